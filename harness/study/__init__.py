@@ -1,0 +1,1 @@
+"""Monte Carlo studies that run identically in Python and R."""
