@@ -1,0 +1,51 @@
+# Shared by the adapters. An adapter is fit_<reference>(X, seed, options): it takes Python's option names and returns
+# Python's field names, with rows counted from 0, and `call`, the text of the call that it made.
+
+option <- function(options, name, default) if (is.null(options[[name]])) default else options[[name]]
+
+# The options that were given, under R's names. `names` maps Python's to R's.
+renamed <- function(options, names) {
+  given <- intersect(names(names), names(Filter(Negate(is.null), options)))
+  stats::setNames(options[given], names[given])
+}
+
+with_arguments <- function(call, arguments) as.call(c(as.list(call), arguments))
+
+call_text <- function(call, seed = NULL) {
+  text <- paste(trimws(deparse(call, width.cutoff = 500)), collapse = " ")
+  if (is.null(seed)) text else sprintf("set.seed(%.0f); %s", seed, text)
+}
+
+# Evaluates `call` on X, and returns fields_of(its result) with the call's text.
+adapt <- function(call, X, fields_of, seed = NULL) {
+  if (!is.null(seed)) set.seed(seed)
+  c(fields_of(eval(call, list(X = X), globalenv())), list(call = call_text(call, seed)))
+}
+
+finite_rows <- function(X) rowSums(!is.finite(X)) == 0
+
+# For references that do not leave out rows with NA or Inf themselves.
+finite_X <- function(X) if (all(is.finite(X))) quote(X) else quote(X[rowSums(!is.finite(X)) == 0, , drop = FALSE])
+
+# Lines up values of the rows used with the rows of the input.
+per_row <- function(values, used, fill = NA) {
+  if (is.null(values) || NROW(values) == length(used)) return(values)
+  rows <- replace(rep(NA, length(used)), used, seq_len(sum(used)))
+  if (is.matrix(values)) values[rows, , drop = FALSE] else replace(values[rows], !used, fill)
+}
+
+# A vector that stays an array in Python even at length 1.
+vec <- function(x) if (!is.null(x)) array(x, length(x))
+
+correlation_of <- function(S) if (isTRUE(all(diag(S) > 0))) S / tcrossprod(sqrt(diag(S)))
+
+# The final fields of a location and scatter. Distances are left out where the scatter cannot be inverted.
+scatter_fields <- function(X, center, S) {
+  used <- finite_rows(X)
+  distances <- tryCatch(stats::mahalanobis(X[used, , drop = FALSE], center, S), error = function(e) NULL)
+  list(
+    used = used, center = vec(center), covariance = S, correlation = correlation_of(S),
+    distances = per_row(distances, used),
+    outliers = if (!is.null(distances)) per_row(distances >= stats::qchisq(0.975, ncol(X)), used, FALSE)
+  )
+}

@@ -1,0 +1,52 @@
+# OGK: robustbase::covOGK and rrcov::CovOgk.
+
+# The scale function, and the pairwise covariance built on it. Without the latter both packages keep the tau scale there.
+ogk_functions <- function(options) {
+  scale <- switch(option(options, "scale", "tau"),
+    tau = quote(robustbase::scaleTau2), mad = quote(robustbase::s_mad), qn = quote(robustbase::s_Qn),
+    double_qn = quote(double_Qn)
+  )
+  list(scale = scale, pairwise = bquote(function(x, y, ...) robustbase::covGK(x, y, scalefn = .(scale))))
+}
+
+ogk_control <- function(options) {
+  arguments <- renamed(options, c(n_iter = "niter", beta = "beta"))
+  if (option(options, "scale", "tau") != "tau") {
+    functions <- ogk_functions(options)
+    arguments$mrob <- bquote(function(x) .(functions$scale)(x, mu.too = TRUE))
+    arguments$vrob <- functions$pairwise
+  }
+  with_arguments(quote(rrcov::CovControlOgk()), arguments)
+}
+
+ogk_fields <- function(X, options, raw_center, raw_cov, raw_distances, weights, center, cov) {
+  used <- finite_rows(X)
+  raw <- list(
+    raw_center = vec(raw_center), raw_covariance = raw_cov, raw_distances = per_row(raw_distances, used)
+  )
+  if (isFALSE(options[["reweight"]])) return(c(raw, scatter_fields(X, raw_center, raw_cov)))
+  c(raw, list(weights = per_row(weights == 1, used, FALSE)), scatter_fields(X, center, cov))
+}
+
+fit_CovOgk <- function(X, seed = 1, options = list()) {
+  control <- ogk_control(options)
+  call <- if (length(control) == 1) quote(rrcov::CovOgk(X)) else bquote(rrcov::CovOgk(X, control = .(control)))
+  adapt(call, X, function(fit) {
+    ogk_fields(X, options, fit@raw.center, fit@raw.cov, fit@raw.mah, fit@raw.wt, fit@center, fit@cov)
+  })
+}
+
+# covOGK leaves its raw covariance unscaled; here it gets CovOgk's factor, so that both forms have the same fields.
+fit_covOGK <- function(X, seed = 1, options = list()) {
+  functions <- ogk_functions(options)
+  call <- bquote(robustbase::covOGK(.(finite_X(X)), sigmamu = .(functions$scale), rcov = .(functions$pairwise)))
+  if (!is.null(options[["n_iter"]])) call$n.iter <- options[["n_iter"]]
+  if (!is.null(options[["beta"]])) {
+    call$weight.fn <- bquote(function(d, p, ...) robustbase::hard.rejection(d, p, beta = .(options[["beta"]])))
+  }
+  adapt(call, X, function(fit) {
+    factor <- stats::median(fit$distances) / stats::qchisq(0.5, ncol(X))
+    fields <- ogk_fields(X, options, fit$center, fit$cov * factor, fit$distances, fit$weights, fit$wcenter, fit$wcov)
+    c(fields, list(raw_consistency = factor))
+  })
+}

@@ -1,0 +1,56 @@
+# The Olive-Hawkins family. WRS2 has Olive's own RMBA; the other four are written here from the definition.
+
+olive_hawkins <- function(X, variant = "rfch", n_steps = 5) {
+  p <- ncol(X)
+  refit <- function(kept) {
+    rows <- X[kept, , drop = FALSE]
+    list(center = colMeans(rows), cov = stats::cov(rows), kept = kept)
+  }
+  distances <- function(fit) stats::mahalanobis(X, fit$center, fit$cov)
+  concentrate <- function(fit) {
+    for (step in seq_len(n_steps)) {
+      d <- distances(fit)
+      fit <- refit(d <= stats::median(d))
+    }
+    fit
+  }
+  rescale <- function(fit, quantile = 0.5) {
+    fit$cov <- fit$cov * stats::median(distances(fit)) / stats::qchisq(quantile, p)
+    fit
+  }
+  log_det <- function(fit) as.vector(determinant(fit$cov)$modulus)
+
+  middle <- apply(X, 2, stats::median)
+  radii <- sqrt(rowSums(sweep(X, 2, middle)^2))
+  radius <- stats::median(radii)
+  dgk <- concentrate(refit(rep(TRUE, nrow(X))))
+  ball <- concentrate(refit(radii <= radius))
+  dgk_outside <- !variant %in% c("mba", "rmba") && sqrt(sum((dgk$center - middle)^2)) > radius
+  take_ball <- dgk_outside || log_det(ball) < log_det(dgk)
+  fit <- raw <- rescale(if (take_ball) ball else dgk)
+  if (variant %in% c("rfch", "rmba", "rmvn")) {
+    for (pass in 1:2) {
+      kept <- distances(fit) <= stats::qchisq(0.975, p)
+      fit <- rescale(refit(kept), if (variant == "rmvn") min(0.5 * 0.975 * nrow(X) / sum(kept), 0.995) else 0.5)
+    }
+  }
+  list(
+    center = fit$center, cov = fit$cov, raw_center = raw$center, raw_cov = raw$cov, weights = fit$kept,
+    attractor = if (take_ball) "median_ball" else "dgk", same_attractors = identical(dgk$kept, ball$kept)
+  )
+}
+
+fit_olive_hawkins <- function(X, seed = 1, options = list()) {
+  arguments <- renamed(options, c(variant = "variant", n_steps = "n_steps"))
+  adapt(with_arguments(bquote(olive_hawkins(.(finite_X(X)))), arguments), X, function(fit) {
+    c(scatter_fields(X, fit$center, fit$cov), list(
+      attractor = if (!fit$same_attractors) fit$attractor, raw_center = vec(fit$raw_center),
+      raw_covariance = fit$raw_cov, weights = per_row(fit$weights, finite_rows(X), FALSE)
+    ))
+  })
+}
+
+fit_rmba <- function(X, seed = 1, options = list()) {
+  call <- with_arguments(bquote(WRS2:::rmba(.(finite_X(X)))), renamed(options, c(n_steps = "csteps")))
+  adapt(call, X, function(fit) scatter_fields(X, fit$center, fit$cov))
+}

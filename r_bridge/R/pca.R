@@ -1,0 +1,76 @@
+# PCA (rrcov::PcaCov), rotation (stats::varimax), and the paper's psi, which is written here from its definition.
+
+rotated <- function(loadings, rotation) {
+  if (is.null(rotation) || ncol(loadings) < 2) loadings else unclass(stats::varimax(loadings)$loadings)
+}
+
+principal_loadings <- function(matrix, k = ncol(matrix), rotation = NULL) {
+  e <- eigen(matrix, symmetric = TRUE)
+  rotated(e$vectors[, 1:k, drop = FALSE] %*% diag(sqrt(e$values[1:k]), k), rotation)
+}
+
+# Columns are matched one to one, by trying every assignment. The narrower matrix is filled with columns of zeros.
+psi <- function(loadings, reference, aggregate = "rss") {
+  k <- max(ncol(loadings), ncol(reference))
+  widen <- function(M) cbind(M, matrix(0, nrow(M), k - ncol(M)))
+  L <- widen(abs(loadings))
+  cost <- matrix(apply(widen(reference), 2, function(column) colSums((L - column)^2)), k)
+  if (aggregate == "sum") cost <- sqrt(cost)
+  cheapest <- function(row, free) {
+    if (row > k) 0 else min(vapply(free, function(j) cost[row, j] + cheapest(row + 1, free[free != j]), 0))
+  }
+  if (aggregate == "sum") cheapest(1, 1:k) else sqrt(cheapest(1, 1:k))
+}
+
+fit_psi <- function(X, seed = 1, options = list()) {
+  reference <- bquote(matrix(.(c(options[["reference"]])), .(nrow(X))))
+  call <- with_arguments(bquote(psi(X, .(reference))), renamed(options, c(aggregate = "aggregate")))
+  adapt(call, X, function(value) list(value = value))
+}
+
+fit_varimax <- function(X, seed = 1, options = list()) {
+  adapt(quote(stats::varimax(X)), X, function(fit) list(value = unclass(fit$loadings)))
+}
+
+# A control object through which PcaCov uses any function that returns `center` and `cov`.
+control_for <- function(estimator, ...) {
+  if (!methods::isClass("FunctionControl", where = globalenv())) {
+    loadNamespace("rrcov")
+    methods::setClass("FunctionControl", contains = "CovControl", slots = c(fit = "function"), where = globalenv())
+    methods::setMethod(rrcov::restimate, "FunctionControl", where = globalenv(), function(obj, x, ...) {
+      fit <- obj@fit(x)
+      methods::initialize(rrcov::CovClassic(x), center = fit$center, cov = fit$cov)
+    })
+  }
+  methods::new("FunctionControl", fit = function(x) estimator(x, ...))
+}
+
+# PcaCov takes its estimator as a control object, and NULL for the classical one.
+pca_control <- function(estimator, options) {
+  switch(estimator,
+    mcd = with_arguments(quote(rrcov::CovControlMcd()), mcd_arguments(options)),
+    ogk = ogk_control(options),
+    olive_hawkins = with_arguments(quote(control_for(olive_hawkins)), options),
+    pearson = NULL,
+    stop("PcaCov cannot use the estimator ", estimator)
+  )
+}
+
+fit_PcaCov <- function(X, seed = 1, options = list()) {
+  control <- pca_control(option(options, "estimator", "mcd"), option(options, "estimator_options", list()))
+  arguments <- renamed(options, c(k = "k", standardize = "scale", quantile = "crit.pca.distances"))
+  if (identical(arguments[["k"]], "auto")) arguments$k <- 0
+  call <- with_arguments(bquote(rrcov::PcaCov(.(finite_X(X)))), c(arguments, list(cov.control = control)))
+  adapt(call, X, seed = seed, function(fit) {
+    used <- finite_rows(X)
+    partial <- fit@k < ncol(X) # with every component, orthogonal distances are only rounding error
+    list(
+      used = used, center = vec(fit@center), k = as.integer(fit@k), eigenvalues = vec(fit@eigenvalues),
+      components = fit@loadings,
+      loadings = rotated(fit@loadings %*% diag(sqrt(fit@eigenvalues), fit@k), options[["rotation"]]),
+      scores = per_row(fit@scores, used), score_distances = per_row(fit@sd, used), score_cutoff = fit@cutoff.sd,
+      orthogonal_distances = if (partial) per_row(fit@od, used), orthogonal_cutoff = if (partial) fit@cutoff.od,
+      outliers = per_row(!fit@flag, used, FALSE)
+    )
+  })
+}
