@@ -6,11 +6,14 @@ class RSetupError(Exception):
 
 
 class RError(Exception):
-    """One call failed. `kind` is "error", "timeout", "crash" or "missing_package"."""
+    """One call failed. `kind` is "error", "timeout", "crash", "missing_package" or "unsupported".
 
-    def __init__(self, kind: str, message: str, warnings: tuple[str, ...] = ()) -> None:
-        super().__init__(kind, message, warnings)
-        self.kind, self.message, self.warnings = kind, message, warnings
+    `call` is set when the error came from inside a reference, and is the text of the call to it.
+    """
+
+    def __init__(self, kind: str, message: str, warnings: tuple[str, ...] = (), call: str = "") -> None:
+        super().__init__(kind, message, warnings, call)
+        self.kind, self.message, self.warnings, self.call = kind, message, warnings, call
 
     def __str__(self) -> str:
         return self.message

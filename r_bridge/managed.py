@@ -37,6 +37,12 @@ def is_installed(robustbase: str) -> bool:
     return marker.is_file() and marker.read_text() == _receipt(robustbase)
 
 
+def discard(robustbase: str) -> None:
+    """Make the next use download and install this R afresh. Its files are links to the downloads, so those go too."""
+    (prefix(robustbase) / COMPLETE).unlink(missing_ok=True)
+    shutil.rmtree(cache_folder() / "packages", ignore_errors=True)
+
+
 def ensure_installed(robustbase: str) -> Path:
     """The folder of this managed R, installed first if need be. Safe to interrupt, and to call from many processes."""
     target = prefix(robustbase)

@@ -21,6 +21,7 @@ START_LIMIT = 120.0
 class Reply:
     values: dict[str, Any]
     warnings: tuple[str, ...] = ()
+    seconds: float = 0.0  # spent inside R
 
 
 class RSession:
@@ -30,6 +31,8 @@ class RSession:
         self.choice = choice or RChoice()
         self._child: Child | None = None
         self._rpy2 = ""
+        self._loaded: set[str] = set()
+        self._versions: dict[str, str] = {}
 
     def call(self, function: str, /, *, time_limit: float | None = 60.0, **arguments: Any) -> Reply:
         """Call an R function that returns a flat named list. Arguments cross as values, never as source text."""
@@ -45,15 +48,25 @@ class RSession:
             raise
         warnings = tuple(values.pop(".warnings"))
         if ".failure" in values:
-            raise RError(values[".failure"], values[".message"], warnings)
-        return Reply(values, warnings)
+            raise RError(values[".failure"], values[".message"], warnings, values.get(".call", ""))
+        seconds = values.pop(".seconds")
+        return Reply(values, warnings, seconds)
+
+    def load(self, package: str) -> None:
+        """Load a package ahead of a call, so that the seconds this takes do not count against the call's limit."""
+        if package not in self._loaded:
+            self.call("bridge_load", package=package)
+            self._loaded.add(package)
 
     def versions(self) -> dict[str, str]:
         """R, its BLAS, rpy2, and those of the reference packages that are installed."""
-        return self.call("bridge_versions").values | {"rpy2": self._rpy2}
+        if not self._versions:
+            self._versions = self.call("bridge_versions").values | {"rpy2": self._rpy2}
+        return dict(self._versions)
 
     def close(self) -> None:
         child, self._child = self._child, None
+        self._loaded.clear()
         if child:
             child.stop()
 

@@ -19,8 +19,17 @@ call_text <- function(call, seed = NULL) {
 # Evaluates `call` on X, and returns fields_of(its result) with the call's text.
 adapt <- function(call, X, fields_of, seed = NULL) {
   if (!is.null(seed)) set.seed(seed)
-  c(fields_of(eval(call, list(X = X), globalenv())), list(call = call_text(call, seed)))
+  text <- call_text(call, seed)
+  # Marked, so that a mistake in an adapter is never taken for a failure of the reference.
+  fit <- tryCatch(eval(call, list(X = X), globalenv()), error = function(e) {
+    e$reference_call <- text
+    stop(e)
+  })
+  c(fields_of(fit), list(call = text))
 }
+
+# The reference has nothing that corresponds to this case, which is then not run.
+unsupported <- function(...) stop(errorCondition(paste0(...), class = "unsupported"))
 
 finite_rows <- function(X) rowSums(!is.finite(X)) == 0
 

@@ -8,14 +8,16 @@ bridge_answer <- function(name, arguments) {
     invokeRestart("muffleWarning")
   }
   pack <- function(values) {
+    started <- as.double(Sys.time())
     force(values)
-    bridge_pack(c(values, list(.warnings = as.array(warnings))))
+    bridge_pack(c(values, list(.seconds = as.double(Sys.time()) - started, .warnings = as.array(warnings))))
   }
   tryCatch(
     pack(withCallingHandlers(do.call(name, arguments, envir = globalenv()), warning = keep)),
     error = function(e) {
       kind <- if (inherits(e, "packageNotFoundError")) "missing_package" else "error"
-      pack(list(.failure = kind, .message = conditionMessage(e)))
+      if (inherits(e, "unsupported")) kind <- "unsupported"
+      pack(list(.failure = kind, .message = conditionMessage(e), .call = e$reference_call))
     }
   )
 }
@@ -47,7 +49,6 @@ bridge_versions <- function() {
   )
 }
 
-# Loading takes seconds, which must not count against a short time limit.
 bridge_load <- function(package) {
   loadNamespace(package)
   list()

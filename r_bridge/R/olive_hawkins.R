@@ -50,7 +50,13 @@ fit_olive_hawkins <- function(X, seed = 1, options = list()) {
   })
 }
 
+# RFCH and RMBA differ only in how they choose the attractor, so rmba checks RFCH where the choice is the same.
 fit_rmba <- function(X, seed = 1, options = list()) {
+  variant <- option(options, "variant", "rmba")
+  attractor <- function(variant) olive_hawkins(X[finite_rows(X), ], variant, option(options, "n_steps", 5))$raw_center
+  if (variant != "rmba" && (variant != "rfch" || !identical(attractor("fch"), attractor("mba")))) {
+    unsupported("WRS2 has only RMBA, which is not the same as this variant on these data.")
+  }
   call <- with_arguments(bquote(WRS2:::rmba(.(finite_X(X)))), renamed(options, c(n_steps = "csteps")))
   adapt(call, X, function(fit) scatter_fields(X, fit$center, fit$cov))
 }

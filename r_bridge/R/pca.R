@@ -9,17 +9,39 @@ principal_loadings <- function(matrix, k = ncol(matrix), rotation = NULL) {
   rotated(e$vectors[, 1:k, drop = FALSE] %*% diag(sqrt(e$values[1:k]), k), rotation)
 }
 
-# Columns are matched one to one, by trying every assignment. The narrower matrix is filled with columns of zeros.
+# The least total cost of matching rows to columns one to one. Rows join one at a time, each by the cheapest chain
+# of moves (Bellman and Ford) that ends in a free column.
+cheapest_matching <- function(cost) {
+  k <- nrow(cost)
+  owner <- rep(NA, k) # the row of each column
+  for (row in seq_len(k)) {
+    price <- cost[row, ]
+    from <- rep(NA, k) # the column whose owner moves here
+    for (pass in seq_len(row - 1)) {
+      for (j in which(!is.na(owner))) {
+        moved <- price[j] + cost[owner[j], ] - cost[owner[j], j]
+        cheaper <- moved < price - 1e-14 * max(cost)
+        price[cheaper] <- moved[cheaper]
+        from[cheaper] <- j
+      }
+    }
+    j <- which.min(ifelse(is.na(owner), price, Inf))
+    while (!is.na(from[j])) {
+      owner[j] <- owner[from[j]]
+      j <- from[j]
+    }
+    owner[j] <- row
+  }
+  sum(cost[cbind(owner, seq_len(k))])
+}
+
+# The narrower matrix is filled with columns of zeros.
 psi <- function(loadings, reference, aggregate = "rss") {
   k <- max(ncol(loadings), ncol(reference))
   widen <- function(M) cbind(M, matrix(0, nrow(M), k - ncol(M)))
   L <- widen(abs(loadings))
   cost <- matrix(apply(widen(reference), 2, function(column) colSums((L - column)^2)), k)
-  if (aggregate == "sum") cost <- sqrt(cost)
-  cheapest <- function(row, free) {
-    if (row > k) 0 else min(vapply(free, function(j) cost[row, j] + cheapest(row + 1, free[free != j]), 0))
-  }
-  if (aggregate == "sum") cheapest(1, 1:k) else sqrt(cheapest(1, 1:k))
+  if (aggregate == "sum") cheapest_matching(sqrt(cost)) else sqrt(cheapest_matching(cost))
 }
 
 fit_psi <- function(X, seed = 1, options = list()) {
@@ -52,7 +74,7 @@ pca_control <- function(estimator, options) {
     ogk = ogk_control(options),
     olive_hawkins = with_arguments(quote(control_for(olive_hawkins)), options),
     pearson = NULL,
-    stop("PcaCov cannot use the estimator ", estimator)
+    unsupported("PcaCov cannot use the estimator ", estimator, ".")
   )
 }
 

@@ -1,0 +1,46 @@
+"""A case is data: what to fit, on which bytes, against which reference."""
+
+import hashlib
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    name: str
+    values: np.ndarray
+
+    @cached_property
+    def sha256(self) -> str:
+        """Of the shape and the little-endian doubles, row by row."""
+        digest = hashlib.sha256(repr(self.values.shape).encode())
+        digest.update(np.ascontiguousarray(self.values, dtype="<f8").data)
+        return digest.hexdigest()
+
+
+@dataclass(frozen=True)
+class Twin:
+    """A harmless problem whose estimate, times `scale` plus `shift`, must be that of a hard case."""
+
+    property: str  # in words, for the report
+    data: Dataset
+    scale: float | list[float] = 1.0
+    shift: float = 0.0
+    options: dict[str, Any] | None = None  # by default, the case's
+
+
+@dataclass(frozen=True)
+class Case:
+    id: str
+    estimator: str
+    reference: str
+    data: Dataset
+    options: dict[str, Any] = field(default_factory=dict)  # the Python function's keywords
+    seed: int = 1
+    time_limit: float = 60.0  # seconds for R
+    twin: Twin | None = None
+    robustbase_below: str | None = None  # the case means something only with such an R
+    witness_of: str | None = None  # a known difference that must show here for as long as it applies

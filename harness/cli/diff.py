@@ -1,0 +1,33 @@
+"""robconform diff"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+LINES_SHOWN = 5
+
+
+def diff(
+    first: Annotated[Path, typer.Argument(metavar="OLD", help="The folder of the earlier run.")],
+    second: Annotated[Path, typer.Argument(metavar="NEW", help="The folder of the later run.")],
+    show_all: Annotated[bool, typer.Option("--all", help="List every change, not the first few of each kind.")] = False,
+) -> None:
+    """Compare two stored runs: versions, verdicts, digits, and whose answers moved.
+
+    The exit status is 1 if a case now fails or is no longer checked.
+
+    \b
+    Example:
+      robconform diff before-upgrade robconform-validate
+    """
+    from harness.results import load_results
+    from harness.run_diff import diff_runs
+
+    found = diff_runs(load_results(first), load_results(second))
+    for heading, lines in found.changes.items():
+        shown = lines if show_all or heading == "Versions" else lines[:LINES_SHOWN]
+        typer.echo("\n  ".join([f"{heading} ({len(lines):,})", *shown, *["…"] * (len(shown) < len(lines))]))
+    verdict = "Some got worse." if found.is_worse else "None got worse." if found.changes else "Nothing changed."
+    typer.echo(f"{found.shared:,} cases in both runs. {verdict}")
+    raise typer.Exit(int(found.is_worse))

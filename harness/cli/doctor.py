@@ -1,0 +1,56 @@
+"""robconform doctor"""
+
+from typing import Annotated
+
+import typer
+
+from harness.cli.options import RHome, Robustbase, r_choice
+from harness.errors import IncompleteError, UsageError
+
+
+def doctor(
+    r_home: RHome = None,
+    robustbase: Robustbase = None,
+    install: Annotated[bool, typer.Option("--install", help="Install the managed R now if it is missing.")] = False,
+    reinstall: Annotated[bool, typer.Option("--reinstall", help="Install the managed R afresh.")] = False,
+) -> None:
+    """Show which R and versions are in use, and how to mend what is missing.
+
+    \b
+    Examples:
+      robconform doctor
+      robconform doctor --install            get R now, to work offline later
+      robconform doctor --r-home "$(R RHOME)"
+    """
+    from harness.catalogue import ESTIMATORS
+    from harness.results import python_environment
+    from r_bridge import managed, session
+
+    def show(values: dict[str, str]) -> None:
+        typer.echo("".join(f"  {name:<12}{value}\n" for name, value in values.items()), nl=False)
+
+    choice = r_choice(r_home, robustbase)
+    if choice.home and (install or reinstall):
+        raise UsageError("Only the managed R can be installed: leave out --r-home.")
+    typer.echo("Python")
+    show(python_environment())
+    typer.echo(f"Your R, in {choice.home}" if choice.home else f"Managed R, in {managed.prefix(choice.robustbase)}")
+    if reinstall:
+        managed.discard(choice.robustbase)
+    elif not (choice.home or install or managed.is_installed(choice.robustbase)):
+        typer.echo("  Not installed yet. The first command that needs R installs it (about 500 MB to download, 2 GB")
+        typer.echo("  on disk). To install it now, add --install.")
+        return
+    r = session(choice)
+    versions = r.versions()
+    show(versions)
+    packages = {reference.package for estimator in ESTIMATORS.values() for reference in estimator.references}
+    for package in sorted(filter(None, packages - {"stats"})):
+        if package in versions:
+            r.load(package)
+        else:
+            remedy = f' In R: install.packages("{package}")' if choice.home else ""
+            typer.echo(f"{package} is missing, so its cases will be not_run.{remedy}")
+    if "robustbase" not in versions:
+        raise IncompleteError("The suite cannot run without robustbase.")
+    typer.echo("R works.")

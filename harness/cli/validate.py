@@ -1,0 +1,119 @@
+"""robconform validate"""
+
+import contextlib
+import json
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from harness.cli.options import Out, RHome, Robustbase, Workers, command_line, finish, out_folder, r_choice
+from harness.errors import IncompleteError, UsageError
+
+Option = typer.Option
+
+
+def validate(
+    estimator: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Only this estimator: mcd, ogk, pca, … May be repeated.")
+    ] = None,
+    case: Annotated[
+        list[str] | None, Option(metavar="PATTERN", help="Only this id, or ids that contain it (* matches anything).")
+    ] = None,
+    option: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=VALUE", help="Only cases with this option. A candidate is taken to have it built in."),
+    ] = None,
+    candidate: Annotated[
+        str | None, Option(metavar="MODULE:NAME", help="Judge this function f(X, seed) or scikit-learn class.")
+    ] = None,
+    candidate_r: Annotated[
+        str | None, Option(metavar="VERSION|PATH", help="Judge another R: a managed robustbase version, or an R home.")
+    ] = None,
+    record: Annotated[Path | None, Option(metavar="FILE", help="Also save the cases and R's answers.")] = None,
+    recording: Annotated[Path | None, Option(metavar="FILE", help="Use saved answers; needs no R.")] = None,
+    time_limit: Annotated[
+        float | None, Option(min=0.1, max=86400, metavar="SECONDS", help="For one fit. [default: 60]")
+    ] = None,
+    list_cases: Annotated[bool, Option("--list", help="Print the ids of the cases, and run nothing.")] = False,
+    out: Out = None,
+    r_home: RHome = None,
+    robustbase: Robustbase = None,
+    workers: Workers = None,
+) -> None:
+    """Run the conformance suite against R.
+
+    \b
+    Examples:
+      robconform validate
+      robconform validate --estimator mcd --case data/hbk
+      robconform validate --candidate sklearn.covariance:MinCovDet --estimator mcd --case data/
+      robconform validate --record r.zip       then, anywhere: robconform validate --recording r.zip
+      robconform validate --candidate-r 0.95 --estimator mcd --case data/
+    """
+    from harness.catalogue import estimator_named
+    from harness.judge import RSide
+    from harness.outcome import Side
+    from harness.recording import RecordedR, record_to
+    from harness.sides import Candidate, LiveR, Ours
+    from harness.suite.build import select
+    from harness.suite.cases import all_cases
+    from harness.suite.run import run_cases, suite_results
+    from r_bridge import session
+
+    if candidate and candidate_r:
+        raise UsageError("Give --candidate or --candidate-r, not both.")
+    if recording and (record or r_home or robustbase):
+        raise UsageError("--recording takes the place of R: leave out --record, --r-home and --robustbase.")
+    folder, choice = out_folder(out, "validate"), r_choice(r_home, robustbase)
+    estimators = [estimator_named(name).name for name in estimator or ()]
+    fixed = dict(map(_name_and_value, option or ()))
+
+    side: Side = Ours()
+    if candidate:
+        side = Candidate(candidate, fixed, time_limit)
+        side.check()
+        estimators = estimators or [_estimator_of(candidate)]
+    elif candidate_r:
+        is_version = candidate_r.replace(".", "").isdigit()
+        side = LiveR(r_choice(None, candidate_r) if is_version else r_choice(Path(candidate_r), None))
+        side.versions()
+
+    reference: RSide = RecordedR(recording.absolute()) if recording else LiveR(choice)
+    if "robustbase" not in reference.versions():
+        raise IncompleteError('This R lacks robustbase. In R, run install.packages(c("robustbase", "rrcov", "WRS2")).')
+    suite = reference.cases() if isinstance(reference, RecordedR) else all_cases(session(choice))
+    cases = select(suite, estimators, case or (), fixed)
+    if not cases:
+        raise UsageError("No case fits --estimator, --case and --option. `robconform validate --list` shows the ids.")
+    if list_cases:
+        typer.echo("\n".join(sorted(each.id for each in cases)))
+        return
+    if time_limit:  # the cases that expect a hang keep their short limit
+        cases = [each if each.twin else replace(each, time_limit=time_limit) for each in cases]
+
+    with record_to(record, reference.versions()) if record else contextlib.nullcontext() as writer:
+        records = run_cases(cases, side, reference, workers=workers, folder=folder, recording=writer)
+    recorded = reference.created if isinstance(reference, RecordedR) else None
+    finish(suite_results(records, side, reference, command_line(), suite_size=len(suite), recorded=recorded), folder)
+
+
+def _name_and_value(text: str) -> tuple[str, Any]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise UsageError(f"--option takes NAME=VALUE, such as nsamp=deterministic, not {text!r}.")
+    try:
+        return name, json.loads(value.lower())
+    except ValueError:
+        return name, value
+
+
+def _estimator_of(candidate: str) -> str:
+    """The estimator that a candidate's name points to, and otherwise the MCD."""
+    from harness.catalogue import ESTIMATORS
+
+    name = candidate.rpartition(":")[2].lower().replace("_", "")
+    estimator = next((key for key in ESTIMATORS if key.replace("_", "") in name), "mcd")
+    typer.echo(f"Judging {candidate} as {estimator}. Use --estimator if it is another.", err=True)
+    return estimator

@@ -1,0 +1,163 @@
+"""From a case and two sides to a verdict."""
+
+import hashlib
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+
+from harness.case import Case
+from harness.causes import explain
+from harness.comparison import Difference, compare_fields, failing
+from harness.known import KNOWN_DIFFERENCES, Trial, is_below
+from harness.outcome import Outcome, Side
+from harness.properties import broken_property, departure_from_twin
+from harness.sides import Ours
+from harness.tolerances import DEFAULT, EXACT
+from harness.verdicts import Verdict
+
+NOT_ASKED = Outcome()
+
+
+class RSide(Side, Protocol):
+    def versions(self) -> dict[str, str]: ...
+
+
+@dataclass
+class Judgement:
+    verdict: Verdict
+    reason: str = ""
+    candidate: Outcome = NOT_ASKED
+    reference: Outcome = NOT_ASKED
+    differences: list[Difference] = field(default_factory=list)
+    known_difference: str | None = None
+    cause: dict[str, Any] | None = None
+
+    def record(self, case: Case) -> dict[str, Any]:
+        """The case's entry in results.json. Its size does not depend on that of the data."""
+        entry = {
+            "id": case.id,
+            "estimator": case.estimator,
+            "reference": case.reference,
+            "verdict": self.verdict.value,
+            "reason": self.reason,
+            "data": {"name": case.data.name, "shape": list(case.data.values.shape), "sha256": case.data.sha256},
+            "seed": case.seed,
+            "options": case.options,
+            "candidate_side": _side_record(self.candidate),
+            "reference_side": _side_record(self.reference),
+            "errors": {d.field: _rounded(d.error) for d in self.differences},
+            "failing": [d.field for d in failing(self.differences)],
+            "tolerances": {
+                d.field: [_rounded(d.tolerance), d.reason]
+                for d in self.differences
+                if (d.tolerance, d.reason) not in (DEFAULT, EXACT)
+            },
+        }
+        extras = {"known_difference": self.known_difference, "cause": self.cause}
+        return entry | {name: value for name, value in extras.items() if value}
+
+
+def judge(case: Case, candidate: Side, reference: RSide) -> Judgement:
+    """Run both sides, compare them, and look for evidence where they differ."""
+    if case.robustbase_below and not is_below(reference.versions(), case.robustbase_below):
+        return Judgement(Verdict.NOT_RUN, f"Needs a robustbase below {case.robustbase_below}: add --robustbase 0.95.")
+    ours = candidate.run(case)
+    theirs = NOT_ASKED if ours.failure == "unsupported" else reference.run(case)
+    trial = Trial(case, candidate, reference, ours, theirs)
+    if ours.fields is not None and theirs.fields is not None:
+        trial.differences = compare_fields(ours.fields, theirs.fields, trial.tolerance)
+    judgement = _decide(trial, reference)
+    judgement.candidate, judgement.reference, judgement.differences = ours, theirs, trial.differences
+    if judgement.verdict is Verdict.MISMATCH and failing(trial.differences):
+        explanation = explain(
+            case.data.values,
+            trial.our_fields,
+            trial.their_fields,
+            estimator=case.estimator,
+            options=case.options,
+            seed=case.seed,
+            tolerance=trial.tolerance.value,
+        )
+        judgement.cause = explanation.model_dump(mode="json") | {"summary": explanation.summary}
+    return judgement
+
+
+def _decide(trial: Trial, reference: RSide) -> Judgement:
+    ours, theirs, case = trial.ours, trial.theirs, trial.case
+    for outcome in (ours, theirs):
+        if outcome.failure == "unsupported":
+            return Judgement(Verdict.NOT_RUN, outcome.message)
+    if theirs.failure == "error":
+        return Judgement(Verdict.ERROR, f"The reference could not be called: {theirs.message}")
+    if ours.fields is None:
+        return _without_an_answer(trial)
+    if not ours.fields:
+        return Judgement(Verdict.ERROR, "The candidate returned no known field, such as center or covariance.")
+    if theirs.fields is not None and not trial.differences:
+        return Judgement(Verdict.NOT_RUN, "The two sides offer no field in common.")
+
+    if theirs.fields is not None and not failing(trial.differences):
+        witnessed = KNOWN_DIFFERENCES.get(case.witness_of or "")
+        if witnessed and isinstance(trial.candidate, Ours) and witnessed.applies(reference.versions()):
+            return Judgement(Verdict.MISMATCH, f"The known difference {witnessed.code} no longer shows: remove it.")
+        return Judgement(Verdict.MATCH)
+
+    if flaw := _flaw_of_candidate(trial):
+        return Judgement(Verdict.MISMATCH, "; ".join(map(str, failing(trial.differences)[:3])) or flaw)
+    if defect := _defect_of_reference(trial):
+        if theirs.failure == "timeout" and not case.twin:  # nothing shows that R would never have answered
+            return Judgement(Verdict.ERROR, f"{theirs.message}. Raise --time-limit.")
+        kept = f", and it holds that {case.twin.property}" if case.twin else ""
+        return Judgement(Verdict.REFERENCE_DEFECT, f"{defect} The candidate's answer is valid{kept}.")
+    for known in KNOWN_DIFFERENCES.values():
+        if known.applies(reference.versions()) and (evidence := known.demonstrate(trial)):
+            return Judgement(Verdict.KNOWN_DIFFERENCE, evidence, known_difference=known.code)
+    return Judgement(Verdict.MISMATCH, "; ".join(map(str, failing(trial.differences)[:3])))
+
+
+def _without_an_answer(trial: Trial) -> Judgement:
+    ours, theirs = trial.ours, trial.theirs
+    if ours.failure == "refused" and not trial.case.twin:  # a case with a twin has an answer
+        if theirs.failure == "refused":
+            return Judgement(Verdict.MATCH, "Both sides refuse this input.")
+        if theirs.fields and (broken := broken_property(theirs.fields)):
+            return Judgement(Verdict.REFERENCE_DEFECT, f"R's {broken}. The candidate refuses: {ours.message}")
+    return Judgement(Verdict.ERROR, f"The candidate failed: {ours.message}")
+
+
+def _flaw_of_candidate(trial: Trial) -> str | None:
+    p = trial.case.data.values.shape[1]
+    shapes = {"center": (p,), "raw_center": (p,), "covariance": (p, p), "raw_covariance": (p, p)}
+    for name, shape in shapes.items():
+        if name in trial.our_fields and np.shape(trial.our_fields[name]) != shape:
+            return f"{name} has a wrong shape"
+    broken = broken_property(trial.our_fields)
+    if broken is None and trial.case.twin:  # held to R's answer on the twin, which is more than agreeing with itself
+        return departure_from_twin(trial.case, trial.our_fields, trial.reference, trial.tolerance)
+    return broken
+
+
+def _defect_of_reference(trial: Trial) -> str | None:
+    case, theirs = trial.case, trial.theirs
+    if theirs.fields is None:
+        return f"R stops: “{theirs.message.strip()}”." if theirs.failure == "refused" else f"{theirs.message}."
+    if broken := broken_property(theirs.fields):
+        return f"R's {broken}."
+    if case.twin and (departure := departure_from_twin(case, theirs.fields, trial.reference, trial.tolerance)):
+        return f"R contradicts its own answer to the twin problem: {departure}."
+    return None
+
+
+def _side_record(outcome: Outcome) -> dict[str, Any]:
+    entry = {"call": outcome.call, "failure": outcome.failure, "message": outcome.message, "warnings": outcome.warnings}
+    if outcome.fields:
+        digest = hashlib.sha256()
+        for name in sorted(outcome.fields):
+            digest.update(name.encode() + np.asarray(outcome.fields[name]).tobytes())
+        entry["answer_hash"] = digest.hexdigest()[:16]
+    return {name: value for name, value in entry.items() if value}
+
+
+def _rounded(number: float) -> float | None:
+    return float(f"{number:.3g}") if np.isfinite(number) else None

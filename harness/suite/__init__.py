@@ -1,0 +1,1 @@
+"""The conformance suite: its cases, running them, and its report."""

@@ -1,0 +1,117 @@
+"""Running cases, and gathering their results."""
+
+import contextlib
+import functools
+import re
+from pathlib import Path
+from typing import Any
+
+import r_bridge
+from harness.case import Case
+from harness.catalogue import ESTIMATORS
+from harness.causes import write_scripts
+from harness.judge import Judgement, RSide, judge
+from harness.known import KNOWN_DIFFERENCES
+from harness.outcome import Outcome, Side
+from harness.progress import track
+from harness.recording import Recorder, RecordingWriter
+from harness.results import Results, new_results
+from harness.runner import TaskFailure, run_tasks
+from harness.sides import Candidate, LiveR
+from harness.tolerances import DEFAULT, REASONS
+from harness.verdicts import Verdict
+
+PATIENCE = 600.0  # seconds for all of one case beyond its sides' own limits: compiling, and gathering evidence
+
+
+def run_cases(
+    cases: list[Case],
+    candidate: Side,
+    reference: RSide,
+    *,
+    workers: int | None = None,
+    folder: Path | None = None,
+    recording: RecordingWriter | None = None,
+) -> list[dict[str, Any]]:
+    """Each case's entry of results.json, by id. Scripts that show each mismatch go under `folder`."""
+    task = functools.partial(_run_case, candidate, reference, folder, recording is not None)
+    time_limit = PATIENCE + 2 * max(case.time_limit for case in cases)
+    records = []
+    with contextlib.closing(run_tasks(task, cases, workers=workers, time_limit=time_limit)) as finished:
+        for case, result in track(finished, len(cases), "Validating"):
+            if isinstance(result, TaskFailure):
+                result = Judgement(Verdict.ERROR, result.message).record(case), {}
+            records.append(result[0])
+            if recording:
+                recording.add(case, result[1])
+    return sorted(records, key=lambda record: record["id"])
+
+
+def suite_results(
+    records: list[dict[str, Any]], candidate: Side, reference: RSide, command: str, **extra: Any
+) -> Results:
+    """The results file, with the definitions in force, so that it still explains itself under a later release."""
+    used = {(record["estimator"], record["reference"]) for record in records}
+    results = new_results(
+        "validate",
+        command=command,
+        cases=records,
+        candidate=candidate.name,
+        reference=reference.name,
+        r_versions=reference.versions(),
+        references=[
+            {
+                "estimator": e.name,
+                "estimator_title": e.title,
+                "name": r.name,
+                "title": r.title,
+                "independent": r.independent,
+            }
+            for e in ESTIMATORS.values()
+            for r in e.references
+            if (e.name, r.name) in used
+        ],
+        known_differences={k.code: {"cause": k.cause, "bound": k.bound} for k in KNOWN_DIFFERENCES.values()},
+        tolerance={"default": DEFAULT.value, "reasons": REASONS},
+        **extra,
+    )
+    if isinstance(candidate, LiveR):
+        results["environment"]["candidate_r"] = candidate.versions()
+    return results
+
+
+def _run_case(
+    candidate: Side, reference: RSide, folder: Path | None, record: bool, case: Case
+) -> tuple[dict[str, Any], dict[str, Outcome]]:
+    recorder = Recorder(reference)
+    judgement = judge(case, candidate, recorder if record else reference)
+    entry = judgement.record(case)
+    if folder and judgement.verdict is Verdict.MISMATCH:
+        entry["scripts"] = str(Path("mismatches", re.sub(r"[^\w.=,-]", "_", case.id)))
+        write_reproduction(folder / entry["scripts"], case, candidate, judgement)
+    return entry, recorder.answers
+
+
+def write_reproduction(folder: Path, case: Case, candidate: Side, judgement: Judgement) -> None:
+    """Write a case's data, and a standalone script for each side."""
+    call = judgement.candidate.call
+    if isinstance(candidate, LiveR):
+        python = "fit = 'Both sides are R: run show.R under each.'"
+    elif isinstance(candidate, Candidate):
+        module, _, name = candidate.name.rpartition(":")
+        python = f"import sys; sys.path.insert(0, '')\nfrom {module} import {name.split('.')[0]}\nfit = {call}"
+    else:
+        python = f"from functools import partial\nfrom py_estimators import *\nfit = {call}"
+    r_call = judgement.reference.call or "NULL"
+    definitions = [
+        (Path(r_bridge.__file__).with_name("R") / f"{script}.R").read_text(encoding="utf-8")
+        for name, script in R_HELPERS.items()
+        if re.search(rf"\b{name}\b", r_call)
+    ]
+    summary = judgement.cause["summary"] if judgement.cause else judgement.reason
+    r = "\n".join([*definitions, f"fit <- {{{r_call}}}"])
+    write_scripts(folder, case.data.values, python=python, r=r, summary=summary)
+
+
+# Functions of ours that an R call may name, and the file of each.
+R_HELPERS = {"olive_hawkins": "olive_hawkins", "control_for": "pca", "psi": "pca", "double_Qn": "classical"}

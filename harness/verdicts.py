@@ -1,0 +1,27 @@
+"""The six verdicts."""
+
+from enum import StrEnum
+
+
+class Verdict(StrEnum):
+    """Listed in the order in which reports show them: failures first."""
+
+    MISMATCH = "mismatch"
+    ERROR = "error"
+    REFERENCE_DEFECT = "reference_defect"
+    KNOWN_DIFFERENCE = "known_difference"
+    NOT_RUN = "not_run"
+    MATCH = "match"
+
+
+FAILING = (Verdict.MISMATCH, Verdict.ERROR)
+PASSING = (Verdict.MATCH, Verdict.KNOWN_DIFFERENCE, Verdict.REFERENCE_DEFECT)
+
+MEANINGS = {
+    Verdict.MISMATCH: "An unexplained difference.",
+    Verdict.ERROR: "The case could not be run.",
+    Verdict.REFERENCE_DEFECT: "R hangs, fails or breaks a property that must hold, and the candidate keeps it.",
+    Verdict.KNOWN_DIFFERENCE: "A catalogued cause, shown for this case and within its bound.",
+    Verdict.NOT_RUN: "Not checked, and not counted as a pass.",
+    Verdict.MATCH: "Every field within its tolerance; subsets, weights and flags identical.",
+}
