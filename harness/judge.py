@@ -2,25 +2,22 @@
 
 import hashlib
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
 from harness.case import Case
+from harness.catalogue import ESTIMATORS
 from harness.causes import explain
-from harness.comparison import Difference, compare_fields, failing
-from harness.known import KNOWN_DIFFERENCES, Trial, is_below
-from harness.outcome import Outcome, Side
+from harness.comparison import Difference, failing
+from harness.known import KNOWN_DIFFERENCES, is_below
+from harness.outcome import Outcome, RSide, Side
 from harness.properties import broken_property, departure_from_twin
-from harness.sides import Ours
 from harness.tolerances import DEFAULT, EXACT
+from harness.trial import Trial
 from harness.verdicts import Verdict
 
 NOT_ASKED = Outcome()
-
-
-class RSide(Side, Protocol):
-    def versions(self) -> dict[str, str]: ...
 
 
 @dataclass
@@ -62,14 +59,10 @@ def judge(case: Case, candidate: Side, reference: RSide) -> Judgement:
     """Run both sides, compare them, and look for evidence where they differ."""
     if case.robustbase_below and not is_below(reference.versions(), case.robustbase_below):
         return Judgement(Verdict.NOT_RUN, f"Needs a robustbase below {case.robustbase_below}: add --robustbase 0.95.")
-    ours = candidate.run(case)
-    theirs = NOT_ASKED if ours.failure == "unsupported" else reference.run(case)
-    trial = Trial(case, candidate, reference, ours, theirs)
-    if ours.fields is not None and theirs.fields is not None:
-        trial.differences = compare_fields(ours.fields, theirs.fields, trial.tolerance)
-    judgement = _decide(trial, reference)
-    judgement.candidate, judgement.reference, judgement.differences = ours, theirs, trial.differences
-    if judgement.verdict is Verdict.MISMATCH and failing(trial.differences):
+    trial = Trial.run(case, candidate, reference)
+    judgement = _decide(trial)
+    judgement.candidate, judgement.reference, judgement.differences = trial.ours, trial.theirs, trial.differences
+    if judgement.verdict is Verdict.MISMATCH and trial.failing:
         explanation = explain(
             case.data.values,
             trial.our_fields,
@@ -83,37 +76,44 @@ def judge(case: Case, candidate: Side, reference: RSide) -> Judgement:
     return judgement
 
 
-def _decide(trial: Trial, reference: RSide) -> Judgement:
-    ours, theirs, case = trial.ours, trial.theirs, trial.case
+def _decide(trial: Trial) -> Judgement:
+    ours, theirs = trial.ours, trial.theirs
     for outcome in (ours, theirs):
         if outcome.failure == "unsupported":
             return Judgement(Verdict.NOT_RUN, outcome.message)
     if theirs.failure == "error":
         return Judgement(Verdict.ERROR, f"The reference could not be called: {theirs.message}")
+    if theirs.failure == "timeout" and not trial.case.twin:  # nothing shows that R would never have answered
+        return Judgement(Verdict.ERROR, f"{theirs.message}. Raise --time-limit.")
     if ours.fields is None:
         return _without_an_answer(trial)
     if not ours.fields:
         return Judgement(Verdict.ERROR, "The candidate returned no known field, such as center or covariance.")
     if theirs.fields is not None and not trial.differences:
         return Judgement(Verdict.NOT_RUN, "The two sides offer no field in common.")
+    if not trial.agrees:
+        return _weigh_evidence(trial)
+    witnessed = KNOWN_DIFFERENCES.get(trial.case.witness_of or "")
+    if witnessed and witnessed.applies(trial):
+        return Judgement(Verdict.MISMATCH, f"The known difference {witnessed.code} no longer shows: remove it.")
+    return Judgement(Verdict.MATCH)
 
-    if theirs.fields is not None and not failing(trial.differences):
-        witnessed = KNOWN_DIFFERENCES.get(case.witness_of or "")
-        if witnessed and isinstance(trial.candidate, Ours) and witnessed.applies(reference.versions()):
-            return Judgement(Verdict.MISMATCH, f"The known difference {witnessed.code} no longer shows: remove it.")
-        return Judgement(Verdict.MATCH)
 
+def _weigh_evidence(trial: Trial) -> Judgement:
+    """The candidate has an answer, and it is not R's."""
+    case = trial.case
+    differences = "; ".join(map(str, trial.failing[:3]))
     if flaw := _flaw_of_candidate(trial):
-        return Judgement(Verdict.MISMATCH, "; ".join(map(str, failing(trial.differences)[:3])) or flaw)
+        return Judgement(Verdict.MISMATCH, differences or f"R has no answer, but the candidate's is wrong: {flaw}")
     if defect := _defect_of_reference(trial):
-        if theirs.failure == "timeout" and not case.twin:  # nothing shows that R would never have answered
-            return Judgement(Verdict.ERROR, f"{theirs.message}. Raise --time-limit.")
+        if not ESTIMATORS[case.estimator].reference(case.reference).independent:
+            return Judgement(Verdict.NOT_RUN, "The plain-R reference breaks down on this input.")
         kept = f", and it holds that {case.twin.property}" if case.twin else ""
         return Judgement(Verdict.REFERENCE_DEFECT, f"{defect} The candidate's answer is valid{kept}.")
     for known in KNOWN_DIFFERENCES.values():
-        if known.applies(reference.versions()) and (evidence := known.demonstrate(trial)):
+        if known.applies(trial) and (evidence := known.demonstrate(trial)):
             return Judgement(Verdict.KNOWN_DIFFERENCE, evidence, known_difference=known.code)
-    return Judgement(Verdict.MISMATCH, "; ".join(map(str, failing(trial.differences)[:3])))
+    return Judgement(Verdict.MISMATCH, differences)
 
 
 def _without_an_answer(trial: Trial) -> Judgement:

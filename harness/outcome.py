@@ -30,6 +30,10 @@ class Side(Protocol):
     def run(self, case: Case) -> Outcome: ...
 
 
+class RSide(Side, Protocol):
+    def versions(self) -> dict[str, str]: ...
+
+
 def attempt(fit: Callable[[], Any], call: str) -> Outcome:
     """Run a Python fit, keeping its warnings and its error."""
     with warnings.catch_warnings(record=True) as caught:

@@ -21,8 +21,7 @@ import numpy as np
 from harness.case import Case, Dataset, Twin
 from harness.catalogue import ESTIMATORS
 from harness.errors import UsageError
-from harness.judge import RSide
-from harness.outcome import Outcome
+from harness.outcome import Outcome, RSide
 from harness.results import check_version
 from harness.sides import describe_r
 

@@ -53,8 +53,7 @@ def validate(
       robconform validate --candidate-r 0.95 --estimator mcd --case data/
     """
     from harness.catalogue import estimator_named
-    from harness.judge import RSide
-    from harness.outcome import Side
+    from harness.outcome import RSide, Side
     from harness.recording import RecordedR, record_to
     from harness.sides import Candidate, LiveR, Ours
     from harness.suite.build import select

@@ -10,9 +10,9 @@ import r_bridge
 from harness.case import Case
 from harness.catalogue import ESTIMATORS
 from harness.causes import write_scripts
-from harness.judge import Judgement, RSide, judge
+from harness.judge import Judgement, judge
 from harness.known import KNOWN_DIFFERENCES
-from harness.outcome import Outcome, Side
+from harness.outcome import Outcome, RSide, Side
 from harness.progress import track
 from harness.recording import Recorder, RecordingWriter
 from harness.results import Results, new_results

@@ -51,7 +51,7 @@ correlation_of <- function(S) if (isTRUE(all(diag(S) > 0))) S / tcrossprod(sqrt(
 # The final fields of a location and scatter. Distances are left out where the scatter cannot be inverted.
 scatter_fields <- function(X, center, S) {
   used <- finite_rows(X)
-  distances <- tryCatch(stats::mahalanobis(X[used, , drop = FALSE], center, S), error = function(e) NULL)
+  distances <- tryCatch(squared_distances(X[used, , drop = FALSE], center, S), error = function(e) NULL)
   list(
     used = used, center = vec(center), covariance = S, correlation = correlation_of(S),
     distances = per_row(distances, used),

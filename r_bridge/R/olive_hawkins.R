@@ -1,12 +1,20 @@
 # The Olive-Hawkins family. WRS2 has Olive's own RMBA; the other four are written here from the definition.
 
+# As stats::mahalanobis, but the same in any units, and Inf rather than NaN for a row that overflows.
+squared_distances <- function(X, center, S) {
+  deviations <- sqrt(diag(S))
+  root <- chol(S / tcrossprod(deviations))
+  if (min(diag(root)) < 1e-7) stop("the scatter is singular")
+  colSums(backsolve(root, (t(X) - center) / deviations, transpose = TRUE)^2)
+}
+
 olive_hawkins <- function(X, variant = "rfch", n_steps = 5) {
   p <- ncol(X)
   refit <- function(kept) {
     rows <- X[kept, , drop = FALSE]
     list(center = colMeans(rows), cov = stats::cov(rows), kept = kept)
   }
-  distances <- function(fit) stats::mahalanobis(X, fit$center, fit$cov)
+  distances <- function(fit) squared_distances(X, fit$center, fit$cov)
   concentrate <- function(fit) {
     for (step in seq_len(n_steps)) {
       d <- distances(fit)

@@ -45,7 +45,9 @@ psi <- function(loadings, reference, aggregate = "rss") {
 }
 
 fit_psi <- function(X, seed = 1, options = list()) {
-  reference <- bquote(matrix(.(c(options[["reference"]])), .(nrow(X))))
+  reference <- options[["reference"]]
+  if (is.list(reference)) reference <- do.call(rbind, reference)
+  reference <- bquote(matrix(.(c(reference)), .(nrow(X))))
   call <- with_arguments(bquote(psi(X, .(reference))), renamed(options, c(aggregate = "aggregate")))
   adapt(call, X, function(value) list(value = value))
 }

@@ -1,0 +1,70 @@
+"""A case with both sides' outcomes, and the means to ask either side more."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from harness.case import Case
+from harness.catalogue import ESTIMATORS, inner_estimator
+from harness.comparison import Difference, compare_fields, failing
+from harness.fields import Fields
+from harness.outcome import Outcome, RSide, Side
+from harness.tolerances import Tolerance
+
+
+@dataclass(frozen=True)
+class Trial:
+    case: Case
+    candidate: Side
+    reference: RSide
+    ours: Outcome
+    theirs: Outcome
+
+    @classmethod
+    def run(cls, case: Case, candidate: Side, reference: RSide) -> "Trial":
+        ours = candidate.run(case)
+        return cls(
+            case, candidate, reference, ours, Outcome() if ours.failure == "unsupported" else reference.run(case)
+        )
+
+    @property
+    def tolerance(self) -> Tolerance:
+        return ESTIMATORS[self.case.estimator].tolerance(self.case.options)
+
+    @property
+    def our_fields(self) -> Fields:
+        return self.ours.fields or {}
+
+    @property
+    def their_fields(self) -> Fields:
+        return self.theirs.fields or {}
+
+    @cached_property
+    def differences(self) -> list[Difference]:
+        return compare_fields(self.our_fields, self.their_fields, self.tolerance)
+
+    @property
+    def failing(self) -> list[Difference]:
+        return failing(self.differences)
+
+    @property
+    def agrees(self) -> bool:
+        return bool(self.differences) and not self.failing
+
+    @property
+    def fitted_by(self) -> str:
+        return inner_estimator(self.case.estimator, self.case.options)[0]
+
+    def option(self, name: str, default: Any = None) -> Any:
+        return inner_estimator(self.case.estimator, self.case.options)[1].get(name, default)
+
+    def case_with(self, **options: Any) -> Case:
+        """The case with more options for the estimator that does the fitting."""
+        if self.case.estimator == "pca":
+            options = {"estimator_options": self.case.options.get("estimator_options", {}) | options}
+        return replace(self.case, options=self.case.options | options, witness_of=None)
+
+    def with_our_options(self, **options: Any) -> "Trial":
+        """Run the candidate again with more options, against the same answer of R."""
+        case = self.case_with(**options)
+        return replace(self, case=case, ours=self.candidate.run(case))
