@@ -1,0 +1,105 @@
+"""robconform compare"""
+
+import csv
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from harness.cli.options import (
+    Out,
+    RHome,
+    Robustbase,
+    command_line,
+    estimator_of,
+    finish,
+    name_and_value,
+    out_folder,
+    r_choice,
+)
+
+
+def _option(metavar: str, help: str, *names: str, **limits: Any) -> Any:
+    return typer.Option(*names, metavar=metavar, help=help, show_default=False, **limits)
+
+
+def compare(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="CSV, TSV, Excel, Parquet, .rds or .RData.")],
+    estimator: Annotated[
+        list[str] | None, _option("NAME", "Repeat it, or separate by commas. [default: mcd,ogk,olive_hawkins,pca]")
+    ] = None,
+    option: Annotated[
+        list[str] | None,
+        _option("NAME=VALUE", "An estimator's keyword, as in alpha=0.75 or ogk.scale=mad. Repeatable."),
+    ] = None,
+    columns: Annotated[list[str] | None, _option("A,B,…", "The columns to use. [default: every numeric one]")] = None,
+    index: Annotated[str | None, _option("COLUMN", "The column of row labels.")] = None,
+    seed: Annotated[int, _option("N", "The seed for both sides. [default: 1]", min=0, max=2**31 - 1001)] = 1,
+    seeds: Annotated[
+        int | None, _option("N", "Count the MCD's flags over this many seeds. [default: 20; 5 for large data]")
+    ] = None,
+    candidate: Annotated[
+        str | None, _option("MODULE:NAME", "Judge this function f(X, seed) or scikit-learn class.")
+    ] = None,
+    python_only: Annotated[bool, typer.Option("--python-only", help="Fit and report without R.")] = False,
+    sheet: Annotated[str | None, _option("NAME", "The workbook's sheet, or the object in an .RData file.")] = None,
+    separator: Annotated[str | None, _option("CHAR", "Between fields: a character, tab or space.")] = None,
+    decimal: Annotated[str | None, _option("CHAR", "The decimal mark: . or ,")] = None,
+    encoding: Annotated[str, _option("NAME", "Of a text file, such as cp1252. [default: utf-8]")] = "utf-8",
+    header_row: Annotated[int | None, _option("N", "The row of column names, from 1; 0 for none.", min=0)] = None,
+    last_row: Annotated[int | None, _option("N", "The last row to read, as the file counts them.", min=1)] = None,
+    time_limit: Annotated[float, _option("SECONDS", "For each fit in R. [default: 600]", min=1, max=10**6)] = 600,
+    out: Out = None,
+    r_home: RHome = None,
+    robustbase: Robustbase = None,
+) -> None:
+    """Fit your data in Python and in R, and list every row that they flag differently.
+
+    \b
+    Examples:
+      robconform compare data.csv
+      robconform compare data.xlsx --sheet Trial --columns mass,length,width --index sample
+      robconform compare data.rds --estimator mcd,pca --option alpha=0.75 --option k=2
+      robconform compare data.csv --candidate sklearn.covariance:MinCovDet
+      robconform compare data.parquet --python-only
+    """
+    from harness.userdata import run
+    from harness.userdata.account import describe_fits, describe_table
+    from harness.userdata.files import ReadOptions
+    from harness.userdata.table import read_table
+
+    folder = out_folder(out, "compare")
+    run.check_folder(folder, file)
+    options = dict(map(name_and_value, option or ()))
+    choice = r_choice(r_home, robustbase)
+    reading = ReadOptions(
+        sheet=sheet, separator=separator, decimal=decimal, encoding=encoding, header_row=header_row, last_row=last_row
+    )
+    table = read_table(file, columns=_names(columns), index=index, options=reading)
+    _say(describe_table(table)["account"])
+    comparison = run.compare(
+        table,
+        _names(estimator) or (candidate and estimator_of(candidate)),
+        options=options,
+        seed=seed,
+        seeds=seeds,
+        candidate=candidate,
+        python_only=python_only,
+        r=choice,
+        time_limit=time_limit,
+        command=command_line(),
+    )
+    comparison.write_data(folder)
+    _say(describe_fits(comparison.results))
+    finish(comparison.results, folder)
+
+
+def _names(lists: list[str] | None) -> list[str]:
+    """Names given by commas or by repeating the option. One that holds a comma goes in double quotes."""
+    return [name for row in csv.reader(lists or (), skipinitialspace=True) for name in row if name]
+
+
+def _say(lines: Iterable[str]) -> None:
+    for line in lines:  # names from the file must not steer the terminal
+        typer.echo("".join(character if character.isprintable() else " " for character in line))

@@ -1,0 +1,64 @@
+"""Assert conformance with R in another project's tests."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from harness.case import Dataset
+from harness.catalogue import estimator_named
+from harness.judge import RSide, judge
+from harness.recording import RecordedR
+from harness.sides import Candidate, LiveR
+from harness.suite.build import make_case
+from harness.suite.cases import CLASSIC, r_datasets
+from harness.userdata.table import read_table
+from harness.verdicts import PASSING
+from r_bridge import RChoice, session
+
+__all__ = ["assert_conforms"]
+
+
+def assert_conforms(
+    candidate: str | Callable[..., Any],
+    estimator: str = "mcd",
+    *,
+    data: Any = None,
+    options: Mapping[str, Any] | None = None,
+    seed: int = 1,
+    r: RChoice | None = None,
+    recording: str | Path | None = None,
+) -> None:
+    """Raise AssertionError, with each difference and its cause, unless `candidate` gives R's answers.
+
+    `candidate` is a function f(X, seed), a scikit-learn covariance class, or "MODULE:NAME" to run it in a process of
+    its own. `data` is an array, a DataFrame or a file; by default, twelve classic data sets. `options` are those of our
+    function for `estimator`: R gets them, and the candidate is taken to have them built in. A `recording` made by
+    `robconform validate --record` stands in for R. A case that could not be checked is a failure.
+    """
+    __tracebackhide__ = True  # pytest then points at the caller
+    options = dict(options or {})
+    side = Candidate(candidate, options)
+    side.check()
+    name = estimator_named(estimator).references[0].name
+    reference: RSide = RecordedR(Path(recording).absolute()) if recording else LiveR(r or RChoice())
+    if data is not None:
+        table = read_table(data)
+        tables = [Dataset(table.name, table.values)]
+    else:
+        known = _recorded_tables(reference) if isinstance(reference, RecordedR) else r_datasets(session(r or RChoice()))
+        tables = [known[table_name] for table_name in CLASSIC if table_name in known]
+    failures = []
+    for case in (make_case(name, table, options, seed) for table in tables):
+        judgement = judge(case, side, reference)
+        if judgement.verdict not in PASSING:
+            cause = f"\n    {judgement.cause['summary']}" if judgement.cause else ""
+            failures.append(f"  {case.id}: {judgement.verdict}: {judgement.reason}{cause}")
+    if not tables:
+        raise AssertionError("Nothing was checked: the recording holds none of the classic data sets.")
+    if failures:
+        count = f"{len(failures)} of {len(tables)} cases"
+        raise AssertionError("\n".join([f"{side.name} does not conform to {reference.name} in {count}:", *failures]))
+
+
+def _recorded_tables(recording: RecordedR) -> dict[str, Dataset]:
+    return {case.data.name.removeprefix("data/"): case.data for case in recording.cases()}

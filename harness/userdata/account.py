@@ -1,0 +1,55 @@
+"""What was read and what was found, in words."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from harness.results import Results
+from harness.userdata.table import Table
+
+SIDE_NAMES = {"python": "Python", "r": "R"}
+_NAMED = 40
+
+
+def describe_table(table: Table) -> dict[str, Any]:
+    """The table's entry in the results file."""
+    n, p = table.values.shape
+    lines = [f"{table.name}: {n:,} rows and {p:,} columns used.", f"Columns used: {_some(table.columns)}."]
+    if table.label_column is not None:
+        lines.append(f"Row labels: {table.label_column or 'the unnamed first column'}.")
+    if table.dropped_columns:
+        reasons = [f"{name} ({reason})" for name, reason in table.dropped_columns.items()]
+        lines.append(f"Columns left out: {_some(reasons)}.")
+    if len(table.dropped):
+        where = f"{table.unit}{'s' * (len(table.dropped) > 1)} {_some(table.dropped)}"
+        lines.append(f"Rows left out for a missing or infinite value: {len(table.dropped):,} ({where}).")
+    return {
+        "name": table.name,
+        "rows": n,
+        "columns": list(table.columns),
+        "unit": table.unit,
+        "dropped_columns": table.dropped_columns,
+        "dropped_rows": len(table.dropped),
+        "account": [*lines, *table.notes],
+    }
+
+
+def _some(items: Sequence[str] | np.ndarray) -> str:
+    more = f" and {len(items) - _NAMED:,} more" if len(items) > _NAMED else ""
+    return ", ".join(map(str, items[:_NAMED])) + more
+
+
+def describe_fits(results: Results) -> Iterator[str]:
+    """A line for each estimator."""
+    for case in results["cases"]:
+        parts = [case["verdict"]] if results["reference"] else []
+        if decisions := case.get("decisions"):
+            parts += [f"{count:,} rows flagged in {SIDE_NAMES[side]}" for side, count in decisions["flagged"].items()]
+            if decisions["changed_count"] is not None:
+                parts.append(f"{decisions['changed_count']:,} changed decisions")
+        if case["exact_fit"]:
+            parts.append("an exact fit: most rows lie on one hyperplane")
+        if message := case["candidate_side"].get("message"):
+            parts.append(f"no estimate: {message}")
+        yield f"{case['id']}: {', '.join(parts) or 'fitted'}"

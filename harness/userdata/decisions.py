@@ -1,0 +1,106 @@
+"""What each side decided about each row, and the part of that which is small enough for the results file."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import chdtri
+
+from harness.causes.steps import squared_distances
+from harness.fields import Fields
+from harness.userdata.table import Table
+
+ROWS_LISTED = 500
+FURTHEST_LISTED = 10
+POINTS_DRAWN = 2000
+
+
+@dataclass(frozen=True)
+class Decisions:
+    """One side's flags, and the distances (not squared) and cut-offs behind them, each under its name."""
+
+    flags: np.ndarray
+    distances: dict[str, np.ndarray]
+    cutoffs: dict[str, float]
+
+    @property
+    def excess(self) -> np.ndarray:
+        """Each row's largest distance, in units of its cut-off."""
+        ratios = (distances / (self.cutoffs[name] or np.inf) for name, distances in self.distances.items())
+        return np.fmax.reduce([np.zeros(len(self.flags)), *ratios])
+
+
+def decisions_of(fields: Fields | None, X: np.ndarray) -> Decisions | None:
+    """A side that offers no flags is taken to flag as R does, by its distances or by its centre and covariance."""
+    n, p = X.shape
+    shapes = {"center": (p,), "covariance": (p, p), "score_cutoff": (), "orthogonal_cutoff": ()}
+    fields = {name: value for name, value in (fields or {}).items() if np.shape(value) == shapes.get(name, (n,))}
+    if "distances" not in fields and {"center", "covariance"} <= fields.keys():
+        with suppress(np.linalg.LinAlgError):
+            fields["distances"] = squared_distances(X, fields["center"], fields["covariance"])
+    distances, cutoffs = {}, {}
+    if "distances" in fields:
+        distances["distance"] = np.sqrt(np.abs(fields["distances"]))
+        cutoffs["distance"] = float(np.sqrt(chdtri(p, 0.025)))
+    for kind in ("score", "orthogonal"):
+        if f"{kind}_distances" in fields and fields.get(f"{kind}_cutoff", 0) > 0:
+            distances[f"{kind}_distance"] = fields[f"{kind}_distances"]
+            cutoffs[f"{kind}_distance"] = float(fields[f"{kind}_cutoff"])
+    if "outliers" in fields:
+        return Decisions(np.asarray(fields["outliers"], dtype=bool), distances, cutoffs)
+    if not distances:
+        return None
+    return Decisions(np.any([distances[name] >= cutoffs[name] for name in distances], axis=0), distances, cutoffs)
+
+
+def changed_rows(sides: dict[str, Decisions]) -> np.ndarray:
+    return np.flatnonzero(sides["python"].flags != sides["r"].flags) if len(sides) == 2 else np.array([], dtype=int)
+
+
+def summarise(table: Table, sides: dict[str, Decisions], classical: np.ndarray | None) -> dict[str, Any]:
+    """One estimator's entry in the results file. Its size does not depend on that of the data."""
+    first = next(iter(sides.values()))
+    changed = changed_rows(sides)
+    n = len(first.flags)
+    excess = first.excess
+    furthest = np.argpartition(-excess, min(n, POINTS_DRAWN // 4) - 1)[: POINTS_DRAWN // 4]
+    furthest = furthest[np.argsort(-excess[furthest], kind="stable")]
+    sample = np.random.default_rng(0).choice(n, min(n, POINTS_DRAWN), replace=False)
+    drawn = np.unique(np.concatenate([furthest, changed[:ROWS_LISTED], sample]))
+
+    def describe(rows: np.ndarray) -> dict[str, Any]:
+        return _identify(table, rows) | {
+            name: {"flagged": side.flags[rows].tolist()} | {k: _short(v[rows]) for k, v in side.distances.items()}
+            for name, side in sides.items()
+        }
+
+    return {
+        "flagged": {name: int(side.flags.sum()) for name, side in sides.items()},
+        "cutoffs": {name: side.cutoffs for name, side in sides.items()},
+        "changed_count": len(changed) if len(sides) == 2 else None,
+        "changed": describe(changed[:ROWS_LISTED]),
+        "furthest": describe(furthest[first.flags[furthest]][:FURTHEST_LISTED]),
+        "points": describe(drawn) | {"classical": None if classical is None else _short(classical[drawn])},
+    }
+
+
+def summarise_seeds(table: Table, counts: np.ndarray, seeds: list[int]) -> dict[str, Any]:
+    """`counts` holds, for each row, under how many of the seeds it is flagged."""
+    unsteady = np.flatnonzero((counts > 0) & (counts < len(seeds)))
+    listed = unsteady[np.argsort(-counts[unsteady], kind="stable")][:ROWS_LISTED]
+    return {
+        "seeds": seeds,
+        "always": int((counts == len(seeds)).sum()),
+        "never": int((counts == 0).sum()),
+        "sometimes": len(unsteady),
+        "rows": _identify(table, listed) | {"count": counts[listed].tolist()},
+    }
+
+
+def _identify(table: Table, rows: np.ndarray) -> dict[str, Any]:
+    return {"place": table.places[rows].tolist(), "label": [str(label)[:200] for label in table.labels[rows]]}
+
+
+def _short(values: np.ndarray) -> list[float]:
+    return [float(f"{value:.7g}") for value in values.tolist()]

@@ -1,0 +1,173 @@
+"""What the templates of a compare report need beyond the results file: tables of rows, and figures."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from harness.catalogue import ESTIMATORS
+from harness.comparison import digits_of
+from harness.fields import DISCRETE, STAGES
+from harness.results import Results
+from harness.tolerances import DEFAULT, EXACT, REASONS
+from harness.userdata.account import SIDE_NAMES
+from harness.verdicts import FAILING, Verdict
+from py_estimators.plots import GUIDE, flagged_scatter
+
+Record = Mapping[str, Any]
+
+
+def context(results: Results) -> dict[str, Any]:
+    cases = sorted(results["cases"], key=lambda case: case["verdict"] not in FAILING)
+    sides = ["python", "r"] if results["reference"] else ["python"]
+    fits = [_fit(case, results["table"], sides) for case in cases]
+    widened = sorted(tolerance for case in cases for tolerance in map(tuple, case["tolerances"].values()))
+    largest = {reason: f"up to {value:.1e}" for value, reason in widened}
+    tolerances = {EXACT.reason: "none", DEFAULT.reason: f"{DEFAULT.value:g}"} | largest
+    return {
+        "headline": _headline(results, fits),
+        "fits": fits,
+        "changed": [fit for fit in fits if fit["changed_count"]],
+        "not_checked": list(_not_checked(results, fits)),
+        "tolerances": [(value, REASONS.get(reason, reason)) for reason, value in tolerances.items()],
+        "stages": {
+            stage: [(_agreement(case, stage), stage in case["failing"]) for case in cases]
+            for stage in STAGES
+            if any(stage in case["errors"] for case in cases)
+        },
+    }
+
+
+def _headline(results: Results, fits: list[dict[str, Any]]) -> tuple[str, str]:
+    if not results["reference"]:
+        return "Python only.", "R was not run, so these estimates are not checked against it."
+    counts = [fit["changed_count"] for fit in fits if fit["changed_count"] is not None]
+    flags = "No flags could be compared." if not counts else "Both sides flag the same rows."
+    if any(counts):
+        flags = f"{sum(counts):,} decision{'s' * (sum(counts) > 1)} on whether a row is an outlier changed."
+    for verdicts, word, words in (
+        ({Verdict.MISMATCH}, "Does not conform.", "Differs from R"),
+        ({Verdict.ERROR, Verdict.NOT_RUN}, "Incomplete.", "Not compared"),
+        (
+            {Verdict.REFERENCE_DEFECT, Verdict.KNOWN_DIFFERENCE},
+            "Conforms, with exceptions.",
+            "Differs for a shown cause",
+        ),
+    ):
+        if titles := [fit["title"] for fit in fits if fit["case"]["verdict"] in verdicts]:
+            return word, f"{words}: {', '.join(titles)}. {flags}"
+    return "Conforms.", f"Every stage is within its tolerance. {flags}"
+
+
+def _agreement(case: Record, stage: str) -> str:
+    if stage not in case["errors"]:
+        return ""
+    error = case["errors"][stage]
+    if stage in DISCRETE and error is not None:
+        return f"{error:,.0f} differ" if error else "same"
+    return f"{digits_of(error):.1f}"
+
+
+def _seeds_text(counts: Record) -> str:
+    span = f"Over seeds {counts['seeds'][0]} to {counts['seeds'][-1]}, rows flagged"
+    text = f"{span} always: {counts['always']:,}; sometimes: {counts['sometimes']:,}; never: {counts['never']:,}."
+    return text + " A row flagged only sometimes depends on the random search." * bool(counts["sometimes"])
+
+
+def _fit(case: Record, table: Record, sides: list[str]) -> dict[str, Any]:
+    estimator = ESTIMATORS[case["estimator"]]
+    decisions = case.get("decisions", {})
+    flagged = decisions.get("flagged", {})
+    errors = [error for field, error in case["errors"].items() if field not in DISCRETE]
+    return {
+        "case": case,
+        "title": estimator.title,
+        "reference": estimator.reference(case["reference"]),
+        "has_errors": bool(errors),
+        "worst": None if None in errors else max(errors, default=0),
+        "flagged": " / ".join(f"{flagged[side]:,}" if side in flagged else "–" for side in sides),
+        "changed_count": decisions.get("changed_count"),
+        "changed": decisions and _listing(decisions, "changed", table["unit"]),
+        "furthest": decisions and _listing(decisions, "furthest", table["unit"]),
+        "figures": list(_figures(decisions)) if decisions else [],
+        "is_sampled": decisions and len(decisions["points"]["place"]) < table["rows"],
+        "seeds": case.get("across_seeds"),
+        "seeds_text": "across_seeds" in case and _seeds_text(case["across_seeds"]),
+    }
+
+
+def _listing(decisions: Record, which: str, unit: str) -> dict[str, Any]:
+    """Rows with their flags, distances and cut-offs, as a header and rows of text."""
+    rows, cutoffs = decisions[which], decisions["cutoffs"]
+    flagged_by = zip(*([SIDE_NAMES[side] * flag for flag in rows[side]["flagged"]] for side in cutoffs), strict=True)
+    columns = {"Label": rows["label"], "Flagged by": [" and ".join(filter(None, names)) for names in flagged_by]}
+    columns[unit.capitalize()] = [str(place) for place in rows["place"]]
+    for kind in dict.fromkeys(kind for side in cutoffs.values() for kind in side):
+        sides = [side for side in cutoffs if kind in cutoffs[side]]
+        name = kind.replace("_", " ").capitalize()
+        for side in sides:
+            columns[f"{name}, {SIDE_NAMES[side]}"] = ["–" if v is None else f"{v:.5g}" for v in rows[side][kind]]
+        cutoff = " / ".join(dict.fromkeys(f"{cutoffs[side][kind]:.5g}" for side in sides))
+        columns[f"{name} cut-off" if kind != "distance" else "Cut-off"] = [cutoff] * len(rows["place"])
+    return {"header": list(columns), "rows": list(zip(*columns.values(), strict=True))}
+
+
+def _figures(decisions: Record) -> Iterator[tuple[Any, str]]:
+    """Each figure with its caption."""
+    points, cutoffs = decisions["points"], decisions["cutoffs"]
+    side = next(iter(cutoffs))
+    own, limits = points[side], cutoffs[side]
+
+    def scatter(x: Any, y: Any, lines: tuple[Any, Any], names: tuple[str, str], *, diagonal: bool) -> Axes:
+        ax = Figure(figsize=(4.6, 3.7)).subplots()
+        x, y = np.array(x, dtype=float), np.array(y, dtype=float)
+        for values, line, set_scale in zip((x, y), lines, (ax.set_xscale, ax.set_yscale), strict=True):
+            if line and (values[np.isfinite(values)] > 30 * line).any():  # or one far row would flatten the rest
+                set_scale("symlog", linthresh=line)
+        flagged_scatter(x, y, own["flagged"], labels=points["label"], cutoffs=lines, ax=ax)
+        if diagonal and (finite := np.isfinite(x) & np.isfinite(y)).any():
+            line = np.linspace(0, 1, 200) ** 4 * min(x[finite].max(), y[finite].max())
+            ax.plot(line, line, ":", color=GUIDE, linewidth=1, zorder=0)
+        ax.set(xlabel=names[0], ylabel=names[1])
+        return ax
+
+    kind = next(iter(limits), None)
+    if kind is None:
+        return
+    name = kind.replace("_", " ").capitalize()
+    if side == "python" and kind in cutoffs.get("r", ()):
+        lines, names = (cutoffs["r"][kind], limits[kind]), (f"{name} in R", f"{name} in Python")
+        ax = scatter(points["r"][kind], own[kind], lines, names, diagonal=True)
+        changed = np.not_equal(own["flagged"], points["r"]["flagged"])
+        if changed.any():
+            x, y = (np.array(points[s][kind], dtype=float)[changed] for s in ("r", "python"))
+            ax.plot(x, y, "o", color="black", fillstyle="none", markersize=9, markeredgewidth=0.8, label="Changed")
+            ax.legend(fontsize="small")
+        yield ax.figure, "Python against R. Where they agree, every row lies on the dotted line."
+    if "orthogonal_distance" in limits and kind == "score_distance":
+        lines, names = (limits[kind], limits["orthogonal_distance"]), (name, "Orthogonal distance")
+        ax = scatter(own[kind], own["orthogonal_distance"], lines, names, diagonal=False)
+        yield ax.figure, f"Outlier map, in {SIDE_NAMES[side]}. Right: far out along the components. Top: far from them."
+    elif points["classical"]:
+        lines, names = (limits[kind], limits[kind]), ("Classical distance", f"{name} in {SIDE_NAMES[side]}")
+        ax = scatter(points["classical"], own[kind], lines, names, diagonal=True)
+        yield ax.figure, "Against the classical distance. Top left: outliers that the classical estimate hides."
+
+
+def _not_checked(results: Results, fits: list[dict[str, Any]]) -> Iterator[str]:
+    if not results["reference"]:
+        yield "R was not run, so nothing here is checked against it."
+        return
+    for fit in fits:
+        case = fit["case"]
+        if not case["errors"]:
+            yield f"{fit['title']}: no number was compared. {case['reason']}"
+        elif not fit["reference"].independent:
+            yield f"{fit['title']} has no independent reference: its R side is our own code, from the definition."
+        if case["errors"] and "outliers" not in case["errors"] and fit["changed_count"] is not None:
+            yield f"{fit['title']}: one side gives no flags, so its rows are flagged by its distances at R's cut-off."
+        if fit["seeds"]:
+            yield f"{fit['title']}: R ran with seed {case['seed']} only. The other seeds ran in Python."
+    yield "Other data, options and seeds. “robconform validate” covers those."

@@ -1,0 +1,96 @@
+"""Both sides' numbers as tables, and those tables as CSV files."""
+
+from collections.abc import Mapping
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from harness.fields import Fields
+from harness.userdata.decisions import Decisions, changed_rows
+from harness.userdata.table import Table
+
+Answers = Mapping[str, Mapping[str, Fields]]  # by estimator, then by side: "python" or "r"
+AllDecisions = Mapping[str, dict[str, Decisions]]
+
+_SIDES = ("python", "r")
+# What each field's axes run over: variables or components.
+_ESTIMATES = {
+    **dict.fromkeys(("h", "objective", "k", "score_cutoff", "orthogonal_cutoff"), ""),
+    **dict.fromkeys(("center", "raw_center", "value"), "v"),
+    **dict.fromkeys(("covariance", "correlation", "raw_covariance"), "vv"),
+    "eigenvalues": "c",
+}
+
+
+def estimates(table: Table, answers: Answers) -> pd.DataFrame:
+    return _long(table, answers, _ESTIMATES)
+
+
+def loadings(table: Table, answers: Answers) -> pd.DataFrame:
+    frame = _long(table, answers, {"loadings": "vc", "components": "vc"}).drop(columns="estimator")
+    return frame.rename(columns={"row": "variable", "column": "component"})
+
+
+def _long(table: Table, answers: Answers, fields: Mapping[str, str]) -> pd.DataFrame:
+    """A row for each entry of each field, with both sides' values."""
+    entries: dict[tuple[str, ...], dict[str, float]] = {}
+    for (estimator, sides), (field, axes), side in product(answers.items(), fields.items(), _SIDES):
+        values = np.asarray(sides.get(side, {}).get(field, []), dtype=float)
+        names = [
+            table.columns if axis == "v" else [f"PC{number + 1}" for number in range(size)]
+            for axis, size in zip(axes, values.shape, strict=False)
+        ]
+        if values.ndim == len(axes) and tuple(map(len, names)) == values.shape:
+            for labels, value in zip(product(*names), values.flat, strict=True):
+                entries.setdefault((estimator, field, *labels, "", "")[:4], {})[side] = value
+    rows = [(*key, *(values.get(side, np.nan) for side in _SIDES)) for key, values in entries.items()]
+    return pd.DataFrame(rows, columns=["estimator", "field", "row", "column", *_SIDES])
+
+
+def rows(table: Table, answers: Answers, decisions: AllDecisions, shares: Mapping[str, np.ndarray]) -> pd.DataFrame:
+    columns: dict[str, Any] = {table.unit: table.places, "label": table.labels.to_flat_index().array}
+    for estimator, sides in decisions.items():
+        for name, side in sides.items():
+            columns[f"{estimator}_flagged_{name}"] = side.flags
+            columns |= {f"{estimator}_{kind}_{name}": values for kind, values in side.distances.items()}
+        if estimator in shares:
+            columns[f"{estimator}_share_of_seeds_flagged"] = shares[estimator]
+    scores = np.asarray(answers.get("pca", {}).get("python", {}).get("scores", []))
+    if scores.ndim == 2 and len(scores) == len(table.places):
+        columns |= {f"pca_PC{number}_python": values for number, values in enumerate(scores.T, start=1)}
+    return pd.DataFrame(columns, copy=False)
+
+
+def changed(table: Table, decisions: AllDecisions) -> pd.DataFrame:
+    """A row for each changed decision; for PCA, one for each of its two distances."""
+    per_side = [f"{what}_{side}" for what in ("flagged", "distance", "cutoff") for side in _SIDES]
+    parts = []
+    for estimator, sides in decisions.items():
+        at = changed_rows(sides)
+        kinds = dict.fromkeys(kind for side in sides.values() for kind in side.distances) or [""]
+        for kind in kinds if len(at) else ():
+            part = {"estimator": estimator, table.unit: table.places[at], "label": table.labels[at], "measure": kind}
+            for name, side in sides.items():
+                part[f"flagged_{name}"] = side.flags[at]
+                if kind in side.distances:
+                    part |= {f"distance_{name}": side.distances[kind][at], f"cutoff_{name}": side.cutoffs[kind]}
+            parts.append(pd.DataFrame(part))
+    frame = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
+    return frame.reindex(columns=["estimator", table.unit, "label", "measure", *per_side])
+
+
+def write_csv(frame: pd.DataFrame, path: Path) -> None:
+    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+
+    def cells(column: pd.Series) -> pa.Array:
+        if pd.api.types.is_numeric_dtype(column):
+            return pa.array(column)
+        return pc.replace_substring_regex(pa.array(column.astype("string[pyarrow]")), r"^(\s*[-+=@]|[\t\r])", r"'\1")
+
+    pyarrow.csv.write_csv(pa.table({name: cells(column) for name, column in frame.items()}), path)

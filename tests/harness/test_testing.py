@@ -1,0 +1,51 @@
+import numpy as np
+import pytest
+
+from harness.testing import assert_conforms
+from py_estimators import mcd, ogk
+
+X = np.random.default_rng(0).standard_t(3, size=(60, 3))
+
+
+def ours(X, seed):
+    return mcd(X, seed=seed)
+
+
+def uncorrected(X, seed):
+    return mcd(X, seed=seed, correction=False)
+
+
+def test_a_conforming_candidate_passes():
+    calls = []
+    assert_conforms(lambda X, seed: calls.append(seed) or ours(X, seed), seed=4)
+    assert calls == [4] * 12
+
+
+def test_a_failure_names_its_cause():
+    with pytest.raises(AssertionError, match=r"(?s)in 1 of 1 cases.*small-sample factor is not applied"):
+        assert_conforms(uncorrected, data=X)
+
+
+def test_options_go_to_r():
+    def with_mad(X, seed):
+        return ogk(X, scale="mad")
+
+    assert_conforms(with_mad, "ogk", data=X, options={"scale": "mad"})
+    with pytest.raises(AssertionError, match="the MAD"):
+        assert_conforms(with_mad, "ogk", data=X)
+
+
+@pytest.mark.parametrize("candidate", [lambda X, seed: 1 / 0, lambda X, seed: {}, lambda X, seed: {"k": 1}])
+def test_what_was_not_checked_is_no_pass(candidate):
+    with pytest.raises(AssertionError, match=r"error|not_run"):
+        assert_conforms(candidate, data=X)
+
+
+def test_a_recording_stands_in_for_r(robconform, tmp_path):
+    case = "mcd/covMcd/data/hbk/default/seed=1"
+    assert robconform("validate", "--case", case, "--record", "r.zip", "--workers", 1, cwd=tmp_path).returncode == 0
+    assert_conforms(ours, recording=tmp_path / "r.zip")
+    with pytest.raises(AssertionError, match="small-sample"):
+        assert_conforms(uncorrected, recording=tmp_path / "r.zip")
+    with pytest.raises(AssertionError, match="not_run"):
+        assert_conforms(ours, data=X, recording=tmp_path / "r.zip")
