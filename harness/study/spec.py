@@ -1,42 +1,224 @@
 """The study file: its schema, and reading it."""
 
+import difflib
 import tomllib
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import ConfigDict, Field, ValidationError, field_validator, model_validator
 
-from harness.study.distributions import AnyDistribution, Distribution, SampleSizes, Table
+from harness.errors import UsageError
+from harness.results import check_version
+from harness.study.distributions import AnyDistribution, Distribution, Name, SampleSizes, Table
 
+FORMAT_VERSION = 1
 PAPER_FILE = Path(__file__).with_name("paper.toml")
+MAX_REPLICATES = 1_000_000
+MAX_VARIABLES = 1_000
+MAX_VALUES = 200_000_000  # n·p of one replicate
+MAX_FILE_BYTES = 50_000_000
+
+Matrix = Annotated[list[list[float]], Field(min_length=1, max_length=MAX_VARIABLES)]
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    known = sorted(known)
+    close = difflib.get_close_matches(word.lower(), known, n=1)
+    return f"did you mean {close[0]!r}?" if close else f"choose from: {', '.join(known) or 'nothing, it has none'}"
+
+
+def _check_correlation(rows: list[list[float]], key: str) -> None:
+    if any(len(row) != len(rows) for row in rows):
+        raise ValueError(f"{key} is not square: each of its {len(rows)} rows needs {len(rows)} numbers")
+    matrix = np.array(rows)
+    if not np.array_equal(matrix, matrix.T):
+        i, j = np.argwhere(matrix != matrix.T)[0]
+        raise ValueError(
+            f"{key} is not symmetric: row {i + 1}, column {j + 1} is {matrix[i, j]} and its mirror is {matrix[j, i]}"
+        )
+    if np.any(np.diag(matrix) != 1):
+        raise ValueError(f"{key} is not a correlation matrix: its diagonal must be all 1")
+    smallest = np.linalg.eigvalsh(matrix)[0]
+    if not smallest > 1e-12:
+        raise ValueError(
+            f"{key} is not positive definite (smallest eigenvalue {smallest:.3g}); check its signs and sizes"
+        )
 
 
 class Correlation(Table):
-    blocks: list[list[list[float]]]
+    """The true correlation matrix K: uncorrelated blocks, or the whole of it."""
+
+    blocks: Annotated[list[Matrix], Field(min_length=1)] | None = None
+    matrix: Matrix | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if (self.blocks is None) == (self.matrix is None):
+            raise ValueError("give exactly one of the keys blocks and matrix")
+        if not 2 <= self.p <= MAX_VARIABLES:
+            raise ValueError(f"a study needs from 2 to {MAX_VARIABLES:,} variables, not {self.p:,}")
+        for number, part in enumerate(self._parts, 1):
+            _check_correlation(part, f"blocks[{number}]" if self.blocks else "matrix")
+        return self
+
+    @property
+    def _parts(self) -> list[list[list[float]]]:
+        return self.blocks or [self.matrix or []]
+
+    @property
+    def p(self) -> int:
+        return sum(map(len, self._parts))
 
     def full(self) -> np.ndarray:
-        from scipy.linalg import block_diag
+        matrix = np.zeros((self.p, self.p))
+        for part, member in zip(self._parts, self.membership().T == 1, strict=True):
+            matrix[np.ix_(member, member)] = part
+        return matrix
 
-        return block_diag(*self.blocks)
+    def membership(self) -> np.ndarray:
+        """One column a block: 1 in its rows, 0 elsewhere."""
+        return np.repeat(np.eye(len(self._parts)), [len(part) for part in self._parts], axis=0)
+
+
+class StudyEstimator(Table):
+    """A method with its options, which are all the other keys of its table."""
+
+    model_config = ConfigDict(extra="allow")
+
+    method: str
+    name: Name
+    label: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _named_after_its_method(cls, table: Any) -> Any:
+        return {"name": table.get("method", "unnamed"), **table} if isinstance(table, dict) else table
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return dict(self.model_extra or {})
+
+    @property
+    def title(self) -> str:
+        return self.label or self.name
 
 
 class Study(Table):
-    format_version: int = 1
+    format_version: Literal[1] = 1
     title: str = "Monte Carlo study"
     seed: int = 1
-    replicates: Annotated[int, Field(ge=1)] = 1000
+    replicates: Annotated[int, Field(ge=1, le=MAX_REPLICATES)] = 1000
     sample_sizes: SampleSizes
-    k: int
+    k: int | float | Literal["kaiser"] = "kaiser"
     rotation: Literal["varimax", "none"] = "varimax"
     aggregate: Literal["rss", "sum"] = "rss"
     correlation: Correlation
-    scenarios: list[AnyDistribution]
-    estimators: list[dict[str, Any]]
+    scenarios: Annotated[list[AnyDistribution], Field(min_length=1, max_length=1000)]
+    estimators: Annotated[list[StudyEstimator], Field(min_length=1, max_length=50)]
+
+    @field_validator("k", mode="plain")
+    @classmethod
+    def _check_k(cls, k: Any) -> int | float | str:
+        if k == "kaiser" or (type(k) is int and k >= 1) or (type(k) is float and 0 < k < 1):
+            return k
+        raise ValueError(f'must be a whole number from 1, "kaiser", or a share between 0 and 1, not {k!r}')
+
+    @model_validator(mode="after")
+    def _check_across_keys(self) -> Self:
+        p = self.correlation.p
+        if isinstance(self.k, int) and self.k > p:
+            raise ValueError(f"k: {self.k} components are more than the {p} variables")
+        _check_distinct("scenarios: the name", [scenario.name for scenario in self.scenarios])
+        _check_distinct("estimators: the name", [estimator.name for estimator in self.estimators])
+        for number, scenario in enumerate(self.scenarios, 1):
+            location = getattr(scenario, "location", None)
+            if location is not None and len(location) != p:
+                raise ValueError(
+                    f"scenarios[{number}].location: needs {p} numbers, one a variable, not {len(location)}"
+                )
+            key = f"scenarios[{number}].sample_sizes" if scenario.sample_sizes else "sample_sizes"
+            _check_distinct(f"{key}: the size", self.sizes_of(scenario))
+            if max(self.sizes_of(scenario)) * p > MAX_VALUES:
+                raise ValueError(f"{key}: n·p is limited to {MAX_VALUES:,}")
+        return self
 
     def sizes_of(self, distribution: Distribution) -> list[int]:
         return distribution.sample_sizes or self.sample_sizes
 
+    def identity(self) -> dict[str, Any]:
+        """All that decides a replicate's results. The wording and the number of replicates do not."""
+        labels = {"__all__": {"label"}}
+        left_out: Any = {"format_version": True, "title": True, "replicates": True}
+        return self.model_dump(exclude=left_out | {"scenarios": labels, "estimators": labels}, exclude_none=True)
 
-def load_study(source: str | Path) -> Study:
-    return Study.model_validate(tomllib.loads((PAPER_FILE if source == "paper" else Path(source)).read_text("utf-8")))
+
+def _check_distinct(what: str, values: Iterable[object]) -> None:
+    value, count = Counter(values).most_common(1)[0]
+    if count > 1:
+        raise ValueError(f"{what} {value!r} is used {count} times; give each its own")
+
+
+def _known_keys(location: tuple[int | str, ...]) -> Iterable[str]:
+    schema = Study.model_json_schema()
+    if location[0] == "scenarios":
+        mapping = schema["properties"]["scenarios"]["items"]["discriminator"]["mapping"]
+        return schema["$defs"][mapping[location[2]].rsplit("/")[-1]]["properties"]
+    return Correlation.model_fields if location[0] == "correlation" else Study.model_fields
+
+
+def _describe(error: Mapping[str, Any]) -> str:
+    """One line for one of pydantic's errors, with tables counted from 1."""
+    location = error["loc"]
+    steps = location[:2] + location[3:] if location[:1] == ("scenarios",) else location  # the third is the kind
+    key = "".join(f"[{step + 1}]" if isinstance(step, int) else f".{step}" for step in steps).lstrip(".")
+    match error["type"]:
+        case "extra_forbidden" if location[-1] in Study.model_fields:
+            problem = "belongs at the top of the file, above the first [table]"
+        case "extra_forbidden":
+            problem = f"unknown key; {did_you_mean(location[-1], _known_keys(location))}"
+        case "missing":
+            problem = "this key is required"
+        case "union_tag_not_found":
+            key, problem = f"{key}.kind", "this key is required"
+        case "union_tag_invalid":
+            key, problem = f"{key}.kind", f"{error['ctx']['tag']!r} is not one of {error['ctx']['expected_tags']}"
+        case "string_pattern_mismatch":
+            problem = f"{error['input']!r} may hold only letters, digits and . _ -; other text can go in its label"
+        case "value_error":
+            problem = str(error["ctx"]["error"])
+        case _:
+            problem = f"{error['msg'].replace('Input should', 'must')}, not {error['input']!r:.60}"
+    return f"{key}: {problem}" if key else problem
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise UsageError(f"{path} is larger than {MAX_FILE_BYTES:,} bytes, the limit for a study file.")
+        return tomllib.loads(path.read_text("utf-8-sig"))
+    except OSError as error:
+        raise UsageError(
+            f"Cannot read the study file {path}: {error.strerror}. Give a TOML file or the word 'paper'; "
+            "`robconform init-study` writes a file to start from."
+        ) from None
+    except (UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
+        raise UsageError(f"{path} is not valid TOML in UTF-8: {error}") from None
+
+
+def load_study(source: str | Path | Mapping[str, Any] | Study, *, replicates: int | None = None) -> Study:
+    """A checked study from "paper", a TOML file or a mapping of its keys."""
+    if isinstance(source, Study):
+        source = source.model_dump(exclude_none=True)
+    origin = "The study" if isinstance(source, Mapping) else str(source)
+    tables = source if isinstance(source, Mapping) else _read(PAPER_FILE if source == "paper" else Path(source))
+    version = tables.get("format_version")
+    if isinstance(version, int):
+        check_version(version, FORMAT_VERSION, Path(origin))
+    try:
+        return Study.model_validate(dict(tables) if replicates is None else {**tables, "replicates": replicates})
+    except ValidationError as error:
+        problems = "".join(f"\n  {_describe(each)}" for each in error.errors()[:20])
+        raise UsageError(f"{origin} cannot be used:{problems}") from None

@@ -1,0 +1,112 @@
+"""From a complete checkpoint to results.json and cells.csv, holding one scenario's records at a time."""
+
+import csv
+import io
+import math
+from collections import Counter
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from harness.catalogue import ESTIMATORS
+from harness.report import write_whole
+from harness.results import Results, new_results
+from harness.sides import LiveR, Ours
+from harness.study.batches import CASES_KEPT
+from harness.study.cells import main_psi, summarise, tally
+from harness.study.checkpoint import Checkpoint
+from harness.study.conclusions import judge_conclusions
+from harness.study.published import has_paper_design
+from harness.study.records import MAPPED_STAGES, is_unusual
+from harness.study.scenarios import Scenario, scenarios_of
+from harness.study.spec import Study, StudyEstimator
+from harness.study.versions import changes, software_versions
+from harness.verdicts import Verdict
+from r_bridge import RChoice
+
+IDS_LISTED = 20  # of each cell
+POINTS_SHOWN = 400
+SAMPLES_SHOWN = 12
+
+
+def _cell_case(scenario: Scenario, estimator: StudyEstimator, records: np.ndarray) -> dict[str, Any]:
+    """A cell as one test case, with the worst verdict of its fits."""
+    verdicts = tally(records["verdict"])
+    unusual = np.flatnonzero(is_unusual(records)) + 1
+    counts = ", ".join(f"{verdicts[verdict]:,} {verdict}" for verdict in Verdict if verdicts[verdict])
+    ids = [f"{scenario.id}/{number}/{estimator.name}" for number in unusual[:IDS_LISTED]]
+    worst = zip(MAPPED_STAGES, np.fmax.reduce(records["errors"]).tolist(), strict=True)
+    return {
+        "id": f"{scenario.id}/{estimator.name}",
+        "estimator": estimator.name,
+        "verdict": next(verdict.value for verdict in Verdict if verdicts[verdict]),
+        "reason": f"Of {len(records):,} replicates: {counts}." + (f" See --replay {ids[0]}" if ids else ""),
+        "stage_errors": {stage: error for stage, error in worst if error >= 0},
+        "unusual": len(unusual),
+        "unusual_ids": ids,
+    }
+
+
+def _samples(scenarios: list[Scenario]) -> list[dict[str, Any]]:
+    """The first two variables of each distribution's first replicate, at its smallest size."""
+    smallest: dict[str, Scenario] = {}
+    for scenario in scenarios:
+        smallest.setdefault(scenario.name, scenario)
+    return [
+        {"label": each.label, "n": each.n, "points": each.draw(1).data[:POINTS_SHOWN, :2].round(3).tolist()}
+        for each in islice(smallest.values(), SAMPLES_SHOWN)
+    ]
+
+
+def _description(estimator: StudyEstimator, example: dict[str, Any]) -> dict[str, Any]:
+    reference = ESTIMATORS[estimator.method].references[0]
+    return {"reference": reference.title, "independent": reference.independent, "example": example}
+
+
+def analyse(study: Study, checkpoint: Checkpoint, r: RChoice | None, command: str) -> Results:
+    scenarios, is_paper = scenarios_of(study), has_paper_design(study)
+    cells, cases, exceptions, psi = [], [], [], {}
+    verdicts = Counter[str]()
+    for scenario in scenarios:
+        records = checkpoint.records(scenario.id, study.replicates)
+        for column, estimator in enumerate(study.estimators):
+            own = records[:, column]
+            cells.append(summarise(study, scenario, estimator, own, with_r=r is not None))
+            cases.append(_cell_case(scenario, estimator, own))
+            verdicts += tally(own["verdict"])
+            if cases[-1]["unusual"]:
+                kept = checkpoint.cases(scenario.id, study.replicates)
+                exceptions += islice((c for c in kept if c["unusual"] and c["column"] == column), CASES_KEPT)
+            if is_paper:
+                psi[scenario.name, scenario.n, estimator.name] = main_psi(study, own["python"]).copy()
+    examples = list(checkpoint.cases(scenarios[0].id, 1))
+    versions = software_versions(r)
+    return new_results(
+        "simulate",
+        command=command,
+        cases=cases,
+        candidate=Ours().name,
+        reference=LiveR(r).name if r else None,
+        r_versions=LiveR(r).versions() if r else None,
+        summary={verdict.value: verdicts[verdict] for verdict in Verdict},
+        study=study.model_dump(exclude_none=True),
+        seconds=checkpoint.seconds(study.replicates),
+        changed_versions=changes(checkpoint.setting("versions", versions), versions),
+        estimators={each.name: _description(each, case) for each, case in zip(study.estimators, examples, strict=True)},
+        cells=cells,
+        conclusions=judge_conclusions(study, psi) if is_paper else [],
+        exceptions=exceptions,
+        samples=_samples(scenarios),
+    )
+
+
+def write_cells(cells: list[dict[str, Any]], folder: Path) -> None:
+    """Numbers keep every digit, and what is missing is empty."""
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(cells[0])
+    for cell in cells:
+        writer.writerow(None if isinstance(value, float) and math.isnan(value) else value for value in cell.values())
+    write_whole(folder / "cells.csv", text.getvalue())

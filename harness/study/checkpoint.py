@@ -1,0 +1,118 @@
+"""A study's results so far, in one SQLite file. Each batch is one transaction: it is saved whole or not at all."""
+
+import io
+import json
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from harness.errors import IncompleteError, UsageError
+from harness.results import check_version
+from harness.study.records import RECORD, SIDES, Batch
+from harness.study.spec import Study
+
+FILE_NAME = "checkpoint.sqlite"
+FORMAT_VERSION = 1
+
+_SCHEMA = (
+    "CREATE TABLE settings (name TEXT PRIMARY KEY, json TEXT NOT NULL)",
+    """CREATE TABLE batches (
+        scenario TEXT, first INTEGER, size INTEGER, python_seconds REAL, r_seconds REAL, cases TEXT, records BLOB,
+        PRIMARY KEY (scenario, first))""",
+    f"PRAGMA user_version = {FORMAT_VERSION}",
+)
+_ELSEWHERE = "Nothing was changed. Choose another folder with --out."
+
+
+class Checkpoint:
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._database = database
+
+    def setting(self, name: str, default: Any) -> Any:
+        """The stored value, which is `default` from now on if there was none."""
+        self._database.execute("INSERT OR IGNORE INTO settings VALUES (?, ?)", (name, json.dumps(default)))
+        return json.loads(self._database.execute("SELECT json FROM settings WHERE name = ?", (name,)).fetchone()[0])
+
+    def save(self, batch: Batch) -> None:
+        records = io.BytesIO()
+        np.save(records, batch.records, allow_pickle=False)
+        seconds = [batch.seconds[side] for side in SIDES]
+        row = (batch.scenario, batch.first, len(batch.records), *seconds, json.dumps(batch.cases), records.getvalue())
+        self._database.execute("INSERT INTO batches VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+
+    def missing(self, scenario: str, replicates: int) -> list[range]:
+        """The runs of replicate numbers that are still to do."""
+        gaps, start = [], 1
+        for first, size in self._select("first, size", scenario, replicates):
+            gaps.append(range(start, first))
+            start = first + size
+        return [gap for gap in (*gaps, range(start, replicates + 1)) if gap]
+
+    def records(self, scenario: str, replicates: int) -> np.ndarray:
+        """The records of the first replicates, in order."""
+        blobs = self._select("records", scenario, replicates)
+        try:
+            parts = [np.load(io.BytesIO(blob), allow_pickle=False) for (blob,) in blobs]
+            return np.concatenate(parts, dtype=RECORD)[:replicates]
+        except (ValueError, TypeError, EOFError) as error:
+            raise sqlite3.DatabaseError(f"unreadable records of {scenario}") from error
+
+    def cases(self, scenario: str, replicates: int) -> Iterator[dict[str, Any]]:
+        for (text,) in self._select("cases", scenario, replicates):
+            yield from (case for case in json.loads(text) if case["replicate"] <= replicates)
+
+    def seconds(self, replicates: int) -> dict[str, float]:
+        """The time that each side spent on the first replicates, summed over workers and runs."""
+        share = "min(1.0, (:last - first + 1.0) / size)"
+        query = f"SELECT total(python_seconds * {share}), total(r_seconds * {share}) FROM batches WHERE first <= :last"
+        return dict(zip(SIDES, self._database.execute(query, {"last": replicates}).fetchone(), strict=True))
+
+    def _select(self, columns: str, scenario: str, replicates: int) -> sqlite3.Cursor:
+        query = f"SELECT {columns} FROM batches WHERE scenario = ? AND first <= ? ORDER BY first"
+        return self._database.execute(query, (scenario, replicates))
+
+
+def _claim(database: sqlite3.Connection, folder: Path, study: Study, with_r: bool) -> Checkpoint:
+    """Lock the file until it is closed, and make sure that it is this study's."""
+    database.execute("PRAGMA locking_mode = EXCLUSIVE")
+    database.execute("BEGIN EXCLUSIVE")
+    (version,) = database.execute("PRAGMA user_version").fetchone()
+    check_version(version, FORMAT_VERSION, folder / FILE_NAME)
+    if version == 0:
+        for statement in _SCHEMA:
+            database.execute(statement)
+    checkpoint = Checkpoint(database)
+    identity = study.identity()
+    stored = checkpoint.setting("study", identity)
+    if changed := [key for key in identity if identity[key] != stored.get(key)]:
+        raise UsageError(f"{folder} holds a different study: it differs in {', '.join(changed)}. {_ELSEWHERE}")
+    if checkpoint.setting("with_r", with_r) != with_r:
+        raise UsageError(f"{folder} holds this study run {'with' if with_r else 'without'} --python-only. {_ELSEWHERE}")
+    database.execute("COMMIT")
+    return checkpoint
+
+
+@contextmanager
+def open_checkpoint(folder: Path, study: Study, *, with_r: bool) -> Iterator[Checkpoint]:
+    """The folder's checkpoint, new if it has none. A folder that holds anything else's results is refused."""
+    path = folder / FILE_NAME
+    if not path.exists() and any((folder / name).exists() for name in ("results.json", "cells.csv")):
+        raise UsageError(f"{folder} holds the results of another run. {_ELSEWHERE}")
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        with closing(sqlite3.connect(path, timeout=0.5, isolation_level=None)) as database:
+            yield _claim(database, folder, study, with_r)
+    except sqlite3.DatabaseError as error:
+        name = getattr(error, "sqlite_errorname", "")
+        if name.startswith("SQLITE_BUSY"):
+            raise UsageError(f"Another run is writing to {folder}. {_ELSEWHERE}") from None
+        if name.startswith(("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN", "SQLITE_READONLY")):
+            raise IncompleteError(
+                f"Cannot write {path}: {error}. What was saved is safe. Make sure that the folder is writable "
+                "and has free space, then run the same command to go on."
+            ) from None
+        raise UsageError(f"{path} is damaged or not a checkpoint ({error}). {_ELSEWHERE}") from None

@@ -1,0 +1,95 @@
+"""From estimated correlation matrices to ψ and the other scores, a stack at a time. R/study.R is its twin."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from harness.study.records import AGGREGATES, SCORES
+from harness.study.spec import Study
+from py_estimators import principal_loadings, psi, varimax
+from py_estimators.spectrum import as_loadings, count_components, principal_axes
+from r_bridge import RChoice, session
+
+_NEAR_ONE = 1 - 1e-12  # keeps Fisher's z of an exact fit finite
+_R_SECONDS = 600.0
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """What estimates are scored against."""
+
+    truth: np.ndarray
+    k: int | float | str
+    references: dict[str, np.ndarray]  # of ψ, by rotation
+
+    @classmethod
+    def of(cls, study: Study) -> Self:
+        truth = study.correlation.full()
+        if study.correlation.blocks:
+            blocks = study.correlation.membership()
+            return cls(truth, study.k, {"varimax": blocks, "none": blocks})
+        loadings = principal_loadings(truth, k=study.k)
+        return cls(truth, study.k, {"varimax": np.abs(varimax(loadings)), "none": np.abs(loadings)})
+
+
+def _fisher(correlations: np.ndarray) -> np.ndarray:
+    rows, columns = np.triu_indices(correlations.shape[-1], 1)
+    pairs = np.ascontiguousarray(correlations[..., rows, columns])  # so that sums have one order for any stack
+    return np.arctanh(np.clip(pairs, -_NEAR_ONE, _NEAR_ONE))
+
+
+def _score_correlations(correlations: np.ndarray, target: Target) -> np.ndarray:
+    truth, p = target.truth, len(target.truth)
+    true_values = np.linalg.eigvalsh(truth)[::-1]
+    values, vectors = principal_axes(correlations)
+    counts = np.array([count_components(row, target.k) for row in values])
+    scores = np.empty((len(correlations), len(SCORES)))
+    scores[:, SCORES.index("k")] = counts
+    scores[:, SCORES.index("eigenvalue_error")] = np.square(values - true_values).mean(axis=1)
+    scores[:, SCORES.index("fisher_error")] = np.square(_fisher(correlations) - _fisher(truth)).mean(axis=1)
+    for k in set(counts.tolist()):
+        these = counts == k
+        kept = np.ascontiguousarray(vectors[these, :, :k])
+        unexplained = p - (kept * (truth @ kept)).sum(axis=(1, 2))
+        scores[these, SCORES.index("prediction_error")] = unexplained / true_values[k:].sum() - 1 if k < p else 0
+        for rotation, reference in target.references.items():
+            loadings = as_loadings(values[these], kept, k, None if rotation == "none" else rotation)
+            for aggregate in AGGREGATES:
+                scores[these, SCORES.index(f"psi_{rotation}_{aggregate}")] = psi(
+                    loadings, reference, aggregate=aggregate
+                )
+    return scores
+
+
+def _by_matrix(scatters: np.ndarray, scores_of: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    """Apply `scores_of` to the stack of those matrices that have a correlation matrix. The others get NaN."""
+    usable = np.isfinite(scatters).all(axis=(-2, -1)) & (np.einsum("...ii->...i", scatters) > 0).all(axis=-1)
+    scores = np.full((*usable.shape, len(SCORES)), np.nan)
+    if usable.any():
+        scores[usable] = scores_of(scatters[usable])
+    return scores
+
+
+def score(scatters: np.ndarray, target: Target) -> np.ndarray:
+    """SCORES for each matrix, along a last axis. None depends on another, so batches can be cut anywhere."""
+
+    def scores_of(stack: np.ndarray) -> np.ndarray:
+        deviations = np.sqrt(np.einsum("bii->bi", stack))
+        return _score_correlations(stack / (deviations[:, :, None] * deviations[:, None, :]), target)
+
+    return _by_matrix(scatters, scores_of)
+
+
+def score_in_r(scatters: np.ndarray, target: Target, choice: RChoice) -> tuple[np.ndarray, float]:
+    """As `score`, with the seconds that R took."""
+    seconds = 0.0
+
+    def scores_of(stack: np.ndarray) -> np.ndarray:
+        nonlocal seconds
+        reply = session(choice).call("study_scores", scatters=stack, time_limit=_R_SECONDS, **vars(target))
+        seconds = reply.seconds
+        return reply.values["scores"]
+
+    return _by_matrix(scatters, scores_of), seconds
