@@ -57,7 +57,8 @@ def _wild_small_sample_factor(trial: Trial) -> str | None:
         return None
     if not Trial.run(trial.case_with(correction=False), trial.candidate, trial.reference).agrees:
         return None
-    return f"R multiplies by {' and '.join(f'{f:.4g}' for f in wild.values())}. With correction=False, every field matches."
+    values = " and ".join(f"{factor:.4g}" for factor in wild.values())
+    return f"R multiplies by {values}. With correction=False, every field matches."
 
 
 def _has_ties(X: np.ndarray) -> bool:

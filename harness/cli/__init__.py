@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from harness.cli.compare import compare
 from harness.cli.diff import diff
 from harness.cli.doctor import doctor
 from harness.cli.report import report
@@ -14,6 +15,7 @@ from harness.errors import IncompleteError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(validate)
+app.command()(compare)
 app.command()(report)
 app.command()(diff)
 app.command()(doctor)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import shlex
 import sys
@@ -54,6 +55,26 @@ def out_folder(out: Path | None, command: str) -> Path:
 
 def command_line() -> str:
     return shlex.join(["robconform", *sys.argv[1:]])
+
+
+def name_and_value(text: str) -> tuple[str, Any]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise UsageError(f"--option takes NAME=VALUE, such as nsamp=deterministic, not {text!r}.")
+    try:
+        return name, json.loads(value.lower().replace("none", "null"))
+    except ValueError:
+        return name, value
+
+
+def estimator_of(candidate: str) -> str:
+    """The estimator that a candidate's name points to, and otherwise the MCD."""
+    from harness.catalogue import ESTIMATORS
+
+    name = candidate.rpartition(":")[2].lower().replace("_", "")
+    estimator = next((key for key in ESTIMATORS if key.replace("_", "") in name), "mcd")
+    typer.echo(f"Judging {candidate} as {estimator}. Use --estimator if it is another.", err=True)
+    return estimator
 
 
 def finish(results: dict[str, Any], folder: Path) -> NoReturn:

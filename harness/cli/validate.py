@@ -1,14 +1,24 @@
 """robconform validate"""
 
 import contextlib
-import json
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from harness.cli.options import Out, RHome, Robustbase, Workers, command_line, finish, out_folder, r_choice
+from harness.cli.options import (
+    Out,
+    RHome,
+    Robustbase,
+    Workers,
+    command_line,
+    estimator_of,
+    finish,
+    name_and_value,
+    out_folder,
+    r_choice,
+)
 from harness.errors import IncompleteError, UsageError
 
 Option = typer.Option
@@ -67,13 +77,13 @@ def validate(
         raise UsageError("--recording takes the place of R: leave out --record, --r-home and --robustbase.")
     folder, choice = out_folder(out, "validate"), r_choice(r_home, robustbase)
     estimators = [estimator_named(name).name for name in estimator or ()]
-    fixed = dict(map(_name_and_value, option or ()))
+    fixed = dict(map(name_and_value, option or ()))
 
     side: Side = Ours()
     if candidate:
         side = Candidate(candidate, fixed, time_limit)
         side.check()
-        estimators = estimators or [_estimator_of(candidate)]
+        estimators = estimators or [estimator_of(candidate)]
     elif candidate_r:
         is_version = candidate_r.replace(".", "").isdigit()
         side = LiveR(r_choice(None, candidate_r) if is_version else r_choice(Path(candidate_r), None))
@@ -96,23 +106,3 @@ def validate(
         records = run_cases(cases, side, reference, workers=workers, folder=folder, recording=writer)
     recorded = reference.created if isinstance(reference, RecordedR) else None
     finish(suite_results(records, side, reference, command_line(), suite_size=len(suite), recorded=recorded), folder)
-
-
-def _name_and_value(text: str) -> tuple[str, Any]:
-    name, equals, value = text.partition("=")
-    if not equals:
-        raise UsageError(f"--option takes NAME=VALUE, such as nsamp=deterministic, not {text!r}.")
-    try:
-        return name, json.loads(value.lower())
-    except ValueError:
-        return name, value
-
-
-def _estimator_of(candidate: str) -> str:
-    """The estimator that a candidate's name points to, and otherwise the MCD."""
-    from harness.catalogue import ESTIMATORS
-
-    name = candidate.rpartition(":")[2].lower().replace("_", "")
-    estimator = next((key for key in ESTIMATORS if key.replace("_", "") in name), "mcd")
-    typer.echo(f"Judging {candidate} as {estimator}. Use --estimator if it is another.", err=True)
-    return estimator

@@ -49,7 +49,7 @@ OPTIONS: dict[str, list[Options]] = {
     "olive_hawkins": [{"variant": "rmba"}, {"n_steps": 1}, {"n_steps": 10}, {"variant": "rmvn", "n_steps": 10}],
     "rmba": [{"variant": "rfch"}, {"n_steps": 1}, {"n_steps": 10}],
     "PcaCov": [
-        *({"k": k} for k in (1, 2, "auto")),
+        *({"k": k} for k in (1, 2, "auto", "kaiser", 0.9)),
         {"standardize": True},
         {"k": 2, "quantile": 0.99},
         {"k": 2, "rotation": "varimax", "standardize": True},

@@ -6,7 +6,6 @@ import re
 from pathlib import Path
 from typing import Any
 
-import r_bridge
 from harness.case import Case
 from harness.catalogue import ESTIMATORS
 from harness.causes import write_scripts
@@ -17,7 +16,7 @@ from harness.progress import track
 from harness.recording import Recorder, RecordingWriter
 from harness.results import Results, new_results
 from harness.runner import TaskFailure, run_tasks
-from harness.sides import Candidate, LiveR
+from harness.sides import LiveR
 from harness.tolerances import DEFAULT, REASONS
 from harness.verdicts import Verdict
 
@@ -88,30 +87,5 @@ def _run_case(
     entry = judgement.record(case)
     if folder and judgement.verdict is Verdict.MISMATCH:
         entry["scripts"] = str(Path("mismatches", re.sub(r"[^\w.=,-]", "_", case.id)))
-        write_reproduction(folder / entry["scripts"], case, candidate, judgement)
+        write_scripts(folder / entry["scripts"], case, entry, candidate)
     return entry, recorder.answers
-
-
-def write_reproduction(folder: Path, case: Case, candidate: Side, judgement: Judgement) -> None:
-    """Write a case's data, and a standalone script for each side."""
-    call = judgement.candidate.call
-    if isinstance(candidate, LiveR):
-        python = "fit = 'Both sides are R: run show.R under each.'"
-    elif isinstance(candidate, Candidate):
-        module, _, name = candidate.name.rpartition(":")
-        python = f"import sys; sys.path.insert(0, '')\nfrom {module} import {name.split('.')[0]}\nfit = {call}"
-    else:
-        python = f"from functools import partial\nfrom py_estimators import *\nfit = {call}"
-    r_call = judgement.reference.call or "NULL"
-    definitions = [
-        (Path(r_bridge.__file__).with_name("R") / f"{script}.R").read_text(encoding="utf-8")
-        for name, script in R_HELPERS.items()
-        if re.search(rf"\b{name}\b", r_call)
-    ]
-    summary = judgement.cause["summary"] if judgement.cause else judgement.reason
-    r = "\n".join([*definitions, f"fit <- {{{r_call}}}"])
-    write_scripts(folder, case.data.values, python=python, r=r, summary=summary)
-
-
-# Functions of ours that an R call may name, and the file of each.
-R_HELPERS = {"olive_hawkins": "olive_hawkins", "control_for": "pca", "psi": "pca", "double_Qn": "classical"}

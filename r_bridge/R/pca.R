@@ -80,11 +80,21 @@ pca_control <- function(estimator, options) {
   )
 }
 
+count_components <- function(eigenvalues, rule) {
+  if (rule == "kaiser") return(max(1, sum(eigenvalues > mean(eigenvalues))))
+  1 + sum(cumsum(eigenvalues) / sum(eigenvalues) < rule)
+}
+
 fit_PcaCov <- function(X, seed = 1, options = list()) {
   control <- pca_control(option(options, "estimator", "mcd"), option(options, "estimator_options", list()))
   arguments <- renamed(options, c(k = "k", standardize = "scale", quantile = "crit.pca.distances"))
   if (identical(arguments[["k"]], "auto")) arguments$k <- 0
   call <- with_arguments(bquote(rrcov::PcaCov(.(finite_X(X)))), c(arguments, list(cov.control = control)))
+  k <- option(options, "k", 1)
+  if (k == "kaiser" || (is.numeric(k) && k < 1)) { # PcaCov lacks these rules, so they are applied to its eigenvalues
+    call$k <- NULL
+    call$k <- adapt(call, X, function(fit) list(k = count_components(fit@eigenvalues, k)), seed)$k
+  }
   adapt(call, X, seed = seed, function(fit) {
     used <- finite_rows(X)
     partial <- fit@k < ncol(X) # with every component, orthogonal distances are only rounding error

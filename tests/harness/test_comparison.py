@@ -15,7 +15,7 @@ def test_errors_do_not_depend_on_units(units):
     reference = {"center": FIELDS["center"] * units, "covariance": COVARIANCE * scale}
     moved = {
         "center": (FIELDS["center"] + [0, 3e-4]) * units,
-        "covariance": (COVARIANCE + [[0, 6e-4], [6e-4, 0]]) * scale,
+        "covariance": (COVARIANCE + 6e-4 * (1 - np.eye(2))) * scale,
     }
     assert [d.error for d in compare_fields(moved, reference)] == pytest.approx([1e-4, 1e-4])
 

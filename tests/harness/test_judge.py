@@ -1,0 +1,119 @@
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pytest
+from sklearn.covariance import EmpiricalCovariance, MinCovDet
+
+from harness.case import Dataset, Twin
+from harness.fields import to_fields
+from harness.judge import judge
+from harness.sides import Candidate, LiveR, Ours
+from harness.suite.build import make_case
+from harness.suite.cases import CLASSIC, contaminated, r_datasets
+from harness.suite.hard import tied_cases
+from py_estimators import mcd
+from r_bridge import RChoice
+
+R, OLD_R = LiveR(), LiveR(RChoice(robustbase="0.95"))
+
+
+@pytest.fixture(scope="module")
+def case(r):
+    return make_case("covMcd", contaminated(r, 101, 3), seed=5)
+
+
+def changed_covariance(change):
+    def candidate(X, seed):
+        fields = to_fields(mcd(X, seed=seed))
+        return fields | {"covariance": change(fields["covariance"].copy(), fields)}
+
+    return candidate
+
+
+def in_one_entry(value):
+    def change(covariance, _):
+        covariance[1, 1] *= value
+        return covariance
+
+    return changed_covariance(change)
+
+
+FAULTS = {
+    "wrong divisor": (changed_covariance(lambda S, f: S * (1 - 1 / f["weights"].sum())), "covariance"),
+    "missing factor": (changed_covariance(lambda S, f: S / f["consistency"]), "covariance"),
+    "h off by one": (lambda X, seed: mcd(X, seed=seed, alpha=0.511), "h"),
+    "1e-8 in one entry": (in_one_entry(1 + 1e-8), "covariance"),
+    "a NaN": (in_one_entry(np.nan), "covariance"),
+    "a wrong shape": (changed_covariance(lambda S, f: S[0]), "covariance"),
+}
+
+
+def test_no_fault_is_a_match(case):
+    assert judge(case, Candidate(in_one_entry(1)), R).verdict == "match"
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_planted_fault_is_a_mismatch(case, fault):
+    candidate, stage = FAULTS[fault]
+    judgement = judge(case, Candidate(candidate), R)
+    assert judgement.verdict == "mismatch"
+    assert judgement.record(case)["failing"][0] == stage
+
+
+@dataclass(frozen=True)
+class OursWithAFault(Ours):
+    """Entitled to the known differences, which must still not excuse it."""
+
+    def run(self, case):
+        outcome = super().run(case)
+        return replace(outcome, fields=outcome.fields | {"covariance": outcome.fields["covariance"] * (1 + 1e-8)})
+
+
+def test_known_differences_do_not_hide_a_fault_on_tied_data(r):
+    cases = [case for case in tied_cases(r) if case.estimator == "mcd" and case.seed == 1 and "/60x3" in case.id]
+    assert {judge(case, OursWithAFault(), R).verdict for case in cases} == {"mismatch"}
+
+
+def test_a_known_difference_that_no_longer_shows_fails(case):
+    judgement = judge(replace(case, witness_of="wild_small_sample_factor"), Ours(), R)
+    assert (judgement.verdict, "no longer shows" in judgement.reason) == ("mismatch", True)
+
+
+def test_a_defect_of_r_excuses_only_a_right_answer(case):
+    twin = Twin("rescaling rescales", case.data, 1e-8)
+    tiny = replace(case, data=Dataset("tiny", case.data.values * 1e-8), twin=twin)
+    assert judge(tiny, Ours(), R).verdict == "reference_defect"
+    assert judge(tiny, Candidate(in_one_entry(1.001)), R).verdict == "mismatch"
+    assert judge(tiny, Candidate(lambda X, seed: float("x")), R).verdict == "error"
+
+
+def test_a_slow_r_is_not_called_defective(r):
+    slow = make_case("covMcd", contaminated(r, 500, 20), time_limit=0.01)
+    assert judge(slow, Candidate(lambda X, seed: {"center": X[0]}), R).verdict == "error"
+
+
+def test_nothing_to_compare_is_never_a_pass(case):
+    assert judge(case, Candidate(lambda X, seed: {"centre": X[0]}), R).verdict == "error"
+    assert judge(case, Candidate(lambda X, seed: {"eigenvalues": X[0]}), R).verdict == "not_run"
+    assert judge(replace(case, options={"alpha": 0.75}), Candidate(lambda X, seed: mcd(X)), R).verdict == "not_run"
+
+
+def test_scikit_learn_classes_are_candidates(case):
+    assert judge(case, Candidate(MinCovDet), R).record(case)["failing"][0] == "h"
+    classical = make_case("pearson", case.data)
+    assert judge(classical, Candidate(EmpiricalCovariance), R).record(classical)["failing"] == ["covariance"]
+
+
+def test_the_older_convention_matches_a_live_older_robustbase(r):
+    tables = r_datasets(r)
+    for name in CLASSIC:
+        older = make_case("covMcd", tables[name], {"convention": "robustbase-0.95"}, robustbase_below="0.99")
+        assert judge(older, Ours(), OLD_R).verdict == "match"
+        assert judge(older, Ours(), R).verdict == "not_run"
+    assert judge(make_case("covMcd", tables["hbk"]), Ours(), OLD_R).known_difference == "older_consistency_factor"
+
+
+def test_one_r_against_another_finds_the_changed_factor(case):
+    judgement = judge(case, OLD_R, R)
+    assert judgement.verdict == "mismatch"
+    assert [cause["code"] for cause in judgement.cause["causes"]] == ["older_consistency_factor"]
