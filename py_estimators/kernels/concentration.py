@@ -1,0 +1,217 @@
+"""The concentration step, shared by the MCD and the Olive-Hawkins estimators: refit on the rows nearest to the fit."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .buffers import Doubles, Integers, aligned, padded
+from .fitting import accumulate, clear, factorize, measure, moment_width
+from .jit import inlined, inner, kernel
+from .selection import ranked
+from .simd import TILE, count, counting, first, from_bits, load, pack, peek, store, to_bits
+
+Members = NDArray[np.unsignedinteger]  # a set of rows: one word a tile, one bit a row
+
+_WORD = np.dtype(f"u{TILE // 8}")
+_FAR = 1e3  # in robust scales: rows beyond this can drown the others in rounding
+_MOST_CANCELLATION = 64.0  # moments that shrank by more than this are summed afresh
+
+
+class Rows(NamedTuple):
+    """Standardised data in both layouts, and for each stored variable the variance that counts as zero."""
+
+    by_row: Doubles
+    by_column: Doubles
+    floors: Doubles
+
+
+class Work(NamedTuple):
+    """One thread's current subset, moments and fit, and its scratch space."""
+
+    members: Members
+    moments: Doubles
+    fit: Doubles
+    distances: Doubles
+    entering: Integers
+    leaving: Integers
+    spare: Doubles
+    remainder: Doubles
+    residuals: Doubles
+    tamed: Doubles
+
+
+def workspace(n: int, p: int) -> Work:
+    """Room for steps on up to n rows."""
+    width, length = moment_width(p), padded(n)
+    squares, long, indices = aligned(3, width + 1, width), aligned(3, length), np.empty((2, length), np.int32)
+    return Work(
+        members=np.zeros(-(-n // TILE), _WORD),
+        moments=squares[0, :width],
+        fit=squares[1, : p + 2],
+        distances=long[0],
+        entering=indices[0],
+        leaving=indices[1],
+        spare=long[1:],
+        remainder=squares[2],
+        residuals=aligned(p, TILE),
+        tamed=aligned(1, p + 1),
+    )
+
+
+def as_booleans(members: Members, n: int) -> NDArray[np.bool_]:
+    """One boolean a row."""
+    return np.unpackbits(members.view(np.uint8), count=n, bitorder="little").view(np.bool_)
+
+
+def as_members(chosen: NDArray[np.bool_], members: Members) -> None:
+    """The inverse of `as_booleans`, into empty `members`."""
+    packed = np.packbits(chosen, bitorder="little")
+    members.view(np.uint8)[: len(packed)] = packed
+
+
+@inlined
+def forget(work: Work) -> None:
+    """Empty the subset."""
+    for tile in range(len(work.members)):
+        work.members[tile] = 0
+    clear(work.moments)
+
+
+@inlined
+def _largest_square(moments: Doubles, p: int) -> float:
+    largest = 0.0
+    for j in range(p):
+        largest = max(largest, peek(moments, (j, j)))
+    return largest
+
+
+@inlined
+def list_members(n: int, work: Work) -> int:
+    """Write the subset's rows to `work.entering`, and return how many there are."""
+    size = 0
+    for row in range(0, n, TILE):
+        chosen = from_bits(peek(work.members, row // TILE), TILE)
+        store(work.entering, size, pack(counting(row, TILE), chosen))
+        size += count(chosen)
+    return size
+
+
+@inner
+def _refit_tamed(rows: Rows, work: Work) -> tuple[float, bool]:
+    """Fit the subset with its far rows pulled in towards its most central one.
+
+    That keeps their directions and any hyperplane through them, so it tells a singular subset from one that only
+    rounding makes so.
+    """
+    by_row, index, tamed, p = rows.by_row, work.entering, work.tamed, len(rows.floors)
+    size = list_members(len(by_row), work)
+    anchor, least = 0, np.inf
+    for position in range(size):
+        reach = 0.0
+        for j in range(p):
+            reach = max(reach, abs(by_row[index[position], j]))
+        if reach < least:
+            anchor, least = index[position], reach
+    clear(work.moments)
+    work.leaving[0] = 0
+    for position in range(size):
+        reach = _FAR
+        for j in range(p):
+            tamed[0, j] = by_row[index[position], j] - by_row[anchor, j]
+            reach = max(reach, abs(tamed[0, j]))
+        for j in range(p):
+            tamed[0, j] *= _FAR / reach
+        tamed[0, p] = 1.0
+        accumulate(tamed, work.leaving, 1, 1.0, work.moments)
+    result = factorize(work.moments, rows.floors, work.remainder, work.fit)
+    for j in range(p):
+        work.fit[p, j] += by_row[anchor, j]
+    return result
+
+
+@inlined
+def refit(rows: Rows, work: Work) -> tuple[float, bool]:
+    """Fit the subset from its moments. Returns the log-determinant (-inf if singular), and whether they are spoilt."""
+    log_determinant, singular = factorize(work.moments, rows.floors, work.remainder, work.fit)
+    spoilt = singular and _largest_square(work.moments, len(rows.floors)) > _FAR**2
+    if spoilt:
+        tamed_log_determinant, singular = _refit_tamed(rows, work)
+        log_determinant = max(log_determinant, tamed_log_determinant)
+    return -np.inf if singular else log_determinant, spoilt
+
+
+@inner
+def fit_members(rows: Rows, work: Work) -> float:
+    """Fit the subset from its rows. Returns the log-determinant, -inf if singular."""
+    clear(work.moments)
+    accumulate(rows.by_row, work.entering, list_members(len(rows.by_row), work), 1.0, work.moments)
+    return refit(rows, work)[0]
+
+
+@inlined
+def _choose_nearest(n: int, size: int, keep_ties: bool, work: Work) -> tuple[int, int]:
+    """Make the subset the `size` rows of least distance. Lists and counts the rows that enter and leave."""
+    distances = work.distances
+    limit, following = ranked(distances, n, size - 1, work.spare)
+    if following == limit and not keep_ties:  # among equally distant rows, the earlier ones stay
+        room = size
+        for row in range(0, n, TILE):
+            room -= count(first(n - row, TILE) & (load(distances, row, TILE) < limit))
+        for row in range(n):
+            if distances[row] == limit:
+                room -= 1
+                if room < 0:
+                    distances[row] = np.inf
+    entered = left = 0
+    for row in range(0, n, TILE):
+        before = peek(work.members, row // TILE)
+        after = to_bits(first(n - row, TILE) & (load(distances, row, TILE) <= limit))
+        work.members[row // TILE] = after
+        enters, leaves = from_bits(after & ~before, TILE), from_bits(before & ~after, TILE)
+        store(work.entering, entered, pack(counting(row, TILE), enters))
+        store(work.leaving, left, pack(counting(row, TILE), leaves))
+        entered += count(enters)
+        left += count(leaves)
+    return entered, left
+
+
+@inner
+def concentrate(rows: Rows, size: int, keep_ties: bool, steps: int, work: Work) -> float:
+    """Step from `work.fit` until the subset repeats or is singular, at most `steps` times.
+
+    Leaves the last subset and its fit in `work`, and returns their log-determinant, -inf if singular.
+    After the first step, the moments are updated by the rows that changed.
+    """
+    n, p = len(rows.by_row), len(rows.floors)
+    forget(work)
+    log_determinant, peak, spoilt = np.inf, 0.0, False
+    for _ in range(steps):
+        measure(rows.by_column, 0, n, work.fit, work.residuals, work.distances)
+        entered, left = _choose_nearest(n, size, keep_ties, work)
+        if entered + left == 0:
+            break
+        accumulate(rows.by_row, work.entering, entered, 1.0, work.moments)
+        peak = max(peak, _largest_square(work.moments, p))
+        accumulate(rows.by_row, work.leaving, left, -1.0, work.moments)
+        if spoilt or (left and peak > _MOST_CANCELLATION * _largest_square(work.moments, p)):
+            clear(work.moments)
+            accumulate(rows.by_row, work.entering, list_members(n, work), 1.0, work.moments)
+            peak = 0.0
+        log_determinant, spoilt = refit(rows, work)
+        if log_determinant == -np.inf:
+            break
+    return log_determinant
+
+
+@kernel
+def take_steps(rows: Rows, size: int, keep_ties: bool, steps: int, work: Work) -> float:
+    """`concentrate`, starting from the fit of `work.members`."""
+    log_determinant = fit_members(rows, work)
+    return concentrate(rows, size, keep_ties, steps, work) if steps else log_determinant
+
+
+@kernel
+def choose_nearest(n: int, size: int, keep_ties: bool, work: Work) -> None:
+    """Make the subset the `size` rows of least `work.distances`."""
+    _choose_nearest(n, size, keep_ties, work)

@@ -1,0 +1,163 @@
+"""From rows to a fitted mean and scatter, and from a fit to distances.
+
+A row is stored as (x_p, ..., x_1, 1), so one matrix of summed outer products, its *moments*, holds the count, the sums
+and the cross-products. Eliminating its variables from the last to the first (an LDL' decomposition) removes the
+mean and then takes the columns in the user's order, and each round works on a shorter row than the one before.
+
+The result is a *fit*, a matrix of p + 2 rows. Row k < p holds the coefficients of variable k's residual in the variables
+before it, row p holds the mean, and row p + 1 the inverse variances of the residuals.
+"""
+
+import math
+
+import numpy as np
+
+from .buffers import Doubles, Integers
+from .jit import inlined, inner, kernel
+from .simd import LANES, TILE, full, load, peek, store, where
+
+LARGEST = 1e300  # distances stop here
+_ROUNDING = 1e-15  # of a sum of squares: a pivot below this is noise
+_BATCH = 128  # rows that stay in the cache while every block of the moments visits them
+
+
+def moment_width(p: int) -> int:
+    """The side of a moments matrix, and the row length of a fit."""
+    return -(-(p + 1) // LANES) * LANES
+
+
+@inlined
+def clear(moments: Doubles) -> None:
+    for i in range(moments.shape[0]):
+        for j in range(0, i + 1, LANES):
+            store(moments, (i, j), full(0.0, LANES))
+
+
+@inner
+def accumulate(by_row: Doubles, index: Integers, size: int, sign: float, moments: Doubles) -> None:
+    """Add the outer products of by_row[index[:size]] to the lower triangle of `moments`, or take them away."""
+    for start in range(0, size, _BATCH):
+        stop = min(start + _BATCH, size)
+        for i in range(0, by_row.shape[1], 4):
+            for j in range(0, i + 1, LANES):
+                s0 = s1 = s2 = s3 = full(0.0, LANES)
+                for position in range(start, stop):
+                    row = peek(index, position)
+                    vector = load(by_row, (row, j), LANES)
+                    s0 += vector * peek(by_row, (row, i))
+                    s1 += vector * peek(by_row, (row, i + 1))
+                    s2 += vector * peek(by_row, (row, i + 2))
+                    s3 += vector * peek(by_row, (row, i + 3))
+                store(moments, (i, j), load(moments, (i, j), LANES) + sign * s0)
+                store(moments, (i + 1, j), load(moments, (i + 1, j), LANES) + sign * s1)
+                store(moments, (i + 2, j), load(moments, (i + 2, j), LANES) + sign * s2)
+                store(moments, (i + 3, j), load(moments, (i + 3, j), LANES) + sign * s3)
+
+
+@inner
+def factorize(moments: Doubles, floors: Doubles, remainder: Doubles, fit: Doubles) -> tuple[float, bool]:
+    """Turn moments into a fit. Returns the covariance's log-determinant, and whether it is singular.
+
+    A residual variance is raised to its column's floor, so a singular fit still measures distance from its hyperplane.
+    """
+    p = len(floors)
+    freedom = max(peek(moments, (p, p)) - 1.0, 1.0)
+    log_determinant, product, singular = 0.0, 1.0, False
+    source = moments
+    for k in range(p, -1, -1):
+        pivot = peek(source, (k, k))
+        if k < p:
+            floor = max(peek(floors, k) * freedom, _ROUNDING * peek(moments, (k, k)))
+            if not pivot >= floor:
+                pivot, singular = floor, True
+            variance = pivot / freedom
+            if not 1e-280 < product * variance < 1e280:
+                log_determinant, product = log_determinant + math.log(product), 1.0
+            product *= variance
+            fit[p + 1, k] = freedom / pivot
+        inverse = 1.0 / pivot
+        for j in range(0, k, LANES):
+            coefficients = load(source, (k, j), LANES) * inverse
+            store(fit, (k, j), coefficients)
+            for i in range(k - 1, j - 1, -1):
+                store(remainder, (i, j), load(source, (i, j), LANES) - coefficients * peek(source, (k, i)))
+        source = remainder
+    return log_determinant + math.log(product), singular
+
+
+@inner
+def measure(by_column: Doubles, start: int, stop: int, fit: Doubles, residuals: Doubles, distances: Doubles) -> None:
+    """Squared Mahalanobis distances of the rows from `start` to `stop`, in whole tiles. Overflow gives LARGEST."""
+    p = by_column.shape[0]
+    whole = p - p % 4
+    for row in range(start, stop, TILE):
+        squares = full(0.0, TILE)
+        for j in range(p - 1, whole - 1, -1):
+            r0 = load(by_column, (p - 1 - j, row), TILE) - peek(fit, (p, j))
+            for k in range(p - 1, j, -1):
+                r0 -= load(residuals, (k, 0), TILE) * peek(fit, (k, j))
+            store(residuals, (j, 0), r0)
+            squares += r0 * peek(fit, (p + 1, j)) * r0
+        for j in range(whole - 4, -1, -4):  # the same, four variables at once
+            r3 = load(by_column, (p - 4 - j, row), TILE) - peek(fit, (p, j + 3))
+            r2 = load(by_column, (p - 3 - j, row), TILE) - peek(fit, (p, j + 2))
+            r1 = load(by_column, (p - 2 - j, row), TILE) - peek(fit, (p, j + 1))
+            r0 = load(by_column, (p - 1 - j, row), TILE) - peek(fit, (p, j))
+            for k in range(p - 1, j + 3, -1):
+                earlier = load(residuals, (k, 0), TILE)
+                r3 -= earlier * peek(fit, (k, j + 3))
+                r2 -= earlier * peek(fit, (k, j + 2))
+                r1 -= earlier * peek(fit, (k, j + 1))
+                r0 -= earlier * peek(fit, (k, j))
+            r2 = r2 - r3 * peek(fit, (j + 3, j + 2))
+            r1 = r1 - r3 * peek(fit, (j + 3, j + 1)) - r2 * peek(fit, (j + 2, j + 1))
+            r0 = r0 - r3 * peek(fit, (j + 3, j)) - r2 * peek(fit, (j + 2, j)) - r1 * peek(fit, (j + 1, j))
+            store(residuals, (j + 3, 0), r3)
+            store(residuals, (j + 2, 0), r2)
+            store(residuals, (j + 1, 0), r1)
+            store(residuals, (j, 0), r0)
+            squares += r3 * peek(fit, (p + 1, j + 3)) * r3
+            squares += r2 * peek(fit, (p + 1, j + 2)) * r2
+            squares += r1 * peek(fit, (p + 1, j + 1)) * r1
+            squares += r0 * peek(fit, (p + 1, j)) * r0
+        store(distances, row, where(squares < LARGEST, squares, LARGEST))
+
+
+@kernel
+def sum_moments(by_row: Doubles, chosen: np.ndarray, start: int, stop: int, index: Integers, moments: Doubles) -> None:
+    """The moments of the chosen rows from `start` to `stop`."""
+    size = 0
+    for row in range(start, stop):
+        index[size] = row
+        size += peek(chosen, row)
+    clear(moments)
+    accumulate(by_row, index, size, 1.0, moments)
+
+
+@kernel
+def summarize(
+    moments: Doubles, floors: Doubles, remainder: Doubles, fit: Doubles, mean: Doubles, covariance: Doubles
+) -> tuple[int, float, float]:
+    """Fill in the fit, and the mean and covariance in the user's order.
+
+    Returns the row count, the log-determinant, and the least share of a column's mean square that the columns before
+    it leave unexplained (0 if singular).
+    """
+    p = len(floors)
+    size = moments[p, p]
+    freedom = max(size - 1.0, 1.0)
+    log_determinant, singular = factorize(moments, floors, remainder, fit)
+    unexplained = 0.0 if singular else 1.0
+    for i in range(p):
+        mean[p - 1 - i] = moments[p, i] / size
+        unexplained = min(unexplained, freedom / fit[p + 1, i] / moments[i, i])
+        for j in range(i + 1):
+            entry = (moments[i, j] - moments[p, i] / size * moments[p, j]) / freedom
+            covariance[p - 1 - i, p - 1 - j] = covariance[p - 1 - j, p - 1 - i] = entry
+    return int(size), log_determinant, unexplained
+
+
+@kernel
+def measure_rows(by_column: Doubles, start: int, stop: int, fit: Doubles, residuals: Doubles, out: Doubles) -> None:
+    """`measure`, for Python."""
+    measure(by_column, start, stop, fit, residuals, out)

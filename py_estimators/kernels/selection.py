@@ -1,0 +1,99 @@
+"""Order statistics in linear time.
+
+Each round brackets the wanted rank between two values of a small sample and keeps only what lies between them.
+Rows must have the length that `buffers.padded` gives.
+"""
+
+import numpy as np
+
+from .buffers import Doubles
+from .jit import inlined, inner, kernel
+from .simd import LANES, count, first, full, load, pack, peek, smallest, store, where
+
+SAMPLE = 16
+_MARGIN = 2  # sample ranks on each side of the expected one
+
+
+@inlined
+def _two_ranked(values: Doubles, low: int, high: int) -> tuple[float, float]:
+    """Two order statistics of the first SAMPLE values, found by counting for each how many do not exceed it."""
+    vector = load(values, 0, SAMPLE)
+    even = odd = full(0.0, SAMPLE)
+    for i in range(0, SAMPLE, 2):
+        even = where(peek(values, i) <= vector, even + 1.0, even)
+        odd = where(peek(values, i + 1) <= vector, odd + 1.0, odd)
+    at_most = even + odd
+    return smallest(where(low < at_most, vector, np.inf)), smallest(where(high < at_most, vector, np.inf))
+
+
+@inlined
+def _keep_between(values: Doubles, n: int, low: float, high: float, kept: Doubles) -> tuple[int, int]:
+    """Copy the values in [low, high] to `kept`. Returns how many lie below, and how many were kept."""
+    at_least = size = 0
+    for i in range(0, n, LANES):
+        vector = load(values, i, LANES)
+        reaches = first(n - i, LANES) & (low <= vector)
+        inside = reaches & (vector <= high)
+        store(kept, size, pack(vector, inside))
+        at_least += count(reaches)
+        size += count(inside)
+    return n - at_least, size
+
+
+@inlined
+def _following(values: Doubles, n: int, rank: int, value: float) -> float:
+    """The order statistic after `value`, which has the given rank."""
+    least, above = full(np.inf, LANES), 0
+    for i in range(0, n, LANES):
+        vector = load(values, i, LANES)
+        larger = first(n - i, LANES) & (value < vector)
+        least = where(larger & (vector < least), vector, least)
+        above += count(larger)
+    return smallest(least) if above == n - 1 - rank else value
+
+
+@inner
+def ranked(values: Doubles, n: int, rank: int, spare: Doubles) -> tuple[float, float]:
+    """The value of the given rank (from 0) among the first n, and the next one up (inf after the last).
+
+    `spare` is scratch space of two rows as long as `values`.
+    """
+    source, size, wanted, side, stuck = values, n, rank, 0, False
+    while size > SAMPLE:
+        kept = spare[side]
+        stride = size // SAMPLE
+        for i in range(SAMPLE):
+            kept[i] = peek(source, i * stride + stride // 2)
+        expected = int((wanted + 0.5) * (SAMPLE + 1) / size)
+        low, high = _two_ranked(kept, expected - 1 - _MARGIN, expected + _MARGIN)
+        if stuck:  # ties filled the whole bracket: split on one value
+            low = high = kept[SAMPLE // 2]
+        elif expected <= _MARGIN:
+            low = -np.inf
+        below, inside = _keep_between(source, size, low, high, kept)
+        if not below <= wanted < below + inside:
+            low, high = (
+                (-np.inf, np.nextafter(low, -np.inf)) if wanted < below else (np.nextafter(high, np.inf), np.inf)
+            )
+            below, inside = _keep_between(source, size, low, high, kept)
+        wanted -= below
+        if low == high:
+            return low, low if wanted + 1 < inside else _following(values, n, rank, low)
+        source, size, side, stuck = kept, inside, 1 - side, inside == size
+    last = spare[side]
+    store(last, 0, where(first(size, SAMPLE), load(source, 0, SAMPLE), np.inf))
+    value, following = _two_ranked(last, wanted, wanted + 1)
+    return value, following if wanted + 1 < size else _following(values, n, rank, value)
+
+
+@inlined
+def median(values: Doubles, n: int, spare: Doubles) -> float:
+    """The median of the first n values."""
+    low, high = ranked(values, n, (n - 1) // 2, spare)
+    return low if n % 2 else 0.5 * low + 0.5 * high
+
+
+@kernel
+def find_ranked(values: Doubles, n: int, rank: int, spare: Doubles) -> tuple[float, float]:
+    """`ranked`, for Python."""
+    return ranked(values, n, rank, spare)

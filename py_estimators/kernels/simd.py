@@ -1,0 +1,217 @@
+"""Explicit SIMD vectors for Numba.
+
+A vector supports + - * and comparisons, with another vector or with a scalar. Comparisons give masks, which
+support &. The code emitted is LLVM's portable vector IR, so it runs on any processor. Widths must be constants.
+Indices are never checked or wrapped, and a vector may run past the end of a row into the next.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import binding, ir
+from numba import config, types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+_FEATURES = binding.get_host_cpu_features().flatten() if config.CPU_FEATURES is None else config.CPU_FEATURES
+LANES = 8 if "+avx512f" in _FEATURES else 4  # doubles in a register
+TILE = 2 * LANES  # rows handled at once
+
+_I32, _I64 = ir.IntType(32), ir.IntType(64)
+_ELEMENTS = {types.float64: ir.DoubleType(), types.int32: _I32, types.boolean: ir.IntType(1)}
+
+
+class Vector(types.Type):
+    """The Numba type of `width` values held in registers."""
+
+    def __init__(self, element: Any, width: int) -> None:
+        self.element, self.width = element, width
+        super().__init__(f"Vector({element}, {width})")
+
+    @property
+    def llvm(self) -> Any:
+        return ir.VectorType(_ELEMENTS[self.element], self.width)
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        super().__init__(manager, vector, vector.llvm)
+
+
+class _Emitter:
+    """Writes the IR of one call."""
+
+    def __init__(self, context: Any, builder: Any, signature: Any, values: Any) -> None:
+        self.context, self.builder, self.values = context, builder, values
+        self.types, self.result = signature.args, signature.return_type
+
+    def vector(self, position: int, like: Vector) -> Any:
+        """An argument as a vector: a scalar is repeated in every lane."""
+        value, kind = self.values[position], self.types[position]
+        if isinstance(kind, Vector):
+            return value
+        scalar = self.context.cast(self.builder, value, kind, like.element)
+        first = self.builder.insert_element(like.llvm(ir.Undefined), scalar, _I32(0))
+        return self.builder.shuffle_vector(first, first, ir.VectorType(_I32, like.width)(None))
+
+    def address(self, pointee: Any) -> Any:
+        """The address of array[index], for a C-contiguous array and an index that are the first two arguments."""
+        array_type, index_type = self.types[:2]
+        array = self.context.make_array(array_type)(self.context, self.builder, self.values[0])
+        wanted = types.UniTuple(types.intp, array_type.ndim) if array_type.ndim > 1 else types.intp
+        index = self.context.cast(self.builder, self.values[1], index_type, wanted)
+        indices = cgutils.unpack_tuple(self.builder, index) if array_type.ndim > 1 else [index]
+        item = cgutils.get_item_pointer(self.context, self.builder, array_type, array, indices)
+        return self.builder.bitcast(item, pointee.as_pointer())
+
+    def call(self, name: str, result: Any, *arguments: Any, flags: tuple[str, ...] = ()) -> Any:
+        kind = ir.FunctionType(result, [argument.type for argument in arguments])
+        function = cgutils.get_or_insert_function(self.builder.module, kind, f"llvm.{name}")
+        return self.builder.call(function, arguments, fastmath=flags)
+
+    def bits(self, mask: Any) -> Any:
+        return self.builder.zext(self.builder.bitcast(mask, ir.IntType(mask.type.count)), _I64)
+
+
+def _lower(emit: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda context, builder, signature, values: emit(_Emitter(context, builder, signature, values), *values)
+
+
+def _suffix(vector: Vector) -> str:
+    return f"v{vector.width}{'f64' if vector.element == types.float64 else 'i32'}"
+
+
+def _define_operator(operators: list[Any], emit: Callable[[Any, Any, Any], Any], *, compares: bool = False) -> None:
+    def result(left: Any, right: Any) -> Vector | None:
+        like = left if isinstance(left, Vector) else right
+        if not isinstance(like, Vector):
+            return None
+        return Vector(types.boolean, like.width) if compares else like
+
+    def lower(e: _Emitter, *_: Any) -> Any:
+        like = next(kind for kind in e.types if isinstance(kind, Vector))
+        return emit(e.builder, e.vector(0, like), e.vector(1, like))
+
+    for symbol in operators:
+        type_callable(symbol)(lambda _: result)
+        for operands in [(Vector, Vector), (Vector, types.Number), (types.Number, Vector)]:
+            lower_builtin(symbol, *operands)(_lower(lower))
+
+
+_FUSE = ("contract",)  # a product and a sum may become one instruction
+_define_operator([operator.add, operator.iadd], lambda b, x, y: b.fadd(x, y, flags=_FUSE))
+_define_operator([operator.sub, operator.isub], lambda b, x, y: b.fsub(x, y, flags=_FUSE))
+_define_operator([operator.mul, operator.imul], lambda b, x, y: b.fmul(x, y, flags=_FUSE))
+_define_operator([operator.and_], lambda b, x, y: b.and_(x, y))
+_define_operator([operator.lt], lambda b, x, y: b.fcmp_ordered("<", x, y), compares=True)
+_define_operator([operator.le], lambda b, x, y: b.fcmp_ordered("<=", x, y), compares=True)
+_define_operator([operator.gt], lambda b, x, y: b.fcmp_ordered(">", x, y), compares=True)
+
+_intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic(prefer_literal=True)
+
+
+@_intrinsic
+def full(_: Any, value: Any, width: Any) -> Any:
+    """One double in every lane."""
+    return Vector(types.float64, width.literal_value)(value, width), _lower(lambda e, *_: e.vector(0, e.result))
+
+
+@_intrinsic
+def load(_: Any, array: Any, index: Any, width: Any) -> Any:
+    """`width` values from array[index] on."""
+    vector = Vector(array.dtype, width.literal_value)
+    return vector(array, index, width), _lower(lambda e, *_: e.builder.load(e.address(vector.llvm), align=4))
+
+
+@_intrinsic
+def peek(_: Any, array: Any, index: Any) -> Any:
+    """array[index], without the test for a negative index."""
+    return array.dtype(array, index), _lower(
+        lambda e, *_: e.builder.load(e.address(e.context.get_data_type(array.dtype)))
+    )
+
+
+@_intrinsic
+def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
+    """Write a vector from array[index] on."""
+
+    def emit(e: _Emitter, *values: Any) -> Any:
+        e.builder.store(values[2], e.address(vector.llvm), align=4)
+
+    return types.void(array, index, vector), _lower(emit)
+
+
+@_intrinsic
+def counting(_: Any, start: Any, width: Any) -> Any:
+    """The 32-bit integers start, start + 1, ..."""
+    vector = Vector(types.int32, width.literal_value)
+    steps = vector.llvm(list(range(vector.width)))
+    return vector(start, width), _lower(lambda e, *_: e.builder.add(e.vector(0, vector), steps))
+
+
+@_intrinsic
+def first(_: Any, count: Any, width: Any) -> Any:
+    """The mask of the first `count` lanes; `count` may exceed the width or be negative."""
+    vector = Vector(types.int32, width.literal_value)
+    steps = vector.llvm(list(range(vector.width)))
+    mask = Vector(types.boolean, vector.width)
+    return mask(count, width), _lower(lambda e, *_: e.builder.icmp_signed("<", steps, e.vector(0, vector)))
+
+
+@_intrinsic
+def where(_: Any, mask: Any, chosen: Any, other: Any) -> Any:
+    """As numpy.where."""
+    vector = Vector(types.float64, mask.width)
+    return vector(mask, chosen, other), _lower(
+        lambda e, *values: e.builder.select(values[0], e.vector(1, vector), e.vector(2, vector))
+    )
+
+
+@_intrinsic
+def magnitude(_: Any, vector: Any) -> Any:
+    """Absolute values."""
+    return vector(vector), _lower(lambda e, value: e.call(f"fabs.{_suffix(vector)}", vector.llvm, value))
+
+
+@_intrinsic
+def pack(_: Any, vector: Any, mask: Any) -> Any:
+    """The lanes that the mask chooses, moved to the front. The other lanes are zero."""
+    name = f"experimental.vector.compress.{_suffix(vector)}"
+    return vector(vector, mask), _lower(lambda e, *values: e.call(name, vector.llvm, *values, vector.llvm(None)))
+
+
+@_intrinsic
+def count(_: Any, mask: Any) -> Any:
+    """How many lanes of a mask are set."""
+    return types.int64(mask), _lower(lambda e, value: e.builder.ctpop(e.bits(value)))
+
+
+@_intrinsic
+def to_bits(_: Any, mask: Any) -> Any:
+    """A mask as an integer, the first lane in the lowest bit."""
+    return types.int64(mask), _lower(lambda e, value: e.bits(value))
+
+
+@_intrinsic
+def from_bits(_: Any, bits: Any, width: Any) -> Any:
+    """The inverse of `to_bits`."""
+    mask = Vector(types.boolean, width.literal_value)
+    return mask(types.int64, width), _lower(
+        lambda e, value, _: e.builder.bitcast(e.builder.trunc(value, ir.IntType(mask.width)), mask.llvm)
+    )
+
+
+@_intrinsic
+def total(_: Any, vector: Any) -> Any:
+    """The sum of the lanes."""
+    name, double = f"vector.reduce.fadd.{_suffix(vector)}", ir.DoubleType()
+    return types.float64(vector), _lower(lambda e, value: e.call(name, double, double(-0.0), value, flags=("reassoc",)))
+
+
+@_intrinsic
+def smallest(_: Any, vector: Any) -> Any:
+    """The least lane. None may be NaN."""
+    name = f"vector.reduce.fmin.{_suffix(vector)}"
+    return types.float64(vector), _lower(lambda e, value: e.call(name, ir.DoubleType(), value, flags=("nnan", "nsz")))

@@ -1,0 +1,73 @@
+"""R's default random stream: the Mersenne Twister, seeded as `set.seed` does."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .buffers import Integers
+from .jit import inlined, inner, kernel
+
+Stream = NDArray[np.uint32]  # the generator's words, then the position among them
+
+WORDS = 624
+_LAG = 397
+
+
+@kernel
+def seed_stream(seed: int, stream: Stream) -> None:
+    for i in range(-51, WORDS):
+        seed = (69069 * seed + 1) & 0xFFFFFFFF
+        stream[max(i, 0)] = seed
+    stream[WORDS] = WORDS
+
+
+@inlined
+def _twisted(word: int, following: int, lagged: int) -> int:
+    mixed = (word & 0x80000000) | (following & 0x7FFFFFFF)
+    return lagged ^ (mixed >> 1) ^ (0x9908B0DF * (mixed & 1))
+
+
+@inner
+def _refill(stream: Stream) -> None:
+    for i in range(WORDS - _LAG):
+        stream[i] = _twisted(stream[i], stream[i + 1], stream[i + _LAG])
+    for i in range(WORDS - _LAG, WORDS - 1):
+        stream[i] = _twisted(stream[i], stream[i + 1], stream[i + _LAG - WORDS])
+    stream[WORDS - 1] = _twisted(stream[WORDS - 1], stream[0], stream[_LAG - 1])
+    stream[WORDS] = 0
+
+
+@inlined
+def draw(stream: Stream, choices: int) -> int:
+    """⌊u·choices⌋ for the next uniform u."""
+    if stream[WORDS] == WORDS:
+        _refill(stream)
+    word = np.int64(stream[stream[WORDS]])
+    stream[WORDS] += 1
+    word ^= word >> 11
+    word ^= (word << 7) & 0x9D2C5680
+    word ^= (word << 15) & 0xEFC60000
+    word ^= word >> 18
+    return int(word * 2.0**-32 * choices)
+
+
+@kernel
+def draw_without_replacement(stream: Stream, tree: Integers, drawn: Integers) -> None:
+    """Fill `drawn` with rows, each the ⌊u·r⌋-th of the r rows left.
+
+    `tree` is a zeroed Fenwick tree that counts the rows taken; it has one place more than there are rows.
+    """
+    n = len(tree) - 1
+    top = 1
+    while 2 * top <= n:
+        top *= 2
+    for taken in range(len(drawn)):
+        wanted, row, span = draw(stream, n - taken), 0, top
+        while span:
+            if row + span <= n:
+                free = span - tree[row + span]
+                passes = free <= wanted
+                tree[row + span] += not passes
+                wanted -= free * passes
+                row += span * passes
+            span //= 2
+        drawn[taken] = row

@@ -1,0 +1,75 @@
+"""Linear maps of data stored one column a row."""
+
+import math
+
+import numpy as np
+
+from .buffers import Doubles
+from .jit import kernel
+from .simd import LANES, TILE, full, load, peek, store, where
+
+FARTHEST = 1e150  # in robust scales: values are cut here, so that sums of their squares stay finite
+
+
+@kernel
+def standardize(by_column: Doubles, start: int, stop: int, center: Doubles, unit: Doubles, by_row: Doubles) -> None:
+    """Centre and scale the rows from `start` to `stop` in place, and copy them to `by_row` in its layout."""
+    p = len(by_column)
+    for block in range(start, stop, 128):
+        end = min(block + 128, stop)
+        for j in range(p):
+            inverse = 1.0 / unit[j]
+            for row in range(block, end, LANES):
+                value = (load(by_column, (j, row), LANES) - center[j]) * inverse
+                value = where(value < FARTHEST, value, FARTHEST)
+                store(by_column, (j, row), where(value > -FARTHEST, value, -FARTHEST))
+        for row in range(block, end):
+            for j in range(p):
+                by_row[row, j] = peek(by_column, (p - 1 - j, row))
+            by_row[row, p] = 1.0
+
+
+@kernel
+def rotate(columns: Doubles, start: int, stop: int, matrix: Doubles, held: Doubles, out: Doubles) -> None:
+    """Multiply the rows from `start` to `stop` by a square matrix. `out` may be `columns`."""
+    p = len(columns)
+    for row in range(start, stop, TILE):
+        for k in range(p):
+            store(held, (k, 0), load(columns, (k, row), TILE))
+        for j in range(p):
+            product = full(0.0, TILE)
+            for k in range(p):
+                product += load(held, (k, 0), TILE) * peek(matrix, (k, j))
+            store(out, (j, row), product)
+
+
+@kernel
+def sums_and_differences(columns: Doubles, n: int, scales: Doubles, pairs: np.ndarray, out: Doubles) -> None:
+    """For pair i of columns, each divided by its scale, write their sum to out[2i] and difference to out[2i + 1]."""
+    for i in range(len(pairs)):
+        j, k = pairs[i, 0], pairs[i, 1]
+        inverse_j, inverse_k = 1.0 / scales[j], 1.0 / scales[k]
+        for row in range(0, n, LANES):
+            one, other = load(columns, (j, row), LANES) * inverse_j, load(columns, (k, row), LANES) * inverse_k
+            store(out, (2 * i, row), one + other)
+            store(out, (2 * i + 1, row), one - other)
+
+
+@kernel
+def restore_units(
+    mean: Doubles, covariance: Doubles, factor: float, origin: Doubles, unit: Doubles, out: Doubles
+) -> int:
+    """Write the covariance times `factor` in the data's units to out[:p], the correlation to out[p:2p] and the centre
+    to out[2p]. Returns a column whose variance doubles cannot hold, or -1.
+    """
+    p = len(mean)
+    for i in range(p):
+        out[2 * p, i] = origin[i] + mean[i] * unit[i]
+        for j in range(i + 1):
+            out[i, j] = out[j, i] = covariance[i, j] * factor * unit[i] * unit[j]
+            spread = math.sqrt(covariance[i, i]) * math.sqrt(covariance[j, j])
+            out[p + i, j] = out[p + j, i] = max(-1.0, min(covariance[i, j] / spread, 1.0)) if spread else 0.0
+        out[p + i, i] = 1.0
+        if covariance[i, i] != 0.0 and not (1e-307 < out[i, i] < 1e307 and covariance[i, i] < 1e-10 * FARTHEST**2):
+            return i
+    return -1

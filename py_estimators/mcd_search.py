@@ -1,0 +1,135 @@
+"""FAST-MCD (Rousseeuw and Van Driessen, 1999), drawing from R's random stream in R's order."""
+
+import math
+
+import numpy as np
+
+from . import threads
+from .errors import InputError
+from .kernels.buffers import Doubles
+from .kernels.concentration import Rows, Work, as_booleans, workspace
+from .kernels.search import START_STEPS, Best, Source, merge, refine, skip_starts, try_starts
+from .kernels.stream import WORDS, Stream, draw_without_replacement, seed_stream
+from .standardized import Booleans, Standardized, step_cost
+
+MAX_STARTS = 100_000_000
+_KEPT = 10
+_EXHAUSTIVE_UP_TO = {2: 22, 3: 17, 4: 15, 5: 14}  # p: n
+_NO_COMBINATION = np.empty(0, np.int32)
+
+
+def count_starts(n: int, p: int, nsamp: int | str) -> tuple[int, bool]:
+    """How many starts to try, and whether they are all the subsets of p + 1 rows."""
+    if isinstance(nsamp, int) and n > _EXHAUSTIVE_UP_TO.get(p, 0):
+        return nsamp, False
+    if (subsets := math.comb(n, p + 1)) > MAX_STARTS:
+        raise InputError(
+            f'nsamp="exact" would try about 10^{math.log10(subsets):.0f} starts for n = {n} and p = {p}, '
+            f'and the limit is {MAX_STARTS:,}: give a number of starts, or "deterministic"'
+        )
+    return subsets, True
+
+
+def fast_mcd(
+    data: Standardized, h: int, starts: int, exhaustive: bool, seed: int, group_size: int, max_groups: int
+) -> Booleans:
+    """The h rows of least determinant that the search finds."""
+    n, p = data.n, data.p
+    stream = np.empty(WORDS + 1, np.uint32)
+    seed_stream(seed, stream)
+    if int(group_size * (h / n)) <= p:  # every subset of such a group would be singular
+        group_size = 5 * p
+    if exhaustive or n < 2 * group_size:
+        combination = np.arange(p + 1, dtype=np.int32) if exhaustive else _NO_COMBINATION
+        fits = _fits(_search(data.rows, h, starts, Source(stream, combination)))
+    else:
+        fits = _search_groups(data, h, starts, stream, group_size, max_groups)
+    steps = 100 if n * p <= 100_000 else max(12 - math.ceil(n * p / 100_000), 1)
+    best = _refine(data.rows, h, steps, fits[:1] if n > 5000 else fits)
+    return as_booleans(best.members[best.order[0]], n)
+
+
+def _search_groups(data: Standardized, h: int, starts: int, stream: Stream, size: int, max_groups: int) -> Doubles:
+    """Search disjoint random groups of rows, then refine their best fits on their union."""
+    n, count = data.n, data.n // size
+    sizes = [size] * max_groups if count >= max_groups else [(n + i) // count for i in range(count)]
+    drawn = np.empty(sum(sizes), np.int32)
+    draw_without_replacement(stream, np.zeros(n + 1, np.int32), drawn)
+    fits, start = [], 0
+    for group_size in sizes:
+        group = drawn[start : (start := start + group_size)]
+        group.sort()
+        source = Source(stream, _NO_COMBINATION)
+        fits.append(_fits(_search(data.take(group), int(sizes[0] * (h / n)), max(starts // len(sizes), 1), source)))
+    return _fits(_refine(data.take(drawn), int(len(drawn) * (h / n)), START_STEPS, np.concatenate(fits)))
+
+
+def _search(rows: Rows, size: int, starts: int, source: Source) -> Best:
+    """Try the next starts of the source, and move it past them.
+
+    Each thread guesses where its piece begins in the stream. A singular start draws more than was guessed, and the
+    pieces after it are then done again.
+    """
+    n, p = len(rows.by_row), len(rows.floors)
+
+    def try_piece(piece: tuple[int, Source]) -> tuple[Source, Best]:
+        work, moved = workspace(n, p), _copy(piece[1])
+        best = _empty_best(work)
+        try_starts(rows, size, piece[0], moved, np.empty_like(work.members), work, best)
+        return moved, best
+
+    # Pieces are long, so that guessing is cheap beside them.
+    pieces = [stop - start for start, stop in threads.spans(starts, START_STEPS * n * step_cost(p) / 2)][::-1]
+    best = None
+    while pieces:
+        wave = [(pieces[-1], _copy(source))]
+        for count in (
+            pieces[-2 : -8 * threads.get_threads() : -1] if len(pieces) > 1 and threads.get_threads() > 1 else ()
+        ):
+            guess = _copy(wave[-1][1])
+            skip_starts(n, p, wave[-1][0], guess, workspace(n, p))
+            wave.append((count, guess))
+        for (_, guess), (moved, found) in zip(wave, threads.run(try_piece, wave), strict=True):
+            if guess is not wave[0][1] and not np.array_equal(guess.stream, source.stream):
+                break
+            source.stream[:], source.combination[:] = moved
+            best = _merged([best, found]) if best else found
+            pieces.pop()
+    assert best is not None
+    return best
+
+
+def _refine(rows: Rows, size: int, steps: int, fits: Doubles) -> Best:
+    """Step from each of the fits, and keep the best outcomes."""
+    n, p = len(rows.by_row), len(rows.floors)
+
+    def refine_piece(span: tuple[int, int]) -> Best:
+        work = workspace(n, p)
+        best = _empty_best(work)
+        refine(rows, size, steps, fits[span[0] : span[1]], work, best)
+        return best
+
+    return _merged(threads.run(refine_piece, threads.spans(len(fits), min(steps, 10) * n * step_cost(p))))
+
+
+def _copy(source: Source) -> Source:
+    return Source(source.stream.copy(), source.combination.copy())
+
+
+def _empty_best(work: Work) -> Best:
+    return Best(
+        np.full(_KEPT, np.inf),
+        np.arange(_KEPT, dtype=np.int32),
+        np.empty((_KEPT, *work.fit.shape)),
+        np.zeros((_KEPT, len(work.members)), work.members.dtype),
+    )
+
+
+def _merged(found: list[Best]) -> Best:
+    for other in found[1:]:
+        merge(other, found[0])
+    return found[0]
+
+
+def _fits(best: Best) -> Doubles:
+    return best.fits[best.order[best.log_determinants < np.inf]]

@@ -1,0 +1,115 @@
+"""The orthogonalised Gnanadesikan-Kettenring estimator (Maronna and Zamar, 2002)."""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from . import threads
+from .errors import InputError, check_choice, check_flag, check_integer, check_number
+from .estimate import Estimate, Factors
+from .kernels.buffers import Doubles, aligned
+from .kernels.simd import TILE
+from .kernels.transforms import rotate, sums_and_differences
+from .quantiles import chi2_quantile
+from .sample import Sample, as_sample
+from .scales import SCALE_COSTS, Scale, locate_and_scale
+from .scatter import Scatter, as_estimate
+from .standardized import Standardized, make_fit, step_cost
+
+MAX_ITERATIONS = 1000
+_ZERO_SCALE = 1e-10  # of a projection of columns with scale 1
+_CACHED_VALUES = 32_768  # of pairwise sums and differences, made and used at a time
+
+
+def ogk(X: Any, *, scale: str = "tau", n_iter: int = 2, beta: float = 0.9, reweight: bool = True) -> Estimate:
+    """The OGK estimate, as `rrcov::CovOgk`.
+
+    scale: "tau", "mad" or "qn", used for both the columns and their pairs.
+    n_iter: how many times the data are orthogonalised.
+    beta: the χ² level beyond which rows get weight 0.
+    reweight: False makes the raw estimate the final one; it then needs only three rows.
+    """
+    check_choice("scale", scale, SCALE_COSTS)
+    n_iter = check_integer("n_iter", n_iter, 1, MAX_ITERATIONS)
+    beta = check_number("beta", beta, 0, 1, ends=False)
+    check_flag("reweight", reweight)
+    sample = as_sample(X)
+    n, p = sample.values.shape
+    sample.require_rows(p + 2 if reweight else 3, "OGK")
+    data = Standardized.robustly(sample.values, n // 2 + 1)
+
+    columns, basis = data.rows.by_column, np.eye(p)  # the data are basis @ columns throughout
+    scales = locate_and_scale(scale, columns, n)[1]
+    if not scales.all():
+        raise InputError(
+            f"{sample.name(int(scales.argmin()))} has too many equal values: its {scale} scale is zero, "
+            "and OGK divides by it. Leave it out, or use mcd, which reports an exact fit"
+        )
+    projected, projection = aligned(*columns.shape), np.eye(p)
+    for _ in range(n_iter):
+        vectors = np.linalg.eigh(pairwise_correlation(scale, columns, n, scales))[1]
+        step = vectors / scales[:, None]
+        basis, projection = (basis * scales) @ vectors, projection @ step
+        columns = project(data, columns, step, projected)
+        locations, scales = locate_and_scale(scale, columns, n)
+        if scales.min() < _ZERO_SCALE:
+            raise _collinear(sample, scale, projection[:, scales.argmin()])
+
+    raw_distances = data.distances(make_fit(locations, scales**-2.0), columns)
+    raw_factor = data.median(raw_distances) / chi2_quantile(p, 0.5)
+    mean, root = basis @ locations, (basis * scales).T
+    stages: dict[str, Any] = {"method": f"OGK ({scale})", "factors": Factors(raw_consistency=raw_factor)}
+    if not reweight:
+        raw = Scatter.of_root(data, mean, root)
+        raw_stage = (raw, raw_factor, raw_distances)
+        return as_estimate(sample, raw, raw_factor, raw_distances / raw_factor, raw=raw_stage, weights=None, **stages)
+
+    raw = Scatter(data, mean, root.T @ root, fit=root)  # the fit is never used
+    kept = raw_distances < chi2_quantile(p, beta) * raw_factor
+    if (size := np.count_nonzero(kept)) <= p:
+        raise InputError(
+            f"OGK keeps {size} of n = {n} rows, but needs {p + 1} for p = {p} columns: "
+            "add rows, raise beta, or pass reweight=False"
+        )
+    final, factor = Scatter.of_rows(data, kept), (size - 1) / size
+    raw_stage = (raw, raw_factor, raw_distances)
+    return as_estimate(sample, final, factor, final.distances(factor), raw=raw_stage, weights=kept, **stages)
+
+
+def pairwise_correlation(scale: str, columns: Doubles, n: int, scales: Doubles) -> Doubles:
+    """The lower triangle of (s(x + y)² - s(x - y)²) / 4 over the scaled columns, with a unit diagonal."""
+    pairs, matrix = _pairs(len(columns)), np.eye(len(columns))
+    batch = max(_CACHED_VALUES // (2 * columns.shape[1]), 1)
+
+    def fill(span: tuple[int, int]) -> None:
+        measure, combined = Scale(scale, n), aligned(2 * min(batch, len(pairs)), columns.shape[1])
+        for start in range(*span, batch):
+            some = pairs[start : min(start + batch, span[1])]
+            sums_and_differences(columns, n, scales, some, combined)
+            squares = measure(combined[: 2 * len(some)])[1] ** 2
+            matrix[some[:, 0], some[:, 1]] = (squares[::2] - squares[1::2]) / 4
+
+    threads.run(fill, threads.spans(len(pairs), 2 * SCALE_COSTS[scale] * n))
+    return matrix
+
+
+@lru_cache(maxsize=4)
+def _pairs(p: int) -> np.ndarray:
+    return np.column_stack(np.tril_indices(p, -1))
+
+
+def project(data: Standardized, columns: Doubles, matrix: Doubles, out: Doubles) -> Doubles:
+    """Multiply the data in `columns` by a square matrix, into `out`."""
+    matrix = np.ascontiguousarray(matrix)
+    threads.run(lambda span: rotate(columns, *span, matrix, aligned(data.p, TILE), out), data.spans(step_cost(data.p)))
+    return out
+
+
+def _collinear(sample: Sample, scale: str, direction: Doubles) -> InputError:
+    involved = np.flatnonzero(np.abs(direction) > 1e-6 * np.abs(direction).max())
+    names = ", ".join(sample.name(j) for j in involved[:10]) + (", ..." if len(involved) > 10 else "")
+    return InputError(
+        f"{names} are collinear in half or more of the rows: a combination of them has a {scale} scale of zero, "
+        "and OGK divides by it. Leave one out, or use mcd, which reports an exact fit"
+    )

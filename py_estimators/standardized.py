@@ -1,0 +1,129 @@
+"""Data centred and scaled column by column, in the layouts that the kernels read."""
+
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import threads
+from .kernels.buffers import Doubles, aligned, padded
+from .kernels.concentration import Rows, Work, as_booleans, as_members, choose_nearest, take_steps, workspace
+from .kernels.fitting import measure_rows, moment_width
+from .kernels.selection import find_ranked
+from .kernels.simd import TILE
+from .kernels.transforms import standardize
+from .kernels.univariate import ranked_deviations
+
+Booleans = NDArray[np.bool_]
+
+ZERO_VARIANCE = 1e-12  # of a column's squared robust scale
+
+
+def as_columns(values: Doubles) -> Doubles:
+    """A copy with one padded row for each column."""
+    n, p = values.shape
+    columns = aligned(p, padded(n))
+    columns[:, n:] = 0.0
+    block = max(32_768 // p, 64)  # rows that are transposed within the cache
+
+    def copy(span: tuple[int, int]) -> None:
+        for start in range(*span, block):
+            stop = min(start + block, span[1])
+            columns[:, start:stop] = values[start:stop].T
+
+    threads.run(copy, threads.spans(n, p))
+    return columns
+
+
+class Standardized:
+    """The data as (x - origin) / unit. Units are powers of two, so that scaling rounds nothing."""
+
+    def __init__(self, columns: Doubles, n: int, origin: Doubles, unit: Doubles, floors: Doubles) -> None:
+        """Takes over `columns`. `floors` has the variance that counts as zero in each, after scaling."""
+        self.n, self.p, self.origin, self.unit = n, len(columns), origin, unit
+        self.constant: NDArray[np.intp] = np.empty(0, np.intp)
+        self.rows = rows = Rows(aligned(n, self.p + 1), columns, floors[::-1].copy())
+        threads.run(lambda span: standardize(columns, *span, origin, unit, rows.by_row), self.spans(2 * self.p))
+
+    @classmethod
+    def robustly(cls, values: Doubles, h: int) -> "Standardized":
+        """Centre on the medians and scale by about the h-th smallest absolute deviation.
+
+        `constant` lists the columns where that is zero.
+        """
+        n, p = values.shape
+        columns = as_columns(values)
+
+        def locate(span: tuple[int, int]) -> Doubles:
+            out = np.empty((3, span[1] - span[0]))
+            ranked_deviations(columns[span[0] : span[1]], n, h - 1, aligned(3, padded(n)), out)
+            return out
+
+        origin, deviation, scale = threads.gather(locate, threads.spans(p, 2 * n), axis=1)
+        fraction, exponent = np.frexp(np.minimum(np.maximum(scale, 1e-300), 1e300))
+        data = cls(columns, n, origin, np.ldexp(1.0, exponent), ZERO_VARIANCE * fraction * fraction)
+        data.constant = (deviation == 0.0).nonzero()[0]
+        return data
+
+    @property
+    def columns(self) -> Doubles:
+        """The standardised values, p by n."""
+        return self.rows.by_column[:, : self.n]
+
+    @cached_property
+    def work(self) -> Work:
+        """Scratch space for the calling thread."""
+        return workspace(self.n, self.p)
+
+    def spans(self, row_cost: float) -> list[tuple[int, int]]:
+        return threads.spans(self.n, row_cost, TILE * self.p)
+
+    def take(self, positions: np.ndarray) -> Rows:
+        """Some of the rows, in the order given."""
+        by_row = aligned(len(positions), self.p + 1)
+        self.rows.by_row.take(positions, axis=0, out=by_row, mode="clip")
+        return Rows(by_row, as_columns(by_row[:, -2::-1]), self.rows.floors)
+
+    def distances(self, fit: Doubles, columns: Doubles | None = None) -> Doubles:
+        """Squared distances from a fit, of the data or of other columns of the same shape."""
+        source, out = self.rows.by_column if columns is None else columns, aligned(padded(self.n))
+        threads.run(
+            lambda span: measure_rows(source, *span, fit, aligned(self.p, TILE), out), self.spans(step_cost(self.p))
+        )
+        return out[: self.n]
+
+    def middle(self, distances: Doubles) -> tuple[float, float]:
+        """The two middle values of what `distances` returned; the same one twice if n is odd."""
+        low, high = find_ranked(distances, self.n, (self.n - 1) // 2, self.work.spare)
+        return low, low if self.n % 2 else high
+
+    def median(self, distances: Doubles) -> float:
+        return sum(self.middle(distances)) / 2
+
+    def nearest(self, distances: Doubles, size: int, work: Work | None = None) -> Booleans:
+        """The `size` rows of least distance; among equals, the earlier ones."""
+        work = work or self.work
+        work.distances[: self.n] = distances
+        choose_nearest(self.n, size, False, work)
+        return as_booleans(work.members, self.n)
+
+    def concentrate(self, start: Booleans, size: int, steps: int, keep_ties: bool = False) -> tuple[float, Booleans]:
+        """Concentration steps from the fit of the rows `start`. Returns the log-determinant and the last subset."""
+        work = workspace(self.n, self.p)
+        as_members(start, work.members)
+        return take_steps(self.rows, size, keep_ties, steps, work), as_booleans(work.members, self.n)
+
+
+def step_cost(p: int) -> float:
+    """Rough nanoseconds for one row of a concentration step."""
+    return 1 + p / 2 + p * p / 50
+
+
+def make_fit(mean: Doubles, precisions: Doubles, coefficients: Doubles | None = None) -> Doubles:
+    """A fit in the kernels' layout, from the inverse residual variances and the unit upper triangular coefficients."""
+    p = len(mean)
+    fit = np.zeros((p + 2, moment_width(p)))
+    fit[p, :p], fit[p + 1, :p] = mean[::-1], precisions[::-1]
+    if coefficients is not None:
+        fit[:p, :p] = coefficients[::-1, ::-1]
+    return fit
