@@ -10,7 +10,7 @@ def min_cov_det(X: np.ndarray, seed: int) -> dict[str, Any]:
     from sklearn.covariance import MinCovDet
 
     fit = MinCovDet(random_state=seed % 2**32).fit(X)
-    return {
+    fields = {
         "h": int(fit.raw_support_.sum()),
         "subset": np.flatnonzero(fit.raw_support_),
         "raw_center": fit.raw_location_,
@@ -18,8 +18,9 @@ def min_cov_det(X: np.ndarray, seed: int) -> dict[str, Any]:
         "center": fit.location_,
         "covariance": fit.covariance_,
         "distances": fit.dist_.copy(),  # correct_covariance changes them in place
-        "raw_covariance": fit.correct_covariance(X),
     }
+    fit.support_ = fit.raw_support_  # as it was when fit() corrected the raw covariance
+    return fields | {"raw_covariance": fit.correct_covariance(X)}
 
 
 def cov_ogk(X: np.ndarray, seed: int, **options: Any) -> dict[str, Any]:

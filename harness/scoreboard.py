@@ -46,21 +46,21 @@ def scoreboard(judged: dict[str, list[dict[str, Any]]]) -> Iterator[str]:
     yield "# Python's robust covariance estimators against R\n"
     yield f"{libraries}, against {LiveR().name}. Made by `python -m harness.scoreboard`.\n"
     yield (
-        f"The data are the numeric columns of {len(CLASSIC)} classic data sets in robustbase, with seed 1. The error is "
-        "the largest in the final covariance, with entry (i, j) measured against R's √(S_ii·S_jj). A difference from R "
-        "is a convention, and need not be a fault. It is explained when replaying the estimator with the named causes "
+        f"The data are the numeric columns of {len(CLASSIC)} classic data sets in robustbase, with seed 1. "
+        "The error is the largest in the final covariance, with entry (i, j) measured against R's √(S_ii·S_jj). "
+        "A difference need not be a fault. It is explained when replaying the estimator with the named causes "
         "gives every field of the candidate's answer; what is left is the largest error after that.\n"
     )
-    yield "| Implementation | R | Match | Known difference | Median error | Explained | Left |"
+    yield "| Implementation | R | Match | Failed to run | Median error | Explained | Left |"
     yield "|---|---|--:|--:|--:|--:|--:|"
     for title, cases in judged.items():
         verdicts = Counter(case["verdict"] for case in cases)
         left = [case["cause"]["error_after"] for case in cases if case.get("cause", {}).get("explained")]
-        median = np.median([np.inf if _error(case) is None else _error(case) for case in cases])
+        median = np.median([error for error in map(_error, cases) if error is not None])
         explained = f"{len(left)} of {verdicts['mismatch']}" if verdicts["mismatch"] else "–"
         yield (
             f"| {title} | `{cases[0]['reference']}` | {verdicts['match']} of {len(cases)} "
-            f"| {verdicts['known_difference']} | {median:.2g} | {explained} | {sci(max(left, default=None))} |"
+            f"| {verdicts['error']} | {median:.2g} | {explained} | {sci(max(left, default=None))} |"
         )
     for title, cases in judged.items():
         if differing := [case for case in cases if case["verdict"] != "match"]:

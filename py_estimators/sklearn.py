@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 try:
-    from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, OutlierMixin, TransformerMixin
+    from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError("These classes need scikit-learn: pip install 'robconform[sklearn]'") from error
 from sklearn.covariance import EmpiricalCovariance
@@ -29,7 +29,7 @@ class _Base(BaseEstimator):
     def _rows(self, X: Any, *, fitting: bool) -> np.ndarray:
         if not fitting:
             check_is_fitted(self)
-        if np.ma.isMaskedArray(X):  # scikit-learn would drop the mask
+        if isinstance(X, np.ma.MaskedArray):  # scikit-learn would drop the mask
             X = X.astype(float).filled(np.nan)
         # Checking an array costs about as much as a small fit.
         ready = type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and min(X.shape) > 1
@@ -37,7 +37,7 @@ class _Base(BaseEstimator):
         return validate_data(self, X, reset=fitting, skip_check_array=ready, **checks)
 
 
-class _Covariance(OutlierMixin, _Base, EmpiricalCovariance):
+class _Covariance(_Base, EmpiricalCovariance):
     """MinCovDet's attributes and EllipticEnvelope's methods over an `Estimate`."""
 
     store_precision = True
@@ -83,6 +83,9 @@ class _Covariance(OutlierMixin, _Base, EmpiricalCovariance):
     def predict(self, X: ArrayLike) -> np.ndarray:
         """1 for a regular row; -1 for an outlier, or a row with a missing value."""
         return np.where(self.decision_function(X) > 0, 1, -1)
+
+    def fit_predict(self, X: ArrayLike, y: None = None) -> np.ndarray:
+        return self.fit(X).predict(X)
 
 
 class MCD(_Covariance):

@@ -9,18 +9,18 @@ from harness.causes.model import Cause, Explanation
 from harness.causes.search import Replay, State, Step, search
 from harness.causes.steps import STEPS, usual_recipe
 from harness.causes.subsets import Subsets
-from harness.comparison import Difference, compare_fields
-from py_estimators import InputError
+from harness.comparison import Difference, compare_fields, failing, field_error
+from harness.fields import FACTORS, PER_ROW
+from harness.tolerances import DEFAULT, tolerances_for
 
 Fields = Mapping[str, Any]
 
 # A replay does its sums in another order than either side, so it is held to this and not to the case's own 1e-10.
 REPLAY_TOLERANCE = 1e-9
 
-_PER_ROW = ("raw_distances", "weights", "distances", "outliers")
 _STAGES = {
     "raw estimate": ("objective", "raw_center", "raw_covariance", "raw_distances"),
-    "factors": ("raw_consistency", "raw_small_sample", "consistency", "small_sample"),
+    "factors": FACTORS,
     "final estimate": ("center", "covariance", "correlation", "distances"),
     "flags": ("outliers",),
 }
@@ -38,7 +38,7 @@ def explain(
 ) -> Explanation:
     """Name the first stage that differs, and the known causes that remove the error once they are allowed for."""
     candidate, reference = ({k: v for k, v in side.items() if v is not None} for side in (candidate, reference))
-    failed = [difference for difference in compare_fields(candidate, reference, tolerance) if not difference.ok]
+    failed = failing(compare_fields(candidate, reference, tolerance))
     if not failed:
         return Explanation(first_stage=None)
     first = next((stage for stage, fields in _STAGES.items() if failed[0].field in fields), failed[0].field)
@@ -64,7 +64,7 @@ class _Diagnosis:
         self.steps: Sequence[Step] = STEPS[estimator]
         self.usual = usual_recipe(estimator, options)
         self.subsets = Subsets(X, options, seed) if estimator == "mcd" else None
-        self.tolerance = tolerance
+        self.tolerance = DEFAULT._replace(value=tolerance)
 
     def run(self, candidate: Fields, reference: Fields, failed: list[Difference]) -> dict[str, Any]:
         """The fields of the explanation that the replays settle."""
@@ -76,7 +76,7 @@ class _Diagnosis:
         if not readings or not readings[0]:
             return {}
         state = self._finish(replays[0])
-        left = self._differences(state, candidate) + [d for d in failed if d.field not in state]
+        left = compare_fields(state, candidate, self.tolerance) + [d for d in failed if d.field not in state]
         explained = replays[0].depth == len(self.steps) and all(difference.ok for difference in left)
         if not explained and not self._helps(left, failed):
             return {}
@@ -90,14 +90,14 @@ class _Diagnosis:
         return bool({d.field for d in failed} - {d.field for d in left if not d.ok})
 
     def _replays(self, side: Fields, baseline: Replay | None) -> list[Replay]:
-        starts = (
-            self.subsets.starts(side, baseline.state if baseline else None) if self.subsets else [(0, {"X": self.X})]
-        )
-        usual = baseline.recipe if baseline else self.usual
-        return search(starts, self.steps, usual, lambda output: all(d.ok for d in self._differences(output, side)))
+        state, usual = (baseline.state, baseline.recipe) if baseline else (None, self.usual)
+        starts = self.subsets.starts(side, state) if self.subsets else [(0, {"X": self.X})]
+        allowed = tolerances_for(side, self.tolerance)
 
-    def _differences(self, state: State, side: Fields) -> list[Difference]:
-        return compare_fields({name: state[name] for name in side if name in state}, side, self.tolerance)
+        def agrees(output: State) -> bool:
+            return all(field_error(name, output, side) <= allowed[name].value for name in side if name in output)
+
+        return search(((cost, start | {"side": side}) for cost, start in starts), self.steps, usual, agrees)
 
     def _finish(self, replay: Replay) -> State:
         """The replay's state, with any steps that it could not reproduce taken as the reference takes them."""
@@ -105,7 +105,7 @@ class _Diagnosis:
         for step in self.steps[replay.depth :]:
             try:
                 state = state | step.run(state, replay.recipe)
-            except (InputError, np.linalg.LinAlgError):
+            except ValueError:
                 break
         return state
 
@@ -127,7 +127,8 @@ def _on_rows(side: Fields, used: np.ndarray) -> Fields:
     if used.all():
         return side
     fields = {
-        name: np.asarray(v)[used] if name in _PER_ROW and np.shape(v) == used.shape else v for name, v in side.items()
+        name: np.asarray(v)[used] if name in {*PER_ROW, "used"} and np.shape(v) == used.shape else v
+        for name, v in side.items()
     }
     if "subset" in side:
         fields["subset"] = np.searchsorted(np.flatnonzero(used), side["subset"])

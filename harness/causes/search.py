@@ -6,12 +6,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
-from py_estimators import InputError
-
 State = dict[str, Any]  # the Estimate fields computed so far, and what later steps need
 Recipe = Mapping[str, Any]  # a value for each convention
+
+_READINGS = 3  # equally short ways to one state that are followed
 
 
 @dataclass(frozen=True)
@@ -50,7 +48,10 @@ class Replay:
 def search(
     starts: Iterable[tuple[int, State]], steps: Sequence[Step], usual: Recipe, agrees: Callable[[State], bool]
 ) -> list[Replay]:
-    """The replays with the fewest departures, among those that get furthest. `agrees` judges one step's output."""
+    """The replays with the fewest departures, among those that get furthest. `agrees` judges one step's output.
+
+    Where a step's output has an "identity", two outputs with the same one must lead to the same results.
+    """
     order = itertools.count()
     queue: list[tuple[int, int, Replay]] = []
 
@@ -63,16 +64,22 @@ def search(
         branch(Replay(usual, state, 0), cost)
     best: list[Replay] = []
     best_cost = 0
+    reached: dict[Any, list[int]] = {}  # the costs at which each state was reached
     while queue:
         cost, _, node = heapq.heappop(queue)
         if best and best[0].depth == len(steps) and cost > best_cost:
             break
         try:
             output = steps[node.depth].run(node.state, node.recipe)
-        except (InputError, np.linalg.LinAlgError):  # this recipe cannot be followed on these data
+        except ValueError:  # bad input or a singular matrix: this recipe cannot be followed on these data
             continue
         if not agrees(output):
             continue
+        if "identity" in output:
+            costs = reached.setdefault(output["identity"], [])
+            if costs and (cost > costs[0] or len(costs) == _READINGS):
+                continue
+            costs.append(cost)
         node = Replay(node.recipe, node.state | output, node.depth + 1)
         if not best or node.depth > best[0].depth:
             best, best_cost = [node], cost

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg import pinvh, solve_triangular
 from scipy.special import chdtri
 from scipy.stats import rankdata
 
@@ -32,13 +32,18 @@ CONSISTENCY = Convention(
     {
         "fixed": "c(0.975) if any row is rejected",
         None: "not applied",
+        "level": "c(the cut-off's level)",
         "share": "c(m/n) (as before robustbase 0.99-0)",
-        "level": "c(the cut-off's level) in every case",
         "median": _MEDIAN,
     },
     codes={"share": "older_consistency_factor"},
 )
 SMALL_SAMPLE = Convention("small_sample", "The small-sample factor", _APPLIED)
+INVERSE = Convention(
+    "pseudo_inverse",
+    "Inversion of the covariance",
+    {"exact": "accurate in any units", "pseudo": "by a pseudo-inverse, which loses digits on columns in unlike units"},
+)
 SQUARED = Convention("squared_distances", "Squaring of the distances", _APPLIED)
 OUTLIER_CUTOFF = Convention("outlier_cutoff", "The cut-off for flags", _LEVELS)
 FLAG_SOURCE = Convention("flag_source", "Flagging", {"final": "by the final distances", "raw": "by the weights"})
@@ -89,13 +94,13 @@ def _subset(state: State, recipe: Recipe) -> State:
         ordered = np.sort(X[:, 0])  # scikit-learn's rule for one column: the middle of the shortest h + 1 values
         low, high = ordered[: -len(rows)], ordered[len(rows) :]
         center = np.array([((low + high) / 2)[high - low == (high - low).min()].mean()])
-    return {"h": len(rows), "subset": rows, "raw_center": center, "cache": {}, **_fit(state, center, scatter)}
+    return {"h": len(rows), "subset": rows, "raw_center": center, "fits": {}, **_fit(state, center, scatter)}
 
 
 def _ogk_fit(state: State, recipe: Recipe) -> State:
     fit: Any = ogk(state["X"], scale=recipe["scale"], n_iter=recipe["n_iter"], reweight=False)
     scatter = fit.raw_covariance / fit.factors.raw_consistency
-    return {"h": len(state["X"]), "raw_center": fit.raw_center, "cache": {}, **_fit(state, fit.raw_center, scatter)}
+    return {"h": len(state["X"]), "raw_center": fit.raw_center, "fits": {}, **_fit(state, fit.raw_center, scatter)}
 
 
 def _raw_factors(state: State, recipe: Recipe) -> State:
@@ -115,47 +120,57 @@ def _raw_factors(state: State, recipe: Recipe) -> State:
     }
 
 
+def _ogk_raw_factor(state: State, recipe: Recipe) -> State:
+    return _raw_factors(state, recipe) | {"raw_distances": state["unscaled"]}  # R reports these before the factor
+
+
 def _weights(state: State, recipe: Recipe) -> State:
+    level = recipe["reweighting_cutoff"]
     scaling = state["median"] if recipe["cutoff_scaling"] else state["factor"]
-    kept = state["unscaled"] <= scaling * _quantile(state, recipe["reweighting_cutoff"])
+    kept = state["unscaled"] <= scaling * _quantile(state, level)
     m = int(kept.sum())
+    raw_fit = id(state["fits"])  # from one raw fit, the count settles which rows are kept
     if not recipe["reweighting"]:
-        return {"kept": kept, "m": None, "center": state["location"]}
+        return {"weights": kept, "center": state["location"], "identity": (raw_fit, m, "raw", state["factor"])}
     if m <= state["X"].shape[1]:
         raise np.linalg.LinAlgError("too few rows are kept")
-    if m not in state["cache"]:  # from one raw fit, the count settles which rows are kept
-        state["cache"][m] = _fit(state, *moments(state["X"][kept]))
-    fit = state["cache"][m]
-    return fit | {"kept": kept, "weights": kept.astype(float), "m": m, "center": fit["location"]}
+    return {"weights": kept, "center": state["X"][kept].mean(axis=0), "identity": (raw_fit, m, level)}
 
 
 def _final_factors(state: State, recipe: Recipe) -> State:
-    (n, p), m = state["X"].shape, state["m"]
-    if m is None:
+    if not recipe["reweighting"]:
         return {"covariance": state["scatter"] * state["factor"], "correlation": _correlation(state["scatter"])}
+    (n, p), m = state["X"].shape, int(state["weights"].sum())
+    if m not in state["fits"]:
+        state["fits"][m] = _fit(state, *moments(state["X"][state["weights"]]))
+    fit = state["fits"][m]
     divisor = (m - 1) / (m - recipe["divisor"])
     share = {"fixed": 0.975 if m < n else 1, None: 1, "share": m / n, "level": recipe["reweighting_cutoff"]}
     rule = recipe["consistency"]
-    consistency = state["median"] / divisor if rule == "median" else consistency_factor(p, share[rule])
+    consistency = fit["median"] / divisor if rule == "median" else consistency_factor(p, share[rule])
     small_sample = _small_sample(state, 1) if recipe["small_sample"] and m < n else 1.0
     factor = divisor * consistency * small_sample
     return {
+        "unscaled": fit["unscaled"],
         "consistency": consistency,
         "small_sample": small_sample,
-        "covariance": state["scatter"] * factor,
-        "correlation": _correlation(state["scatter"]),
+        "covariance": fit["scatter"] * factor,
+        "correlation": _correlation(fit["scatter"]),
         "factor": factor,
     }
 
 
 def _distances(state: State, recipe: Recipe) -> State:
     squared = state["unscaled"] / state["factor"]
+    if recipe["pseudo_inverse"] == "pseudo":  # its error hangs on the last bits, so start from the side's own matrix
+        offsets = state["X"] - state["center"]
+        squared = (offsets @ pinvh(state["side"].get("covariance", state["covariance"])) * offsets).sum(axis=1)
     return {"distances": squared if recipe["squared_distances"] else np.sqrt(squared)}
 
 
 def _flags(state: State, recipe: Recipe) -> State:
     if recipe["flag_source"] == "raw":
-        return {"outliers": ~state["kept"]}
+        return {"outliers": ~state["weights"]}
     return {"outliers": state["unscaled"] / state["factor"] >= _quantile(state, recipe["outlier_cutoff"])}
 
 
@@ -163,12 +178,11 @@ def _olive_hawkins_fit(state: State, recipe: Recipe) -> State:
     fit: Any = olive_hawkins(state["X"], variant=recipe["variant"], n_steps=recipe["n_steps"])
     names = ("attractor", "raw_center", "raw_covariance", "raw_distances", "weights", "center", "covariance")
     fields = {name: value for name in (*names, "correlation") if (value := getattr(fit, name)) is not None}
-    return fields | {"unscaled": fit.distances, "factor": 1.0, "kept": np.asarray(fit.weights) > 0}
+    return fields | {"unscaled": fit.distances, "factor": 1.0}
 
 
 def _all_rows(state: State, recipe: Recipe) -> State:
-    fit = _fit(state, *moments(state["X"]))
-    return fit | {"m": len(state["X"]), "center": fit["location"]}
+    return {"weights": np.ones(len(state["X"]), dtype=bool), "center": state["X"].mean(axis=0), "fits": {}}
 
 
 def _rank_correlation(state: State, recipe: Recipe) -> State:
@@ -176,7 +190,7 @@ def _rank_correlation(state: State, recipe: Recipe) -> State:
 
 
 _WEIGHTS = Step("weights", (REWEIGHTING, REWEIGHTING_CUTOFF, CUTOFF_SCALING), _weights)
-_DISTANCES = Step("final estimate", (SQUARED,), _distances)
+_DISTANCES = Step("final estimate", (INVERSE, SQUARED), _distances)
 _FLAGS = Step("flags", (OUTLIER_CUTOFF,), _flags)
 _FLAGS_OR_WEIGHTS = Step("flags", (OUTLIER_CUTOFF, FLAG_SOURCE), _flags)
 
@@ -191,7 +205,7 @@ STEPS: dict[str, tuple[Step, ...]] = {
     ),
     "ogk": (
         Step("raw estimate", (SCALE, ITERATIONS), _ogk_fit),
-        Step("raw estimate", (RAW_CONSISTENCY,), _raw_factors),
+        Step("raw estimate", (RAW_CONSISTENCY,), _ogk_raw_factor),
         _WEIGHTS,
         Step("final estimate", (DIVISOR, CONSISTENCY), _final_factors),
         _DISTANCES,

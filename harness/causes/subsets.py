@@ -22,6 +22,7 @@ class Subsets:
 
     def __init__(self, X: np.ndarray, options: Mapping[str, Any], seed: int) -> None:
         self.X = X
+        self.n, self.p = X.shape
         self.alpha = options.get("alpha", 0.5)
         self._fit = partial(mcd, X, seed=seed, **{name: options[name] for name in _SEARCH_OPTIONS if name in options})
         self.searched = cache(self._search)
@@ -30,24 +31,24 @@ class Subsets:
         """Where to begin replaying `side`, each with its number of departures. `reference` is that side's replay."""
         if "subset" in side:
             rows = np.sort(np.atleast_1d(side["subset"])).astype(int)
-            if 1 < len(rows) <= len(self.X) and rows[0] >= 0 and rows[-1] < len(self.X) and np.diff(rows).all():
+            if 1 < len(rows) <= self.n and rows[0] >= 0 and rows[-1] < self.n and np.diff(rows).all():
                 yield from self._starts(0, len(rows), lambda: rows)
                 yield from self._cut_short(side, reference, rows)
         elif (recovered := self._recover(side)) is not None:
             yield from self._starts(0, len(recovered), lambda: recovered)
         else:
-            usual = reference["h"] if reference else subset_size(*self.X.shape, self.alpha)
+            usual = reference["h"] if reference else subset_size(self.n, self.p, self.alpha)
             yield from self._starts(0, usual, lambda: reference["subset"] if reference else self.searched(usual))
-            others = {int(side["h"])} if "h" in side else {usual - 1, usual + 1, subset_size(*self.X.shape, 0.75)}
+            others = {int(side["h"])} if "h" in side else {usual - 1, usual + 1, subset_size(self.n, self.p, 0.75)}
             for h in sorted(others - {usual}):
-                if self.X.shape[1] < h <= len(self.X):
+                if self.p < h <= self.n:
                     yield from self._starts(1, h, partial(self.searched, h))
 
     def _starts(self, cost: int, h: int, find_rows: Callable[[], np.ndarray]) -> Iterator[tuple[int, State]]:
         """The small-sample factors follow alpha, so another h may bring another alpha with it."""
         alphas = [self.alpha]
-        if subset_size(*self.X.shape, self.alpha) != h:
-            alphas += [alpha for alpha in _ROUND_ALPHAS if subset_size(*self.X.shape, alpha) == h]
+        if subset_size(self.n, self.p, self.alpha) != h:
+            alphas += [alpha for alpha in _ROUND_ALPHAS if subset_size(self.n, self.p, alpha) == h]
         for alpha in alphas:
             yield cost, {"X": self.X, "alpha": alpha, "find_rows": find_rows}
 
@@ -59,7 +60,7 @@ class Subsets:
             fit = reference.get("given_fit")
         elif reference is None and {"raw_center", "raw_covariance", "objective"} <= side.keys():
             surplus = np.linalg.slogdet(side["raw_covariance"])[1] - side["objective"]
-            fit = side["raw_center"], side["raw_covariance"] / np.exp(surplus / self.X.shape[1])
+            fit = side["raw_center"], side["raw_covariance"] / np.exp(surplus / self.p)
         else:
             return
         if fit:
@@ -81,7 +82,7 @@ class Subsets:
 
     def _search(self, h: int) -> np.ndarray:
         """The subset that R's search reaches for this h; below R's smallest h, by concentration from that one."""
-        rows = np.asarray(self._fit(alpha=alpha_for_size(h, *self.X.shape)).subset)
+        rows = np.asarray(self._fit(alpha=alpha_for_size(h, self.n, self.p)).subset)
         for _ in range(100 if len(rows) != h else 0):
             rows, previous = self._step(rows, h), rows
             if np.array_equal(rows, previous):

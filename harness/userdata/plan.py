@@ -50,6 +50,6 @@ def _owner(key: str, names: list[str]) -> tuple[str, str]:
 
 
 def _reference(name: str, options: Mapping[str, Any]) -> str:
-    """The default reference, except where Olive's own code applies."""
-    is_rmba = options.get("variant") == "rmba" and options.get("n_steps", 5) == 5
-    return "rmba" if is_rmba else ESTIMATORS[name].references[0].name
+    """The default reference, unless another is made for these options, as Olive's own code is for RMBA."""
+    references = ESTIMATORS[name].references
+    return next((r for r in references if r.options and r.options.items() <= options.items()), references[0]).name

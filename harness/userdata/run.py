@@ -129,7 +129,7 @@ def compare(
         command=command or f"harness.userdata.compare(data, {list(names)!r}, seed={seed}{keywords})",
         cases=[judgement.record(case) for case, judgement in zip(cases, judgements, strict=True)],
         candidate=ours.name,
-        reference=versions and describe_r(versions),
+        reference=describe_r(versions) if versions else None,
         r_versions=versions,
         table=describe_table(table),
     )

@@ -15,8 +15,8 @@ from py_estimators import mcd, ogk, olive_hawkins, pearson, spearman
 from py_estimators.mcd_factors import alpha_for_size, small_sample_factors
 from r_bridge import RChoice
 
-N, P = 200, 5
-X = np.random.default_rng(3).standard_t(4, size=(N, P)) * [1e-3, 1, 10, 1, 1e3]
+N, P = 300, 5
+X = np.random.default_rng(3).standard_t(3, size=(N, P)) * [1e-3, 1, 10, 1, 1e3]
 H = (N + P + 1) // 2
 
 # Each fault, and the cause that must be named for it.
@@ -43,7 +43,7 @@ CLASHES = [
     {"no consistency", "older consistency"},
     {"flag at 0.999", "flag by weights"},
     *({"no reweighting", fault} for fault in ("divisor m", "no consistency", "older consistency", "no small-sample")),
-    *({"no reweighting", fault} for fault in ("reweight at 0.9", "median-scaled cut-off")),
+    *({"no reweighting", fault} for fault in ("reweight at 0.9", "median-scaled cut-off", "flag by weights")),
 ]
 PAIRS = [pair for pair in itertools.combinations(FAULTS, 2) if set(pair) not in CLASHES]
 
@@ -140,11 +140,16 @@ def test_it_says_whose_optimum_is_better(diagnose):
     assert "the candidate's is better" in explain(X, to_fields(mcd(X)), worse, estimator="mcd").summary
 
 
-@pytest.mark.parametrize("fault", ["h + 1", "divisor m", "older consistency", "no small-sample", "no reweighting"])
+@pytest.mark.parametrize("fault", ["divisor m", "older consistency", "no small-sample", "no reweighting"])
 def test_the_final_estimate_alone_is_enough(diagnose, fault):
     fields = faulty_mcd(fault)
     explanation = diagnose({name: fields[name] for name in ("center", "covariance")})
     assert (codes(explanation), explanation.explained) == ({FAULTS[fault]}, True)
+
+
+def test_another_h_is_tried_where_no_subset_is_offered(diagnose):
+    explanation = diagnose({"raw_center": faulty_mcd("h + 1")["raw_center"]})
+    assert (codes(explanation), explanation.explained) == ({"subset_size"}, True)
 
 
 def test_the_subset_is_recovered_from_the_raw_estimate(diagnose):
