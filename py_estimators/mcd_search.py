@@ -18,32 +18,29 @@ _EXHAUSTIVE_UP_TO = {2: 22, 3: 17, 4: 15, 5: 14}  # p: n
 _NO_COMBINATION = np.empty(0, np.int32)
 
 
-def count_starts(n: int, p: int, nsamp: int | str) -> tuple[int, bool]:
-    """How many starts to try, and whether they are all the subsets of p + 1 rows."""
-    if isinstance(nsamp, int) and n > _EXHAUSTIVE_UP_TO.get(p, 0):
-        return nsamp, False
+def _count_subsets(n: int, p: int) -> int:
+    """How many subsets of p + 1 rows there are, if that is within the limit."""
     if (subsets := math.comb(n, p + 1)) > MAX_STARTS:
         raise InputError(
             f'nsamp="exact" would try about 10^{math.log10(subsets):.0f} starts for n = {n} and p = {p}, '
             f'and the limit is {MAX_STARTS:,}: give a number of starts, or "deterministic"'
         )
-    return subsets, True
+    return subsets
 
 
-def fast_mcd(
-    data: Standardized, h: int, starts: int, exhaustive: bool, seed: int, group_size: int, max_groups: int
-) -> Booleans:
-    """The h rows of least determinant that the search finds."""
+def fast_mcd(data: Standardized, h: int, nsamp: int | str, seed: int, group_size: int, max_groups: int) -> Booleans:
+    """The h rows of least determinant that the search finds. `nsamp` is a number of starts, or "exact"."""
     n, p = data.n, data.p
     stream = np.empty(WORDS + 1, np.uint32)
     seed_stream(seed, stream)
     if int(group_size * (h / n)) <= p:  # every subset of such a group would be singular
         group_size = 5 * p
-    if exhaustive or n < 2 * group_size:
-        combination = np.arange(p + 1, dtype=np.int32) if exhaustive else _NO_COMBINATION
-        fits = _fits(_search(data.rows, h, starts, Source(stream, combination)))
+    if isinstance(nsamp, int) and n >= 2 * group_size:
+        fits = _search_groups(data, h, nsamp, stream, group_size, max_groups)
+    elif isinstance(nsamp, int) and n > _EXHAUSTIVE_UP_TO.get(p, 0):
+        fits = _fits(_search(data.rows, h, nsamp, Source(stream, _NO_COMBINATION)))
     else:
-        fits = _search_groups(data, h, starts, stream, group_size, max_groups)
+        fits = _fits(_search(data.rows, h, _count_subsets(n, p), Source(stream, np.arange(p + 1, dtype=np.int32))))
     steps = 100 if n * p <= 100_000 else max(12 - math.ceil(n * p / 100_000), 1)
     best = _refine(data.rows, h, steps, fits[:1] if n > 5000 else fits)
     return as_booleans(best.members[best.order[0]], n)

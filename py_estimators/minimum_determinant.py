@@ -9,7 +9,7 @@ from .errors import InputError, check_choice, check_flag, check_integer, check_n
 from .estimate import Estimate, Factors
 from .mcd_deterministic import MAX_STEPS, best_window, deterministic_mcd
 from .mcd_factors import consistency_factor, small_sample_factors, subset_size
-from .mcd_search import MAX_STARTS, count_starts, fast_mcd
+from .mcd_search import MAX_STARTS, fast_mcd
 from .quantiles import OUTLIER_LEVEL, chi2_quantile
 from .sample import MAX_ROWS, Sample, as_sample
 from .scatter import Scatter, as_estimate
@@ -57,7 +57,7 @@ def mcd(
     check_choice("convention", convention, CONVENTIONS)
     check_flag("reweight", reweight)
     group_size = check_integer("group_size", group_size, 2, MAX_ROWS)
-    max_groups = check_integer("max_groups", max_groups, 1, MAX_ROWS)
+    max_groups = check_integer("max_groups", max_groups, 2, MAX_ROWS)
     check_choice("scale", scale, (None, "qn", "tau"))
     if scale is not None and nsamp != "deterministic":
         raise InputError('scale applies only to nsamp="deterministic"')
@@ -85,7 +85,7 @@ def mcd(
     elif nsamp == "deterministic":
         method, chosen = "Deterministic MCD", deterministic_mcd(data, h, scale or ("qn" if n < 1000 else "tau"))
     else:
-        searched, chosen = True, fast_mcd(data, h, *count_starts(n, p, nsamp), seed, group_size, max_groups)
+        searched, chosen = True, fast_mcd(data, h, nsamp, seed, group_size, max_groups)
 
     notes: list[str] = []
     raw_small, small = small_sample_factors(n, p, alpha) if correction else (1.0, 1.0)
@@ -97,13 +97,12 @@ def mcd(
         hyperplane, raw = raw.hyperplane, Scatter.of_rows(data, chosen)
         raw.hyperplane, raw.log_determinant = hyperplane, -np.inf
     raw_distances = raw.distances(raw_factor)
-    if searched or raw.hyperplane is not None:  # a search cut short by its step limit reports the next subset
-        best = data.nearest(raw_distances, h)
-    else:
-        best = chosen
+    # As in R, a search that its step limit cut short reports the subset that would have come next.
+    best = data.nearest(raw_distances, h) if searched or raw.hyperplane is not None else chosen
+    cutoff = chi2_quantile(p)
 
     final, factor, distances, factors = raw, raw_factor, raw_distances, (1.0, 1.0)
-    kept = chosen if raw.hyperplane is not None else raw_distances < chi2_quantile(p)
+    kept = chosen if raw.hyperplane is not None else raw_distances < cutoff
     if reweight and raw.hyperplane is None:
         final = Scatter.of_rows(data, kept)
         if final.size < n:
@@ -113,6 +112,8 @@ def mcd(
         distances = final.distances(factor)
         if final.hyperplane is not None:
             notes.append("the raw estimate is regular, but the rows that it keeps lie on one hyperplane")
+    elif searched and raw.hyperplane is None:  # R's raw FAST-MCD flags rows against their own median distance
+        cutoff *= data.ranked(raw_distances, n // 2 - 1)[0] / chi2_quantile(p, 0.5)
     return as_estimate(
         sample,
         final,
@@ -120,6 +121,7 @@ def mcd(
         distances,
         raw=(raw, raw_factor, raw_distances),
         weights=kept,
+        cutoff=cutoff,
         outliers=None if raw.hyperplane is None else ~kept,
         method=method,
         h=h,

@@ -9,12 +9,13 @@ from . import threads
 from .errors import InputError, check_choice, check_flag, check_integer, check_number
 from .estimate import Estimate, Factors
 from .kernels.buffers import Doubles, aligned
+from .kernels.fitting import LARGEST
 from .kernels.simd import TILE
 from .kernels.transforms import rotate, sums_and_differences
 from .quantiles import chi2_quantile
 from .sample import Sample, as_sample
 from .scales import SCALE_COSTS, Scale, locate_and_scale
-from .scatter import Scatter, as_estimate
+from .scatter import Scatter, as_estimate, out_of_range
 from .standardized import Standardized, make_fit, step_cost
 
 MAX_ITERATIONS = 1000
@@ -58,6 +59,8 @@ def ogk(X: Any, *, scale: str = "tau", n_iter: int = 2, beta: float = 0.9, rewei
 
     raw_distances = data.distances(make_fit(locations, scales**-2.0), columns)
     raw_factor = data.median(raw_distances) / chi2_quantile(p, 0.5)
+    if raw_factor * chi2_quantile(p, 0.5) > LARGEST / 4:  # most rows have a value too far out to measure
+        raise out_of_range(sample, int(np.abs(data.columns).max(axis=1).argmax()))
     mean, root = basis @ locations, (basis * scales).T
     stages: dict[str, Any] = {"method": f"OGK ({scale})", "factors": Factors(raw_consistency=raw_factor)}
     if not reweight:

@@ -10,7 +10,7 @@ from .errors import InputError
 from .estimate import Estimate, ExactFit
 from .kernels.buffers import Doubles, padded
 from .kernels.fitting import moment_width, sum_moments, summarize
-from .kernels.transforms import restore_units
+from .kernels.transforms import FARTHEST, restore_units
 from .quantiles import chi2_quantile
 from .sample import Sample
 from .standardized import ZERO_VARIANCE, Booleans, Standardized, as_columns, make_fit, step_cost
@@ -133,6 +133,8 @@ class Scatter:
         return self.metric(factor).distances(self.data)
 
     def restored(self, sample: Sample, factor: float) -> tuple[Doubles, Doubles, Doubles]:
+        if self.covariance.trace() > 1e-10 * FARTHEST**2:  # it rests on values that were cut
+            raise out_of_range(sample, int(self.covariance.diagonal().argmax()))
         return in_data_units(sample, self.mean, self.covariance, factor, self.data.origin, self.data.unit)
 
     def exact_fit(self, sample: Sample) -> ExactFit | None:
@@ -172,13 +174,14 @@ def as_estimate(
     *,
     raw: tuple[Scatter, float, Doubles],
     weights: Booleans | None,
+    cutoff: float | None = None,
     outliers: Booleans | None = None,
     **fields: Any,
 ) -> Estimate:
     """Put the stages in the data's units and line them up with the input. `raw` is a scatter, factor and distances."""
     center, covariance, correlation = final.restored(sample, factor)
     raw_center, raw_covariance, _ = raw[0].restored(sample, raw[1])
-    cutoff = chi2_quantile(len(center))
+    cutoff = cutoff or chi2_quantile(len(center))
     return Estimate(
         center=center,
         covariance=covariance,

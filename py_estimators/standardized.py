@@ -92,9 +92,13 @@ class Standardized:
         )
         return out[: self.n]
 
+    def ranked(self, distances: Doubles, rank: int) -> tuple[float, float]:
+        """The value of a rank (from 0) in what `distances` returned, and the next one up."""
+        return find_ranked(distances, self.n, rank, self.work.spare)
+
     def middle(self, distances: Doubles) -> tuple[float, float]:
-        """The two middle values of what `distances` returned; the same one twice if n is odd."""
-        low, high = find_ranked(distances, self.n, (self.n - 1) // 2, self.work.spare)
+        """The two middle values; the same one twice if n is odd."""
+        low, high = self.ranked(distances, (self.n - 1) // 2)
         return low, low if self.n % 2 else high
 
     def median(self, distances: Doubles) -> float:

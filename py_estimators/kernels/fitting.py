@@ -4,8 +4,8 @@ A row is stored as (x_p, ..., x_1, 1), so one matrix of summed outer products, i
 and the cross-products. Eliminating its variables from the last to the first (an LDL' decomposition) removes the
 mean and then takes the columns in the user's order, and each round works on a shorter row than the one before.
 
-The result is a *fit*, a matrix of p + 2 rows. Row k < p holds the coefficients of variable k's residual in the variables
-before it, row p holds the mean, and row p + 1 the inverse variances of the residuals.
+The result is a *fit*, a matrix of p + 2 rows. Row k < p holds the coefficients of variable k's residual in the
+variables before it, row p the mean, and row p + 1 the inverse variances of the residuals.
 """
 
 import math

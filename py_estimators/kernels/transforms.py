@@ -70,6 +70,6 @@ def restore_units(
             spread = math.sqrt(covariance[i, i]) * math.sqrt(covariance[j, j])
             out[p + i, j] = out[p + j, i] = max(-1.0, min(covariance[i, j] / spread, 1.0)) if spread else 0.0
         out[p + i, i] = 1.0
-        if covariance[i, i] != 0.0 and not (1e-307 < out[i, i] < 1e307 and covariance[i, i] < 1e-10 * FARTHEST**2):
+        if covariance[i, i] != 0.0 and not 1e-307 < out[i, i] < np.inf:
             return i
     return -1

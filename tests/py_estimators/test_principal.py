@@ -1,0 +1,107 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from py_estimators import (
+    DroppedRowsWarning,
+    InputError,
+    mcd,
+    ogk,
+    olive_hawkins,
+    pca,
+    pearson,
+    principal_loadings,
+    psi,
+    spearman,
+    varimax,
+)
+
+BLOCK = np.array([[1, 0.9, 0.8], [0.9, 1, 0.75], [0.8, 0.75, 1]])
+TRUTH, PATTERN = np.kron(np.eye(3), BLOCK), np.kron(np.eye(3), np.ones((3, 1)))
+X = np.random.default_rng(0).multivariate_normal(np.zeros(9), TRUTH, 300)
+
+
+@pytest.mark.parametrize("estimator", [pearson, spearman, mcd, ogk, olive_hawkins])
+def test_every_estimator_recovers_the_blocks(estimator):
+    result = pca(X * np.arange(1, 10), estimator=estimator, k="kaiser", standardize=True, rotation="varimax")
+    assert result.k == 3 and psi(result.loadings, PATTERN) < 0.4
+    np.testing.assert_allclose(result.components.T @ result.components, np.eye(3), atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("k", "expected"), [(None, 4), (2, 2), (0.5, 1), (0.51, 2), (0.99, 4), ("kaiser", 2), ("auto", 2)]
+)
+def test_the_rules_for_k(k, expected):
+    assert principal_loadings(np.diag([8.0, 5, 2, 1]), k=k).shape == (4, expected)
+
+
+def test_projecting_the_fitted_rows_repeats_the_fit():
+    frame = pd.DataFrame(X, columns=list("abcdefghi"), index=range(1000, 1300))
+    result = pca(frame, k=3, standardize=True)
+    projection = result.project(frame.iloc[:5, ::-1])
+    pd.testing.assert_frame_equal(projection.scores, result.scores.iloc[:5])
+    pd.testing.assert_series_equal(projection.orthogonal_distances, result.orthogonal_distances.iloc[:5])
+    assert list(result.loadings.columns) == ["PC1", "PC2", "PC3"] and result.loadings.index.equals(frame.columns)
+
+
+@pytest.mark.parametrize("power", [9, 70])
+def test_small_eigenvalues_survive_columns_of_very_different_units(power):
+    result = pca(X[:, :3] * [10.0**-power, 10.0**power, 1])
+    np.testing.assert_allclose(result.score_distances**2, result.estimate.distances, rtol=1e-9)
+
+
+def test_an_exact_fit_has_fewer_components_and_flags_rows_off_it():
+    data = X[:, :3].copy()
+    data[10:, 2] = data[10:, 0] + data[10:, 1]
+    result = pca(data)
+    assert result.k == 2
+    assert np.flatnonzero(result.orthogonal_distances > result.orthogonal_cutoff).tolist() == list(range(10))
+    with pytest.raises(InputError, match="rank 2"):
+        pca(data, k=3)
+
+
+def test_incomplete_rows_warn_once_and_keep_their_place():
+    with pytest.warns(DroppedRowsWarning) as caught:
+        result = pca(np.vstack([np.full(9, np.nan), X]), k=2)
+    assert len(caught) == 1 and np.isnan(result.scores[0]).all() and not result.outliers[0]
+    np.testing.assert_array_equal(result.scores[1:], pca(X, k=2).scores)
+
+
+def test_psi_at_the_true_correlation():
+    loadings = np.kron(np.eye(3), principal_loadings(BLOCK, k=1))[:, [2, 0, 1]] * [1, -1, 1]
+    assert psi(loadings, PATTERN) == pytest.approx(0.20297, abs=1e-5)
+    assert psi(loadings, PATTERN, aggregate="sum") == pytest.approx(0.35156, abs=1e-5)
+
+
+def test_psi_matches_one_to_one_and_charges_for_a_missing_column():
+    assert psi(PATTERN[:, [0, 0, 2]], PATTERN) == pytest.approx(np.sqrt(6))
+    assert psi(PATTERN[:, :2], PATTERN) == pytest.approx(np.sqrt(3))
+
+
+def test_a_stack_gives_what_its_matrices_give_alone():
+    stack = np.stack([np.corrcoef(part.T) for part in np.split(X, 10)])
+    loadings = principal_loadings(stack, k=3, rotation="varimax")
+    alone = [varimax(principal_loadings(matrix, k=3)) for matrix in stack]
+    np.testing.assert_allclose(loadings, alone, atol=1e-13)
+    np.testing.assert_allclose(psi(loadings, PATTERN), [psi(each, PATTERN) for each in alone], atol=1e-13)
+
+
+def test_varimax_keeps_communalities_even_beside_a_row_of_zeros():
+    loadings = np.vstack([principal_loadings(np.corrcoef(X.T), k=3), np.zeros(3)])
+    rotated = varimax(loadings)
+    np.testing.assert_allclose(rotated @ rotated.T, loadings @ loadings.T, atol=1e-13)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: varimax([[1, np.nan]]), "NaN"),
+        (lambda: varimax([1, 2]), "shape"),
+        (lambda: psi(PATTERN, PATTERN[:5]), "same rows"),
+        (lambda: principal_loadings([[1, 2], [2, 1]]), "positive semi-definite"),
+        (lambda: principal_loadings([[1, 0.5], [0, 1]]), "symmetric"),
+    ],
+)
+def test_bad_matrices_are_refused(call, message):
+    with pytest.raises(InputError, match=message):
+        call()

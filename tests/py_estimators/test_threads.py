@@ -1,0 +1,60 @@
+import multiprocessing
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import numpy as np
+import pytest
+
+from py_estimators import InputError, get_threads, mcd, ogk, olive_hawkins, set_threads, spearman
+
+rng = np.random.default_rng(0)
+DATA = {
+    "tall": rng.standard_t(4, (150_000, 8)),
+    "wide": rng.standard_t(4, (700, 40)),
+    "tied": rng.integers(0, 3, (500, 6)).astype(float),  # singular starts move the random stream
+}
+
+
+@pytest.fixture(autouse=True)
+def default_threads():
+    yield
+    set_threads(None)
+
+
+def fit_with(threads, estimator, data):
+    set_threads(threads)
+    return estimator(data).correlation.tobytes()
+
+
+@pytest.mark.parametrize("estimator", [mcd, partial(mcd, nsamp="deterministic"), ogk, olive_hawkins, spearman])
+@pytest.mark.parametrize("name", ["tall", "wide"])
+def test_the_thread_count_changes_no_bit(estimator, name):
+    assert fit_with(1, estimator, DATA[name]) == fit_with(3, estimator, DATA[name])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_singular_starts_do_not_let_threads_change_the_search(seed):
+    estimator = partial(mcd, nsamp=4000, seed=seed)
+    assert fit_with(1, estimator, DATA["tied"]) == fit_with(3, estimator, DATA["tied"])
+
+
+def wide_objective(seed):
+    return mcd(DATA["wide"], nsamp=50, seed=seed).objective
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_calls_from_threads_and_forked_processes():
+    expected = list(map(wide_objective, range(6)))
+    with ThreadPoolExecutor(3) as threads:
+        assert list(threads.map(wide_objective, range(6))) == expected
+    with multiprocessing.get_context("fork").Pool(2) as processes:
+        assert processes.map_async(wide_objective, range(6)).get(60) == expected
+
+
+def test_the_count_comes_from_the_call_then_the_environment(monkeypatch):
+    monkeypatch.setenv("ROBCONFORM_THREADS", "5")
+    assert get_threads() == 5
+    set_threads(2)
+    assert get_threads() == 2
+    with pytest.raises(InputError, match="thread count"):
+        set_threads(0)
