@@ -67,7 +67,8 @@ def _description(estimator: StudyEstimator, example: dict[str, Any]) -> dict[str
 
 def analyse(study: Study, checkpoint: Checkpoint, r: RChoice | None, command: str) -> Results:
     scenarios, is_paper = scenarios_of(study), has_paper_design(study)
-    cells, cases, exceptions, psi = [], [], [], {}
+    cells, cases, psi = [], [], {}
+    exceptions: list[dict[str, Any]] = []
     verdicts = Counter[str]()
     for scenario in scenarios:
         records = checkpoint.records(scenario.id, study.replicates)

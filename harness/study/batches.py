@@ -26,6 +26,7 @@ from harness.study.records import (
 from harness.study.scenarios import Replicate, Scenario
 from harness.study.scores import Target, score, score_in_r
 from harness.study.spec import StudyEstimator
+from harness.tolerances import CEILING
 from harness.verdicts import Verdict
 from r_bridge import RChoice
 
@@ -65,24 +66,29 @@ def _keep(matrices: np.ndarray, correlation: Any, covariance: Any, raw_covarianc
             matrices[form] = matrix
 
 
-def _score_differences(record: np.ndarray, tolerance: float) -> list[Difference]:
+def _score_differences(python: np.ndarray, r: np.ndarray) -> list[Difference]:
     """Scores that only one side has differ infinitely; those that neither has are not compared."""
-    python, r = record["python"], record["r"]
     gaps = np.where(np.isnan(python) != np.isnan(r), np.inf, np.abs(python - r))
     largest = dict(zip(SCORES, np.fmax.reduce(gaps).tolist(), strict=True))
-    return [Difference(name, largest[name], tolerance, "score") for name in SCORE_STAGES if largest[name] >= 0]
+    return [Difference(name, largest[name], SCORE_TOLERANCE, "score") for name in SCORE_STAGES if largest[name] >= 0]
 
 
-def _judge_scores(case: Case, judgement: Judgement, record: np.ndarray) -> None:
+def judge_scores(judgement: Judgement, record: np.ndarray, r_matrices: np.ndarray, target: Target) -> None:
     """Extend a verdict on the estimate to what each language went on to compute from it."""
     if judgement.candidate.fields is None or judgement.reference.fields is None:
         return
-    tolerance = max(SCORE_TOLERANCE, ESTIMATORS[case.estimator].tolerance(case.options).value)
-    differences = _score_differences(record, tolerance)
+    differences = _score_differences(record["python"], record["r"])
     judgement.differences += differences
-    if judgement.verdict is Verdict.MATCH and failing(differences):
-        judgement.verdict = Verdict.MISMATCH
-        judgement.reason = f"The estimates agree, but {failing(differences)[0]}."
+    if judgement.verdict is not Verdict.MATCH or not failing(differences):
+        return
+    worst = max(differences, key=lambda each: each.error)
+    judgement.verdict, judgement.reason = Verdict.MISMATCH, f"The estimates agree, but {worst}."
+    left = max(each.error for each in _score_differences(score(r_matrices, target), record["r"]))
+    if worst.error <= CEILING and left <= SCORE_TOLERANCE:
+        judgement.verdict, judgement.known_difference = Verdict.KNOWN_DIFFERENCE, "magnified_by_pca"
+        judgement.reason += (
+            f" PCA magnifies their last digits: from R's estimate, Python's scores are R's to {left:.1g}."
+        )
 
 
 def _failure(case: Case) -> Judgement:
@@ -127,7 +133,7 @@ def _check_against_r(
         _keep(matrices[at], fields.get("correlation"), fields.get("covariance"), fields.get("raw_covariance"))
     records["r"], seconds = score_in_r(matrices, job.target, job.r)
     for at, judgement in judgements.items():
-        _judge_scores(cases[at], judgement, records[at])
+        judge_scores(judgement, records[at], matrices[at], job.target)
     return judgements, seconds + sum(judgement.reference.seconds for judgement in judgements.values())
 
 

@@ -106,7 +106,7 @@ def open_checkpoint(folder: Path, study: Study, *, with_r: bool) -> Iterator[Che
     try:
         with closing(sqlite3.connect(path, timeout=0.5, isolation_level=None)) as database:
             yield _claim(database, folder, study, with_r)
-    except sqlite3.DatabaseError as error:
+    except (sqlite3.DatabaseError, json.JSONDecodeError) as error:
         name = getattr(error, "sqlite_errorname", "")
         if name.startswith("SQLITE_BUSY"):
             raise UsageError(f"Another run is writing to {folder}. {_ELSEWHERE}") from None

@@ -9,7 +9,7 @@ REPLICATES = 1000
 ROUNDING = 0.0005
 
 # Mean ψ from tables 1 to 3, with the scenarios in the order of paper.toml.
-_MEAN_PSI = {
+_MEAN_PSI: dict[int, dict[str, tuple[float, ...]]] = {
     100: {
         "pearson": (0.358, 0.442, 0.451, 0.542, 0.554, 0.849, 1.306),
         "spearman": (0.416, 0.438, 0.437, 0.483, 0.487, 0.490, 0.531),

@@ -6,7 +6,7 @@ from harness.results import Results
 from harness.study import conclusions, figures, tables
 from harness.study.cells import GAP_CONFIDENCE
 from harness.study.records import SCORE_TOLERANCE
-from harness.tolerances import REASONS
+from harness.tolerances import CEILING, REASONS
 from harness.verdicts import Verdict
 
 MAX_PRINTED = 12  # variables of a correlation matrix; a larger one is left to results.json
@@ -48,6 +48,7 @@ def context(results: Results) -> dict[str, Any]:
         "figures": figures,
         "tables": tables,
         "SCORE_TOLERANCE": SCORE_TOLERANCE,
+        "CEILING": CEILING,
         "GAP_CONFIDENCE": GAP_CONFIDENCE,
         "CONFIDENCE": conclusions.CONFIDENCE,
         "NEGLIGIBLE": conclusions.NEGLIGIBLE,

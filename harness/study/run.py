@@ -70,6 +70,7 @@ def _batches(
     job: Job, tasks: Iterable[Task], *, workers: int | None, scheduler: str | None
 ) -> Generator[Batch, None, None]:
     work = partial(run_batch, job)
+    finished: Generator[tuple[Task, Batch | TaskFailure], None, None]
     if scheduler:
         finished = run_on_cluster(work, tasks, scheduler=scheduler, choice=job.r)
     else:

@@ -102,7 +102,7 @@ def estimator_cells(cells: list[Cell], with_r: bool) -> Table:
         columns["ψ in R"] = lambda cell: _with_error(cell["psi_r"], cell["mcse_r"])
         columns["Largest difference"] = lambda cell: sci(cell["largest_psi_difference"])
         columns["Disagree"] = disagreeing
-    columns["Failed, Python / R" if with_r else "Failed"] = failed
+    columns["Failed (Py / R)" if with_r else "Failed"] = failed
     if any(cell["published"] is not None for cell in cells):
         columns["Published"] = lambda cell: _fixed(cell["published"])
         columns["Gap"] = lambda cell: _gap(cell, _fixed(cell["gap"], "+"))
@@ -135,7 +135,7 @@ def conclusions(judged: list[dict[str, Any]]) -> Table:
         counts = Counter(claim["outcome"] for claim in each["claims"])
         tally = [str(counts[outcome]) for outcome in (HOLDS, FAILS, UNDECIDED)]
         rows.append([f"{each['number']}. {each['statement']}", _outcome_badge(each["outcome"]), *tally])
-    return Table(["The paper concludes", "Here it", "Claims that hold", "Do not", "Open"], rows, 2)
+    return Table(["Conclusion", "Outcome", "Claims upheld", "Refuted", "Open"], rows, 2)
 
 
 def claims(conclusion: dict[str, Any]) -> Table:
