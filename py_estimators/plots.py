@@ -15,7 +15,7 @@ __all__ = ["distance_plot", "flagged_scatter", "loadings_plot", "outlier_map", "
 
 REGULAR, FLAGGED, GUIDE = "#0072b2", "#d55e00", "#666666"  # distinct to colour-blind readers
 _CROWDED = 5000
-_LABELLED = 5
+_LABELLED = 6
 
 
 def distance_plot(estimate: Estimate, X: ArrayLike, *, ax: Axes | None = None) -> Axes:
@@ -132,19 +132,24 @@ def flagged_scatter(
     if rank is None:
         rank = np.maximum(x / (cutoffs[0] or np.inf), y / (cutoffs[1] or 1))
     flagged = np.flatnonzero(flags & finite)
-    placed: list[int] = []
-    for row in flagged[np.argsort(-np.asarray(rank)[flagged])[: 4 * _LABELLED]]:
-        near = (np.abs(x[placed] - x[row]) < 0.1 * np.ptp(ax.get_xlim())) & (
-            np.abs(y[placed] - y[row]) < 0.05 * np.ptp(ax.get_ylim())
-        )
-        if len(placed) < _LABELLED and not near.any():
-            placed.append(row)
-            text = _short(row if labels is None else labels[row])
-            side, align = (-4, "right") if x[row] > np.mean(ax.get_xlim()) else (4, "left")
-            style = {"textcoords": "offset points", "ha": align, "fontsize": "small", "parse_math": False}
-            ax.annotate(text, (x[row], y[row]), (side, 3), **style)  # type: ignore[arg-type]
+    furthest = flagged[np.argsort(-np.asarray(rank)[flagged])[:_LABELLED]]
+    _label(ax, x[furthest], y[furthest], [row if labels is None else labels[row] for row in furthest])
     ax.legend(fontsize="small")
     return ax
+
+
+def _label(ax: Axes, x: np.ndarray, y: np.ndarray, labels: list[Any]) -> None:
+    """Label the points in turn, passing over any whose label would cover an earlier one."""
+    ax.autoscale_view()
+    taken = np.empty((0, 2))
+    for point, label in zip(zip(x, y, strict=True), labels, strict=True):
+        place = (ax.transScale + ax.transLimits).transform(point)  # as shares of the axes
+        if not (np.abs(taken - place) < (0.4, 0.06)).all(axis=1).any():
+            taken = np.vstack([taken, place])
+            side, align = (-4, "right") if place[0] > 0.5 else (4, "left")
+            ax.annotate(
+                _short(label), point, (side, 3), textcoords="offset points", ha=align, size="small", parse_math=False
+            )
 
 
 def _distinct(x: np.ndarray, y: np.ndarray, cells: int = 400) -> np.ndarray:

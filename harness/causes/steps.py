@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from scipy.linalg import pinvh, solve_triangular
 from scipy.special import chdtri
-from scipy.stats import rankdata
 
 from harness.causes.search import Convention, Recipe, State, Step
 from py_estimators import ogk, olive_hawkins
@@ -186,6 +185,8 @@ def _all_rows(state: State, recipe: Recipe) -> State:
 
 
 def _rank_correlation(state: State, recipe: Recipe) -> State:
+    from scipy.stats import rankdata  # slow to import, and every worker imports this module
+
     return {"correlation": _correlation(moments(rankdata(state["X"], recipe["ranks"], axis=0))[1])}
 
 

@@ -51,5 +51,7 @@ def _owner(key: str, names: list[str]) -> tuple[str, str]:
 
 def _reference(name: str, options: Mapping[str, Any]) -> str:
     """The default reference, unless another is made for these options, as Olive's own code is for RMBA."""
+    if name == "ogk" and options.get("scale", "tau") != "tau" and options.get("n_iter", 2) != 2:
+        return "covOGK"  # with another scale, CovOgk stops at two iterations
     references = ESTIMATORS[name].references
     return next((r for r in references if r.options and r.options.items() <= options.items()), references[0]).name

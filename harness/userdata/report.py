@@ -10,13 +10,22 @@ from matplotlib.figure import Figure
 from harness.catalogue import ESTIMATORS
 from harness.comparison import digits_of
 from harness.fields import DISCRETE, STAGES
-from harness.results import Results
+from harness.results import Results, exit_status
 from harness.tolerances import DEFAULT, EXACT, REASONS
 from harness.userdata.account import SIDE_NAMES
 from harness.verdicts import FAILING, Verdict
 from py_estimators.plots import GUIDE, flagged_scatter
 
 Record = Mapping[str, Any]
+
+_EXCEPTIONS = {
+    Verdict.MISMATCH: "Differs from R",
+    Verdict.ERROR: "Could not be run",
+    Verdict.REFERENCE_DEFECT: "R is at fault",
+    Verdict.KNOWN_DIFFERENCE: "A known difference",
+    Verdict.NOT_RUN: "Not compared",
+}
+_FURTHEST_DRAWN = 1e6  # cut-offs; a row further out is drawn here
 
 
 def context(results: Results) -> dict[str, Any]:
@@ -47,18 +56,14 @@ def _headline(results: Results, fits: list[dict[str, Any]]) -> tuple[str, str]:
     flags = "No flags could be compared." if not counts else "Both sides flag the same rows."
     if any(counts):
         flags = f"{sum(counts):,} decision{'s' * (sum(counts) > 1)} on whether a row is an outlier changed."
-    for verdicts, word, words in (
-        ({Verdict.MISMATCH}, "Does not conform.", "Differs from R"),
-        ({Verdict.ERROR, Verdict.NOT_RUN}, "Incomplete.", "Not compared"),
-        (
-            {Verdict.REFERENCE_DEFECT, Verdict.KNOWN_DIFFERENCE},
-            "Conforms, with exceptions.",
-            "Differs for a shown cause",
-        ),
-    ):
-        if titles := [fit["title"] for fit in fits if fit["case"]["verdict"] in verdicts]:
-            return word, f"{words}: {', '.join(titles)}. {flags}"
-    return "Conforms.", f"Every stage is within its tolerance. {flags}"
+    exceptions = [
+        f"{words}: {', '.join(titles)}."
+        for verdict, words in _EXCEPTIONS.items()
+        if (titles := [fit["title"] for fit in fits if fit["case"]["verdict"] == verdict])
+    ]
+    passed = "Conforms, with exceptions." if exceptions else "Conforms."
+    word = {0: passed, 1: "Does not conform.", 3: "Incomplete."}[exit_status(results)]
+    return word, " ".join([*(exceptions or ["Every stage is within its tolerance."]), flags])
 
 
 def _agreement(case: Record, stage: str) -> str:
@@ -123,14 +128,16 @@ def _figures(decisions: Record) -> Iterator[tuple[Any, str]]:
     def scatter(x: Any, y: Any, lines: tuple[Any, Any], names: tuple[str, str], *, diagonal: bool) -> Axes:
         ax = Figure(figsize=(4.6, 3.7)).subplots()
         x, y = np.array(x, dtype=float), np.array(y, dtype=float)
-        for values, line, set_scale in zip((x, y), lines, (ax.set_xscale, ax.set_yscale), strict=True):
-            if line and (values[np.isfinite(values)] > 30 * line).any():  # or one far row would flatten the rest
-                set_scale("symlog", linthresh=line)
+        for values, line, axis, name in zip((x, y), lines, "xy", names, strict=True):
+            values[values > _FURTHEST_DRAWN * line] = _FURTHEST_DRAWN * line
+            ax.set(**{f"{axis}label": name})
+            if (values > 5 * line).any():  # or one far row would flatten the rest
+                getattr(ax, f"set_{axis}scale")("asinh", linear_width=line, base=0)
+                getattr(ax, f"{axis}axis").set_major_formatter("{x:g}")
         flagged_scatter(x, y, own["flagged"], labels=points["label"], cutoffs=lines, ax=ax)
         if diagonal and (finite := np.isfinite(x) & np.isfinite(y)).any():
-            line = np.linspace(0, 1, 200) ** 4 * min(x[finite].max(), y[finite].max())
+            line = np.expm1(np.linspace(0, np.log1p(min(x[finite].max(), y[finite].max())), 200))
             ax.plot(line, line, ":", color=GUIDE, linewidth=1, zorder=0)
-        ax.set(xlabel=names[0], ylabel=names[1])
         return ax
 
     kind = next(iter(limits), None)

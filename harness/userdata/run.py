@@ -18,7 +18,7 @@ from harness.judge import Judgement, judge
 from harness.outcome import Side
 from harness.progress import track
 from harness.report import write_reports
-from harness.results import FILE_NAME, Results, exit_status, new_results
+from harness.results import FILE_NAME, Results, new_results
 from harness.runner import TaskFailure, run_tasks
 from harness.sides import Candidate, LiveR, Ours, describe_r
 from harness.userdata import sheets
@@ -27,7 +27,7 @@ from harness.userdata.decisions import decisions_of, summarise, summarise_seeds
 from harness.userdata.files import ReadOptions
 from harness.userdata.plan import DEFAULT_ESTIMATORS, plan_cases
 from harness.userdata.table import Table, read_table
-from harness.verdicts import Verdict
+from harness.verdicts import PASSING, Verdict
 from py_estimators import InputError, pearson
 from r_bridge import RChoice
 
@@ -54,8 +54,8 @@ class Comparison:
 
     @property
     def conforms(self) -> bool:
-        """False when R was not run: what is not checked is no pass."""
-        return self.results["reference"] is not None and exit_status(self.results) == 0
+        """Whether every estimator passed. What was not checked is no pass."""
+        return all(verdict in PASSING for verdict in self.verdicts.values())
 
     def write(self, folder: str | Path) -> None:
         """Write the reports, the CSV files and each mismatch's scripts."""
@@ -179,7 +179,7 @@ def _with_details(
         both = {"python": judgement.candidate.fields, "r": judgement.reference.fields}
         answers[case.id] = {side: fields for side, fields in both.items() if fields}
         sides = {side: found for side, fields in both.items() if (found := decisions_of(fields, X))}
-        record["exact_fit"] = any(fields.get("exact_fit") for fields in answers[case.id].values())
+        record["exact_fit"] = bool((judgement.candidate.fields or {}).get("exact_fit"))
         if sides:
             decisions[case.id] = sides
             record["decisions"] = summarise(table, sides, classical)
