@@ -133,7 +133,7 @@ def mcd(
 
 
 def _concentrate_from(sample: Sample, data: Standardized, h: int, start: Any) -> Booleans:
-    several = np.iterable(start) and len(start) > 0 and all(map(np.iterable, start))
+    several = np.iterable(start) and any(map(np.iterable, start))
     starts = [sample.chosen("start", rows) for rows in (start if several else [start])]
     if (fewest := min(map(np.count_nonzero, starts))) <= data.p:
         raise InputError(f"start needs at least {data.p + 1} rows for p = {data.p} columns, not {fewest}")

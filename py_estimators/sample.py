@@ -66,7 +66,7 @@ def as_sample(X: Any) -> Sample:
     finite = np.isfinite(values)
     if finite.all():
         return Sample(values, np.ones(len(values), bool), columns, index)
-    used = finite.all(axis=1)
+    used = np.logical_and.reduce(finite, axis=1)
     sample = Sample(values[used], used, columns, index)
     if len(empty := np.flatnonzero(~finite.any(axis=0))):
         raise InputError(f"{sample.name(empty[0])} has no finite value, so no row is complete")

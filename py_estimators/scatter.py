@@ -118,7 +118,7 @@ class Scatter:
         """The covariance root'·root, factorised by QR, which keeps twice the digits."""
         covariance = root.T @ root
         floors = np.maximum(1e-4 * data.rows.floors[::-1], 1e-30 * covariance.diagonal())
-        triangle = np.linalg.qr(root, mode="r")
+        triangle: Any = np.linalg.qr(root, mode="r")
         if len(triangle) < data.p or (triangle.diagonal() ** 2 < floors).any():
             triangle = np.linalg.qr(np.vstack([triangle, np.diag(np.sqrt(floors))]), mode="r")
         pivots = triangle.diagonal()

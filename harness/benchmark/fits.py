@@ -1,0 +1,118 @@
+"""Timing fits side by side, and checking that their answers agree."""
+
+import statistics
+import time
+import warnings
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from harness.benchmark.jobs import FUNCTIONS, MATRICES, Job, Shape, matrix
+from harness.benchmark.rivals import Peer
+from harness.case import Case, Dataset
+from harness.comparison import digits_of
+from harness.judge import judge
+from harness.sides import LiveR, Ours
+from py_estimators import set_threads
+from r_bridge import RChoice, session
+
+Row = dict[str, Any]
+
+BUDGET = 0.15  # seconds of repeats for each matrix
+SLOW = 3.0  # seconds: a rival that takes longer is timed on the first matrix only
+TIME_LIMIT = 1800
+THREAD_SHAPES = ((10_000, 20), (100_000, 10), (1_000_000, 10), (1000, 100))
+LONG_FIT = 0.02  # seconds: from here on a second core should pay
+
+
+def seconds_of(call: Callable[[], Any], budget: float = BUDGET) -> float:
+    """The median time of a call that is repeated for about `budget` seconds."""
+    times: list[float] = []
+    spent = 0.0
+    while spent < budget:
+        started = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - started)
+        spent += times[-1]
+    return statistics.median(times)
+
+
+def time_job(job: Job, shape: Shape, choice: RChoice) -> Row:
+    """Us, R and each peer, on the same matrices."""
+    matrices = [matrix(shape, number, job.tied) for number in range(MATRICES)]
+    job.call(matrices[0])()  # compiles
+    ours = [seconds_of(job.call(X)) for X in matrices]
+    position = job.shapes.index(shape)
+
+    def in_r(X: np.ndarray) -> float:
+        arguments = {"adapter": f"fit_{job.reference}", "X": X, "options": job.options, "budget": BUDGET}
+        return session(choice).call("time_reference", time_limit=TIME_LIMIT, **arguments).values["seconds"]
+
+    verdicts = [_verdict(job, X, choice) for X in matrices]  # also loads R's packages
+    r = _race(ours, in_r, matrices, _target(job.r_targets, position))
+    peers = [_time_peer(peer, job, ours, matrices, _target(job.peer_targets, position)) for peer in job.peers]
+    return {
+        "title": job.title,
+        "shape": shape,
+        "seconds": statistics.mean(ours),
+        "objective": getattr(job.call(matrices[0])(), "objective", None),
+        "r": r | {"verdicts": verdicts},
+        "peers": peers,
+    }
+
+
+def _target(targets: Sequence[float], position: int) -> float | None:
+    return targets[min(position, len(targets) - 1)] if targets else None
+
+
+def _race(ours: list[float], timer: Callable[[np.ndarray], float], matrices: list[np.ndarray], target: Any) -> Row:
+    theirs = [timer(matrices[0])]
+    theirs += [timer(X) for X in matrices[1:]] if theirs[0] < SLOW else []
+    return {"seconds": statistics.mean(theirs), "ratio": sum(theirs) / sum(ours[: len(theirs)]), "target": target}
+
+
+def _verdict(job: Job, X: np.ndarray, choice: RChoice) -> str:
+    case = Case("benchmark", job.estimator, job.reference, Dataset("benchmark", X), job.options, time_limit=TIME_LIMIT)
+    return judge(case, Ours(), LiveR(choice)).verdict
+
+
+def _time_peer(peer: Peer, job: Job, ours: list[float], matrices: list[np.ndarray], target: float | None) -> Row:
+    X, answers = matrices[0], []
+
+    def fit(data: np.ndarray) -> None:
+        answer = peer.fit(data)
+        if not answers:
+            answers.append(answer)
+
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            peer.fit(X[:100])  # imports
+        except ImportError:
+            return {"name": peer.name, "not_run": f"{peer.package} is not installed"}
+        row = _race(ours, lambda data: seconds_of(partial(fit, data)), matrices, target)
+    scatter, subset = answers[0]
+    spreads = np.sqrt(np.diag(scatter))
+    error = np.abs(np.asarray(scatter) / spreads / spreads[:, None] - job.call(X)().correlation).max()
+    objective = None if subset is None else float(np.linalg.slogdet(np.cov(X[subset], rowvar=False))[1])
+    return row | {"name": peer.name, "digits": digits_of(float(error)), "objective": objective}
+
+
+def time_threads(job: Job, shape: Shape) -> Row | None:
+    """One thread against two, for a fit that is long enough."""
+    call, seconds, answers = job.call(matrix(shape, 1)), {}, set()
+    try:
+        for threads in (1, 2):
+            set_threads(threads)
+            answers.add(call().correlation.tobytes())
+            seconds[threads] = seconds_of(call, 1.0)
+            if seconds[1] < LONG_FIT:
+                return None
+    finally:
+        set_threads(1)
+    ratio = seconds[1] / seconds[2]
+    return {"title": job.title, "shape": shape, "seconds": seconds[1], "ratio": ratio, "identical": len(answers) == 1}
+
+
+THREADED = [(job, shape) for job in FUNCTIONS for shape in THREAD_SHAPES]

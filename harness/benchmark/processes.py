@@ -1,0 +1,68 @@
+"""What only a fresh process can show: start-up, peak memory, and a whole command."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import pandas as pd
+
+from harness.benchmark.fits import TIME_LIMIT, Row, seconds_of
+from harness.benchmark.jobs import FUNCTIONS, matrix
+from r_bridge import RChoice, session
+
+LARGE, SMALLER = (1_000_000, 10), (100_000, 10)
+_FIT = "import numpy, py_estimators; py_estimators.mcd(numpy.random.default_rng(0).normal(size=(100, 9)))"
+_ONE_THREAD = {"ROBCONFORM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+
+
+def _python(*arguments: object, **variables: str) -> tuple[float, str]:
+    """The seconds that a new Python takes, and what it prints."""
+    started = time.perf_counter()
+    command = [sys.executable, *map(str, arguments)]
+    done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True, check=True)
+    return time.perf_counter() - started, done.stdout
+
+
+def time_start_up() -> list[Row]:
+    with tempfile.TemporaryDirectory() as cache:
+        first, *later = (_python("-c", _FIT, NUMBA_CACHE_DIR=cache)[0] for _ in range(6))
+    answers = [_python("-m", "harness", "--help")[0] for _ in range(5)]
+    return [
+        {"title": "The first-ever fit, with compiling", "seconds": first, "limit": 20},
+        {"title": "A new process imports and fits", "seconds": sorted(later)[2], "limit": 1.5},
+        {"title": "`robconform --help`", "seconds": sorted(answers)[2], "limit": 0.3},
+    ]
+
+
+def time_growth(position: int) -> Row:
+    """Time and peak memory of FUNCTIONS[position] on a million rows."""
+    return json.loads(_python("-m", __name__, position, **_ONE_THREAD)[1])
+
+
+def _grow(position: int) -> Row:
+    import resource
+
+    job = FUNCTIONS[position]
+    smaller, large = (seconds_of(job.call(matrix(shape, 1)), 1.0) for shape in (SMALLER, LARGE))
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return {"title": job.title, "seconds": large, "growth": large / smaller, "megabytes": peak / 1e6}
+
+
+def time_compare(choice: RChoice) -> Row:
+    """`compare` on a CSV file of a million rows, against reading, fitting and writing in R."""
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        pd.DataFrame(matrix(LARGE, 1)).add_prefix("x").to_csv(folder / "data.csv", index=False, float_format="%.6f")
+        options = ("--python-only", "--estimator", "mcd", "--seeds", 1, "--out", folder / "out")
+        ours = _python("-m", "harness", "compare", folder / "data.csv", *options, **_ONE_THREAD)[0]
+        paths = {"path": str(folder / "data.csv"), "out": str(folder / "r.csv")}
+        theirs = session(choice).call("time_file_workflow", time_limit=TIME_LIMIT, **paths).values["seconds"]
+    return {"seconds": ours, "r_seconds": theirs, "ratio": theirs / ours}
+
+
+if __name__ == "__main__":
+    print(json.dumps(_grow(int(sys.argv[1]))))
