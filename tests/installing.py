@@ -1,0 +1,39 @@
+"""Each way to install gives a working product outside the checkout. Slow, so only `tox -e package` runs it."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PACKAGES = ("py_estimators", "r_bridge", "harness")
+
+
+def run(*command, cwd):
+    done = subprocess.run(list(map(str, command)), cwd=cwd, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.fixture(scope="module")
+def sources(tmp_path_factory):
+    built = tmp_path_factory.mktemp("dist")
+    run(sys.executable, "-m", "build", "--outdir", built, ROOT, cwd=built)
+    return {"wheel": next(built.glob("*.whl")), "sdist": next(built.glob("*.tar.gz")), "git": f"git+{ROOT.as_uri()}"}
+
+
+@pytest.mark.parametrize("kind", ["wheel", "sdist", "git"])
+def test_an_installed_copy_validates_and_simulates(kind, sources, tmp_path):
+    run(sys.executable, "-m", "venv", "venv", cwd=tmp_path)
+    run("venv/bin/pip", "install", "--no-compile", sources[kind], cwd=tmp_path)
+    (installed,) = tmp_path.glob("venv/lib/*/site-packages")
+    shipped = {name for name in run("git", "ls-files", *PACKAGES, cwd=ROOT).split() if not name.endswith(".py")}
+    assert {f"{package}/py.typed" for package in PACKAGES} < shipped
+    assert [name for name in shipped if not (installed / name).is_file()] == []
+
+    run("venv/bin/robconform", "validate", "--out", "suite", cwd=tmp_path)
+    run("venv/bin/robconform", "simulate", "paper", "--replicates", 2, "--out", "study", cwd=tmp_path)
+    for folder, least in (("suite", 1000), ("study", 60)):
+        assert json.loads((tmp_path / folder / "results.json").read_bytes())["summary"]["match"] >= least
