@@ -34,7 +34,9 @@ SAMPLES_SHOWN = 12
 def _cell_case(scenario: Scenario, estimator: StudyEstimator, records: np.ndarray) -> dict[str, Any]:
     """A cell as one test case, with the worst verdict of its fits."""
     verdicts = tally(records["verdict"])
-    unusual = np.flatnonzero(is_unusual(records)) + 1
+    shown = is_unusual(records)
+    by_verdict = [np.flatnonzero(shown & (records["verdict"] == verdict.encode())) for verdict in Verdict]
+    unusual = np.concatenate(by_verdict) + 1  # failures first
     counts = ", ".join(f"{verdicts[verdict]:,} {verdict}" for verdict in Verdict if verdicts[verdict])
     ids = [f"{scenario.id}/{number}/{estimator.name}" for number in unusual[:IDS_LISTED]]
     worst = zip(MAPPED_STAGES, np.fmax.reduce(records["errors"]).tolist(), strict=True)
@@ -78,8 +80,9 @@ def analyse(study: Study, checkpoint: Checkpoint, r: RChoice | None, command: st
             cases.append(_cell_case(scenario, estimator, own))
             verdicts += tally(own["verdict"])
             if cases[-1]["unusual"]:
-                kept = checkpoint.cases(scenario.id, study.replicates)
-                exceptions += islice((c for c in kept if c["unusual"] and c["column"] == column), CASES_KEPT)
+                ids = cases[-1]["unusual_ids"][:CASES_KEPT]
+                kept = (case for case in checkpoint.cases(scenario.id, study.replicates) if case["id"] in ids)
+                exceptions += sorted(islice(kept, len(ids)), key=lambda case: ids.index(case["id"]))
             if is_paper:
                 psi[scenario.name, scenario.n, estimator.name] = main_psi(study, own["python"]).copy()
     examples = list(checkpoint.cases(scenarios[0].id, 1))

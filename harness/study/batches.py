@@ -30,7 +30,7 @@ from harness.tolerances import CEILING
 from harness.verdicts import Verdict
 from r_bridge import RChoice
 
-CASES_KEPT = 3  # of each estimator, in full; the rest are counted and can be replayed
+CASES_KEPT = 3  # of each estimator and verdict, in full; the rest are counted and can be replayed
 R_SECONDS = 60.0  # for a fit of up to a million values, and more in proportion
 
 
@@ -60,8 +60,8 @@ def case_of(scenario: Scenario, number: int, replicate: Replicate, estimator: St
 
 
 def _keep(matrices: np.ndarray, correlation: Any, covariance: Any, raw_covariance: Any) -> None:
-    """Store an estimate's scatter matrices by form. R gives no correlation for an exact fit."""
-    for form, matrix in enumerate((covariance if correlation is None else correlation, raw_covariance)):
+    """Store an estimate's scatter matrices by form. Only Spearman has no covariance."""
+    for form, matrix in enumerate((correlation if covariance is None else covariance, raw_covariance)):
         if matrix is not None:
             matrices[form] = matrix
 
@@ -83,7 +83,7 @@ def judge_scores(judgement: Judgement, record: np.ndarray, r_matrices: np.ndarra
         return
     worst = max(differences, key=lambda each: each.error)
     judgement.verdict, judgement.reason = Verdict.MISMATCH, f"The estimates agree, but {worst}."
-    left = max(each.error for each in _score_differences(score(r_matrices, target), record["r"]))
+    left = max((each.error for each in _score_differences(score(r_matrices, target), record["r"])), default=0)
     if worst.error <= CEILING and left <= SCORE_TOLERANCE:
         judgement.verdict, judgement.known_difference = Verdict.KNOWN_DIFFERENCE, "magnified_by_pca"
         judgement.reason += (
@@ -156,7 +156,7 @@ def run_batch(job: Job, task: Task, *, in_full: int = 1) -> Batch:
             at: _failure(case) if failed[at] else Judgement(Verdict.NOT_RUN, candidate=Ours().run(case))
             for at, case in cases.items()
         }
-    kept, counts = [], Counter[int]()
+    kept, counts = [], Counter[tuple[int, Verdict]]()
     for at, judgement in judgements.items():
         row, column = at
         records["verdict"][at] = judgement.verdict.value
@@ -164,8 +164,7 @@ def run_batch(job: Job, task: Task, *, in_full: int = 1) -> Batch:
         errors = {each.field: min(each.error, 1.0) for each in judgement.differences}  # 1: no digit agrees
         records["errors"][at] = [errors.get(stage, np.nan) for stage in MAPPED_STAGES]
         unusual = bool(is_unusual(records[at]))
-        counts[column] += unusual
-        if shown[row] or (unusual and counts[column] <= CASES_KEPT):
-            place = {"replicate": task.replicates[row], "column": column, "unusual": unusual}
-            kept.append(judgement.record(cases[at]) | place)
+        counts[column, judgement.verdict] += unusual
+        if shown[row] or (unusual and counts[column, judgement.verdict] <= CASES_KEPT):
+            kept.append(judgement.record(cases[at]) | {"replicate": task.replicates[row]})
     return Batch(task.scenario.id, task.replicates.start, records, kept, seconds)

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 Share = Annotated[float, Field(ge=0, le=1)]
-Magnitude = Annotated[float, Field(ge=-1e150, le=1e150)]
+Magnitude = Annotated[float, Field(ge=-1e100, le=1e100)]
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$", max_length=60)]
 SampleSizes = Annotated[list[Annotated[int, Field(ge=3, le=10_000_000)]], Field(min_length=1)]
 

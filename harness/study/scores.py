@@ -69,6 +69,7 @@ def _by_matrix(scatters: np.ndarray, scores_of: Callable[[np.ndarray], np.ndarra
     scores = np.full((*usable.shape, len(SCORES)), np.nan)
     if usable.any():
         scores[usable] = scores_of(scatters[usable])
+    scores[~np.isfinite(scores).all(axis=-1)] = np.nan  # R's broken estimates can overflow
     return scores
 
 
