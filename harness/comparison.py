@@ -11,6 +11,8 @@ from harness.fields import DISCRETE, PER_ROW, STAGES
 from harness.tolerances import DEFAULT, Tolerance, tolerances_for
 
 ALL_DIGITS = 16.0
+NO_SPREAD = 1e-14  # a standard deviation this small beside its column's centre is rounding error
+OVERFLOW = 1e290  # squared distances beyond this all stand for infinity
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,8 @@ def field_error(name: str, candidate: Mapping[str, Any], reference: Mapping[str,
         ours, theirs = ours[reference["used"]], theirs[reference["used"]]
     if name in DISCRETE:
         return float(np.count_nonzero(ours != theirs))
+    if name in ("raw_distances", "distances"):
+        ours, theirs = np.minimum(ours, OVERFLOW), np.minimum(theirs, OVERFLOW)
     with np.errstate(all="ignore"):
         errors = np.where(ours == theirs, 0.0, np.abs(ours - theirs) / _unit(name, theirs, reference))
     return math.inf if np.isnan(errors).any() else float(errors.max(initial=0.0))
@@ -98,4 +102,4 @@ def _unit(name: str, values: np.ndarray, reference: Mapping[str, Any]) -> np.nda
 def _deviations(scatter: np.ndarray, center: np.ndarray | float) -> np.ndarray:
     """Standard deviations. A column that is constant but for rounding is measured against its value."""
     deviations, size = np.sqrt(np.abs(np.diag(scatter))), np.abs(center)
-    return np.where(deviations > 1e-14 * size, deviations, size)
+    return np.where(deviations > NO_SPREAD * size, deviations, size)

@@ -10,7 +10,7 @@ from harness.case import Case
 from harness.catalogue import ESTIMATORS
 from harness.causes import explain
 from harness.comparison import Difference, failing
-from harness.known import KNOWN_DIFFERENCES, is_below
+from harness.known import KNOWN_DIFFERENCES, find_known_difference, is_below
 from harness.outcome import Outcome, RSide, Side
 from harness.properties import broken_property, departure_from_twin
 from harness.tolerances import DEFAULT, EXACT
@@ -110,9 +110,8 @@ def _weigh_evidence(trial: Trial) -> Judgement:
             return Judgement(Verdict.NOT_RUN, "The plain-R reference breaks down on this input.")
         kept = f", and it holds that {case.twin.property}" if case.twin else ""
         return Judgement(Verdict.REFERENCE_DEFECT, f"{defect} The candidate's answer is valid{kept}.")
-    for known in KNOWN_DIFFERENCES.values():
-        if known.applies(trial) and (evidence := known.demonstrate(trial)):
-            return Judgement(Verdict.KNOWN_DIFFERENCE, evidence, known_difference=known.code)
+    if known := find_known_difference(trial):
+        return Judgement(Verdict.KNOWN_DIFFERENCE, known[1], known_difference=known[0])
     return Judgement(Verdict.MISMATCH, differences)
 
 
@@ -121,8 +120,11 @@ def _without_an_answer(trial: Trial) -> Judgement:
     if ours.failure == "refused" and not trial.case.twin:  # a case with a twin has an answer
         if theirs.failure == "refused":
             return Judgement(Verdict.MATCH, "Both sides refuse this input.")
-        if theirs.fields and (broken := broken_property(theirs.fields)):
+        if theirs.fields and (broken := broken_property(theirs.fields, trial.case.data.values)):
             return Judgement(Verdict.REFERENCE_DEFECT, f"R's {broken}. The candidate refuses: {ours.message}")
+        singular = KNOWN_DIFFERENCES["pca_of_an_exact_fit"]  # which exact fit it is decides whether a PCA exists
+        if singular.applies(trial) and (shown := singular.demonstrate(trial)):
+            return Judgement(Verdict.KNOWN_DIFFERENCE, f"{shown} {ours.message}", known_difference=singular.code)
     return Judgement(Verdict.ERROR, f"The candidate failed: {ours.message}")
 
 
@@ -132,7 +134,7 @@ def _flaw_of_candidate(trial: Trial) -> str | None:
     for name, shape in shapes.items():
         if name in trial.our_fields and np.shape(trial.our_fields[name]) != shape:
             return f"{name} has a wrong shape"
-    broken = broken_property(trial.our_fields)
+    broken = broken_property(trial.our_fields, trial.case.data.values)
     if broken is None and trial.case.twin:  # held to R's answer on the twin, which is more than agreeing with itself
         return departure_from_twin(trial.case, trial.our_fields, trial.reference, trial.tolerance)
     return broken
@@ -142,7 +144,7 @@ def _defect_of_reference(trial: Trial) -> str | None:
     case, theirs = trial.case, trial.theirs
     if theirs.fields is None:
         return f"R stops: “{theirs.message.strip()}”." if theirs.failure == "refused" else f"{theirs.message}."
-    if broken := broken_property(theirs.fields):
+    if broken := broken_property(theirs.fields, trial.case.data.values):
         return f"R's {broken}."
     if case.twin and (departure := departure_from_twin(case, theirs.fields, trial.reference, trial.tolerance)):
         return f"R contradicts its own answer to the twin problem: {departure}."

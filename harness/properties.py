@@ -5,15 +5,18 @@ from dataclasses import replace
 import numpy as np
 
 from harness.case import Case
-from harness.comparison import compare_fields, failing
+from harness.comparison import NO_SPREAD, compare_fields, failing
 from harness.fields import DISCRETE, PER_ROW, Fields
 from harness.outcome import Side
 from harness.tolerances import Tolerance
 
-ZERO_EIGENVALUE = 1e-9  # of a correlation matrix; far above rounding, far below any real one
+# Eigenvalues of a correlation matrix: the first is surely more than rounding error, the second surely no more.
+REAL_EIGENVALUE = 1e-9
+ZERO_EIGENVALUE = 1e-14
+ON_HYPERPLANE = 1e-4  # standard deviations
 
 
-def broken_property(fields: Fields) -> str | None:
+def broken_property(fields: Fields, X: np.ndarray) -> str | None:
     """What is wrong with an answer on its face, if anything."""
     for name, value in fields.items():
         if name in DISCRETE:
@@ -21,25 +24,42 @@ def broken_property(fields: Fields) -> str | None:
         values = np.asarray(value)
         if fields.get("exact_fit") and name not in ("center", "covariance", "raw_center", "raw_covariance"):
             continue  # a singular scatter has no determinant, distances or correlations to speak of
-        if name in PER_ROW:
-            values = values[fields["used"]] if np.shape(fields.get("used")) == values.shape[:1] != () else values
+        if name in PER_ROW and "used" in fields and np.shape(fields["used"]) == values.shape[:1]:
+            values = values[fields["used"]]
         # A far enough row overflows its squared distance, and is rightly flagged.
         if (np.isnan(values) if name in PER_ROW else ~np.isfinite(values)).any():
             return f"{name} is not finite"
-    for name in ("raw_covariance", "covariance"):
-        if name in fields:
+    for prefix in ("raw_", ""):
+        if (name := f"{prefix}covariance") in fields:
             if (np.diag(fields[name]) < 0).any():
                 return f"{name} has a negative variance"
-            if smallest_eigenvalue(fields[name]) < -ZERO_EIGENVALUE:
+            smallest = np.linalg.eigvalsh(_standardized(fields, prefix)[0])[0]
+            if smallest < -REAL_EIGENVALUE:
                 return f"{name} is not positive semi-definite"
+            if smallest < ZERO_EIGENVALUE and f"{prefix}distances" in fields and not fields.get("exact_fit"):
+                return f"{name} is singular, yet distances are computed from it and no exact fit is reported"
+    return _false_exact_fit(fields, X) if fields.get("exact_fit") and "covariance" in fields else None
+
+
+def _standardized(fields: Fields, prefix: str = "") -> tuple[np.ndarray, np.ndarray]:
+    """A scatter free of units, with zeros for a constant column, and the unit of each column."""
+    scatter, size = fields[f"{prefix}covariance"], np.abs(fields.get(f"{prefix}center", 0.0))
+    deviations = np.sqrt(np.abs(np.diag(scatter)))
+    varies = deviations > NO_SPREAD * size
+    units = np.where(varies, deviations, np.where(size > 0, size, 1.0))
+    return scatter / units / units[:, None] * np.outer(varies, varies), units
+
+
+def _false_exact_fit(fields: Fields, X: np.ndarray) -> str | None:
+    scatter, units = _standardized(fields)
+    eigenvalues, vectors = np.linalg.eigh(scatter)
+    if eigenvalues[0] > REAL_EIGENVALUE:
+        return "exact fit is false: its covariance is not singular"
+    if "center" in fields and np.shape(fields.get("weights", ())) == X.shape[:1]:
+        offsets = (X[fields["weights"] == 1] - fields["center"]) / units @ vectors[:, 0]
+        if not (np.abs(offsets) < ON_HYPERPLANE).all():
+            return "exact fit is false: the rows that it keeps are not on its hyperplane"
     return None
-
-
-def smallest_eigenvalue(scatter: np.ndarray) -> float:
-    """Of the correlation matrix, so free of units. Zero if a column has no variance."""
-    deviations = np.sqrt(np.diag(scatter))
-    deviations[deviations == 0] = 1
-    return float(np.linalg.eigvalsh(scatter / deviations / deviations[:, None])[0])
 
 
 def twin_case(case: Case) -> Case:

@@ -11,7 +11,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -127,7 +127,7 @@ class RecordedR:
         def case(entry: dict[str, Any]) -> Case:
             ESTIMATORS[entry["estimator"]].reference(entry["reference"])
             twin = entry["twin"] and Twin(**entry["twin"] | {"data": dataset(**entry["twin"]["data"])})
-            return Case(**entry | {"data": dataset(**entry["data"]), "twin": twin})
+            return replace(Case(**entry), data=dataset(**entry["data"]), twin=twin)
 
         with _refusing(self.path):
             if damaged := archive.testzip():

@@ -26,7 +26,7 @@ REASONS = {
     "default": "Both sides work in double precision, and differ only in the order of their operations.",
     "qn": "R's Qn rounds differences to single precision, whose spacing this is.",
     "built_on_qn": "OGK takes differences of squared Qn scales and then eigenvectors, which magnifies R's single "
-    "precision. Cases that give R a double-precision Qn hold the same code to the default tolerance.",
+    "precision. On the same data, other cases give R an exact Qn and hold our code to the default tolerance.",
     "conditioning": "Distances and determinants invert the scatter: 32 ε times the condition number of R's matrix, "
     "as a correlation matrix.",
     "offset": "Data far from zero keep fewer digits of their spread: 32 ε times centre over standard deviation.",
@@ -38,9 +38,9 @@ REASONS = {
 def tolerances_for(reference: Mapping[str, Any], base: Tolerance = DEFAULT) -> dict[str, Tolerance]:
     """The tolerance of each of the reference's fields."""
     with np.errstate(all="ignore"):
-        offset = _magnified(_offset(reference), "offset")
-        conditioning = _magnified(_condition(reference), "conditioning")
-        gap = _magnified(_inverse_gap(reference), "eigenvalue_gap")
+        offset = magnified(_offset(reference), "offset")
+        conditioning = magnified(_condition(reference), "conditioning")
+        gap = magnified(_inverse_gap(reference), "eigenvalue_gap")
 
     def of(name: str) -> Tolerance:
         if name in DISCRETE:
@@ -54,7 +54,7 @@ def tolerances_for(reference: Mapping[str, Any], base: Tolerance = DEFAULT) -> d
     return {name: of(name) for name in reference}
 
 
-def _magnified(factor: float, reason: str) -> Tolerance:
+def magnified(factor: float, reason: str) -> Tolerance:
     return Tolerance(min(float(ROUNDING * factor), CEILING) if np.isfinite(factor) else 0.0, reason)
 
 

@@ -4,12 +4,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from harness.case import Case
 from harness.catalogue import ESTIMATORS, inner_estimator
 from harness.comparison import Difference, compare_fields, failing
 from harness.fields import Fields
 from harness.outcome import Outcome, RSide, Side
-from harness.tolerances import Tolerance
+from harness.tolerances import Tolerance, magnified
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,12 @@ class Trial:
 
     @property
     def tolerance(self) -> Tolerance:
-        return ESTIMATORS[self.case.estimator].tolerance(self.case.options)
+        base = ESTIMATORS[self.case.estimator].tolerance(self.case.options)
+        spreads = self.their_fields.get("value")
+        if np.ndim(spreads) != 1:
+            return base
+        with np.errstate(all="ignore"):  # a scale comes without the centre that the offset is read from
+            return max(base, magnified(np.max(np.abs(np.median(self.case.data.values, axis=0)) / spreads), "offset"))
 
     @property
     def our_fields(self) -> Fields:
@@ -63,6 +70,12 @@ class Trial:
         if self.case.estimator == "pca":
             options = {"estimator_options": self.case.options.get("estimator_options", {}) | options}
         return replace(self.case, options=self.case.options | options, witness_of=None)
+
+    def inner(self) -> "Trial":
+        """For a PCA, the trial of the estimator inside it."""
+        name, options = inner_estimator(self.case.estimator, self.case.options)
+        case = replace(self.case, estimator=name, reference=ESTIMATORS[name].references[0].name, options=dict(options))
+        return Trial.run(case, self.candidate, self.reference)
 
     def with_our_options(self, **options: Any) -> "Trial":
         """Run the candidate again with more options, against the same answer of R."""

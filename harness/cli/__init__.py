@@ -10,12 +10,15 @@ from harness.cli.compare import compare
 from harness.cli.diff import diff
 from harness.cli.doctor import doctor
 from harness.cli.report import report
+from harness.cli.simulate import init_study, simulate
 from harness.cli.validate import validate
 from harness.errors import IncompleteError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(validate)
 app.command()(compare)
+app.command()(simulate)
+app.command()(init_study)
 app.command()(report)
 app.command()(diff)
 app.command()(doctor)

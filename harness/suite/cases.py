@@ -24,7 +24,7 @@ PAPER_MCD_FITS = {100: 125, 1000: 25}  # replicates a scenario, by n: 1,000 fits
 VARIANTS: dict[str, list[Options]] = {
     "covMcd": [{"alpha": 0.75}, {"nsamp": "deterministic"}],
     "CovOgk": [{"scale": "mad"}, {"scale": "qn"}],
-    "covOGK": [{"scale": "mad"}, {"scale": "qn"}],
+    "covOGK": [{"scale": "mad"}, {"scale": "qn"}, {"scale": "double_qn"}],
     "olive_hawkins": [{"variant": variant} for variant in ("fch", "rmvn", "mba")],
     "PcaCov": [{"k": 2, "standardize": True}, {"estimator": "ogk", "k": "auto"}],
 }
@@ -102,12 +102,14 @@ def dataset_cases(tables: dict[str, Dataset]) -> Iterator[Case]:
             if estimator.takes_data and (data.values.shape[1] <= WIDEST or estimator.name in QUICK):
                 is_scale = estimator.name in QUICK[1:]
                 for reference in estimator.references:
-                    for options in ({}, *VARIANTS.get(reference.name, ())):
+                    for options in (None, *VARIANTS.get(reference.name, ())):
                         yield make_case(reference.name, complete if is_scale else data, options)
     for name in CLASSIC:
         yield from (make_case("covMcd", tables[name], seed=seed) for seed in (2, 3))
         yield make_case("covMcd", tables[name], {"convention": "robustbase-0.95"}, robustbase_below="0.99")
     yield make_case("covMcd", tables["hbk"], witness_of="older_consistency_factor")
+    yield make_case("CovOgk", tables["milk"], {"scale": "qn"}, witness_of="single_precision_qn")
+    yield make_case("PcaCov", tables["SiegelsEx"], witness_of="pca_of_an_exact_fit")
 
 
 def option_cases(r: RSession, tables: dict[str, Dataset]) -> Iterator[Case]:

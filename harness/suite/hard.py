@@ -102,6 +102,10 @@ def _shapes(r: RSession) -> Iterator[Case]:
 
 def tied_cases(r: RSession) -> Iterator[Case]:
     """Discrete data, where rounding can decide which of two equally near rows is taken."""
+    for seed in range(1, 11):  # a robust correlation of exactly zero leaves OGK's eigenvectors to rounding
+        yield make_case(
+            "covOGK", Dataset(f"tied/integers/20x2/{seed}", np.round(2 * gaussian(r, 20, 2, seed))), {"scale": "mad"}
+        )
     for n, p in ((30, 2), (100, 2), (60, 3), (200, 4), (700, 3)):
         X = gaussian(r, n, p, seed=n)
         for name, values in {

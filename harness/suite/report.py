@@ -128,7 +128,7 @@ def heat_map(row: Record) -> Any:
         extent=(0, len(cases), len(digits) - 0.5, -0.5),
     )
     axes.set_yticks(range(len(digits)), row["stages"])
-    axes.xaxis.get_major_locator().set_params(integer=True)
+    axes.locator_params(axis="x", integer=True)
     axes.set_xlabel("cases, the worst first", fontsize=8)
     axes.tick_params(labelsize=8, length=2)
     bar = figure.colorbar(image, cax=axes.inset_axes((1.015, 0, 0.02, 1)), ticks=(0, 8, 16))

@@ -21,10 +21,24 @@ fit_Qn <- function(X, seed = 1, options = list()) fit_scale(X, quote(robustbase:
 
 fit_scaleTau2 <- function(X, seed = 1, options = list()) fit_scale(X, quote(robustbase::scaleTau2))
 
-# Qn by its definition, in double precision and with robustbase's constants. Takes O(n^2) memory.
+# Qn in double precision, with robustbase's constants. robustbase's own value says where to look for the exact one.
 double_Qn <- function(x, mu.too = FALSE) {
+  unscaled <- function(x) robustbase::Qn(x, constant = 1, finite.corr = FALSE)
   grid <- seq_along(x) # whole numbers, which single precision holds exactly
-  constant <- robustbase::Qn(grid) / robustbase::Qn(grid, constant = 1, finite.corr = FALSE)
+  constant <- robustbase::Qn(grid) / unscaled(grid)
   k <- choose(length(x) %/% 2 + 1, 2)
-  c(if (mu.too) stats::median(x), constant * sort(c(stats::dist(x, "manhattan")), partial = k)[k])
+  runs <- rle(sort(x))
+  value <- runs$values
+  count <- as.double(runs$lengths)
+  near <- unscaled(x)
+  margin <- 1e-6 * near + 1e-15 * abs(value)
+  low <- pmax(findInterval(value + near - margin, value), seq_along(value))
+  high <- findInterval(value + near + margin, value)
+  below <- sum(choose(count, 2), count * (cumsum(count)[low] - cumsum(count)))
+  i <- rep(seq_along(value), high - low)
+  j <- sequence(high - low, low + 1)
+  gaps <- value[j] - value[i]
+  sorted <- order(gaps)
+  kth <- if (near == 0) 0 else gaps[sorted][which(below + cumsum((count[i] * count[j])[sorted]) >= k)[1]]
+  c(if (mu.too) stats::median(x), constant * kth)
 }

@@ -58,5 +58,13 @@ def test_a_subset_may_be_a_mask_or_unsorted():
     [([[1, 2], [2, 1]], "not positive semi-definite"), ([[-1, 0], [0, 1]], "negative"), ([[np.nan] * 2] * 2, "finite")],
 )
 def test_broken_properties(covariance, finding):
-    assert finding in broken_property({"covariance": np.array(covariance, float)})
-    assert broken_property(FIELDS) is None
+    assert finding in broken_property({"covariance": np.array(covariance, float)}, np.eye(2))
+    assert broken_property(FIELDS, np.eye(2)) is None
+
+
+def test_an_exact_fit_is_checked_against_the_data():
+    X = np.array([[0.0, 0.0], [1.0, 1.0], [2.0, 2.0], [0.0, 5.0]])
+    line = {"exact_fit": True, "center": np.ones(2), "covariance": np.ones((2, 2)), "weights": np.array([1, 1, 1, 0])}
+    assert broken_property(line, X) is None
+    assert "not on its hyperplane" in broken_property(line | {"weights": np.ones(4)}, X)
+    assert "not singular" in broken_property(line | {"covariance": COVARIANCE}, X)

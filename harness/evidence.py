@@ -1,0 +1,130 @@
+"""The tests behind the known differences. Each returns what it showed, or None if the cause is not this one."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from harness.case import Dataset
+from harness.comparison import compare_fields, failing, field_error
+from harness.fields import Fields
+from harness.properties import broken_property
+from harness.trial import Trial
+from py_estimators import mad, qn, tau_scale
+
+SEEDS = 20
+NUDGES = 24
+LARGEST_SANE_FACTOR = 10.0
+LARGEST_MOVEMENT = 1e-3  # beyond this, R's unsteadiness would excuse anything
+SAME_OBJECTIVE = 1e-9
+
+
+def wild_small_sample_factor(trial: Trial) -> str | None:
+    if trial.case.estimator != "mcd":
+        return None
+    factors = {name: trial.their_fields.get(name, 1.0) for name in ("raw_small_sample", "small_sample")}
+    wild = {name: factor for name, factor in factors.items() if not 0 < factor <= LARGEST_SANE_FACTOR}
+    if trial.failing[0].field not in wild or any(trial.our_fields[name] != 1 for name in wild):
+        return None
+    if not Trial.run(trial.case_with(correction=False), trial.candidate, trial.reference).agrees:
+        return None
+    values = " and ".join(f"{factor:.4g}" for factor in wild.values())
+    return f"R multiplies by {values}. With correction=False, every field matches."
+
+
+def other_exact_fit(trial: Trial) -> str | None:
+    ours, theirs = trial.our_fields, trial.their_fields
+    if trial.case.estimator != "mcd" or not ours.get("objective") == theirs.get("objective") == -np.inf:
+        return None
+    rows = np.count_nonzero(ours["weights"])
+    if rows < theirs["h"] or trial.failing[0].field not in ("subset", "raw_center"):
+        return None
+    return f"Both sides find an exact fit, on other rows. Ours holds {rows} rows, where h is {theirs['h']}."
+
+
+def pca_of_an_exact_fit(trial: Trial) -> str | None:
+    if trial.case.estimator != "pca" or not (inner := trial.inner()).our_fields.get("exact_fit"):
+        return None
+    if not inner.agrees:
+        is_valid = not broken_property(inner.our_fields, trial.case.data.values)
+        return other_exact_fit(inner) if is_valid and inner.failing else None
+    if not trial.differences:
+        return None
+    k = trial.our_fields["k"]
+    regular = {name: trial.their_fields[name][..., :k] for name in ("eigenvalues", "components", "scores")}
+    regular |= {name: trial.their_fields[name] for name in ("used", "center")}
+    if failing(compare_fields(trial.our_fields, regular, trial.tolerance)):
+        return None
+    return f"The exact fit matches, and so do the eigenvalues, components and scores of our {k} component(s)."
+
+
+def other_optimum_on_ties(trial: Trial) -> str | None:
+    case, differing = trial.case, [difference.field for difference in trial.failing]
+    has_ties = (np.diff(np.sort(case.data.values, axis=0), axis=0) == 0).any()
+    if case.estimator != "mcd" or "subset" not in differing or not has_ties:
+        return None
+    if not trial.with_our_options(subset=trial.their_fields["subset"].tolist()).agrees:
+        return None
+    replayed = "From R's subset, every field matches."
+    if "objective" not in differing:
+        return f"{replayed} Ours is another subset with the same determinant."
+    if isinstance(trial.option("nsamp"), str):  # no seed to vary
+        ours, theirs = trial.our_fields["objective"], trial.their_fields["objective"]
+        if ours < theirs:
+            return f"{replayed} Our log-determinant is the smaller: {ours:.4f} against {theirs:.4f}."
+        if any(ours <= answer.get("objective", -np.inf) + SAME_OBJECTIVE for answer in _nudged_answers(trial)):
+            return (
+                f"{replayed} Our log-determinant is {ours:.4f} against {theirs:.4f}; R's is as large as ours once "
+                "the data change in their last bit."
+            )
+        return None
+    others = [Trial.run(replace(case, seed=seed), trial.candidate, trial.reference) for seed in range(1, SEEDS + 1)]
+    gaps = np.array([t.our_fields.get("objective", np.nan) - t.their_fields.get("objective", np.nan) for t in others])
+    mean, standard_error = gaps.mean(), gaps.std(ddof=1) / np.sqrt(SEEDS)
+    if not mean <= 3 * standard_error + SAME_OBJECTIVE:
+        return None
+    return (
+        f"{replayed} Of {SEEDS} seeds, our determinant is smaller in {np.sum(gaps < -SAME_OBJECTIVE)} and larger in "
+        f"{np.sum(gaps > SAME_OBJECTIVE)} (mean gap in its logarithm {mean:.1e} ± {standard_error:.1e})."
+    )
+
+
+def rounding_decides(trial: Trial) -> str | None:
+    answers = []
+    for answer in _nudged_answers(trial):
+        differences = compare_fields(trial.our_fields, answer, trial.tolerance)
+        if len(differences) >= len(trial.differences) and not failing(differences):
+            return f"{trial.failing[0]}, but R gives our answer once the data change in their last bit."
+        answers.append(answer)
+    spreads = [
+        max((field_error(d.field, answer, trial.their_fields) for answer in answers if d.field in answer), default=0)
+        for d in trial.failing
+    ]
+    if not all(d.error <= 4 * spread < np.inf for d, spread in zip(trial.failing, spreads, strict=True)):
+        return None
+    shown = f"{trial.failing[0]}, and R's own moves by {spreads[0]:.2g} when the data change in their last bit."
+    if max(spreads) <= LARGEST_MOVEMENT:
+        return shown
+    return f"{shown} The pairwise matrix has a repeated eigenvalue." if _has_arbitrary_axes(trial) else None
+
+
+def _has_arbitrary_axes(trial: Trial) -> bool:
+    """Whether OGK's first matrix of pairwise correlations has a repeated eigenvalue, so that any rotation will do."""
+    if trial.fitted_by != "ogk":
+        return False
+    scale = {"tau": tau_scale, "mad": mad}.get(trial.option("scale", "tau"), qn)
+    X = trial.case.data.values[trial.our_fields["used"]]
+    Z = X / scale(X)
+    pairwise = np.array([scale(Z + z[:, None]) ** 2 - scale(Z - z[:, None]) ** 2 for z in Z.T]) / 4
+    return bool(np.diff(np.linalg.eigvalsh(pairwise)).min(initial=1) < 1e-12)
+
+
+def _nudged_answers(trial: Trial) -> Iterator[Fields]:
+    """R's answers when each value moves by at most one unit in its last place. Every other copy keeps the ties."""
+    data = trial.case.data
+    ranks = np.column_stack([np.unique(column, return_inverse=True)[1] for column in data.values.T])
+    for number in range(NUDGES):
+        steps = np.random.RandomState(number).randint(-1, 2, data.values.shape)  # NumPy keeps this stream fixed
+        steps = np.take_along_axis(steps, ranks, axis=0) if number % 2 else steps
+        nudged = Dataset(data.name, data.values + steps * np.spacing(data.values))
+        yield trial.reference.run(replace(trial.case, data=nudged)).fields or {}
