@@ -9,9 +9,8 @@ from . import threads
 from .errors import InputError, check_choice, check_flag, check_integer, check_number
 from .estimate import Estimate, Factors
 from .kernels.buffers import Doubles, aligned
-from .kernels.fitting import LARGEST
 from .kernels.simd import TILE
-from .kernels.transforms import rotate, sums_and_differences
+from .kernels.transforms import FARTHEST, rotate, sums_and_differences
 from .quantiles import chi2_quantile
 from .sample import Sample, as_sample
 from .scales import SCALE_COSTS, Scale, locate_and_scale
@@ -59,9 +58,9 @@ def ogk(X: Any, *, scale: str = "tau", n_iter: int = 2, beta: float = 0.9, rewei
 
     raw_distances = data.distances(make_fit(locations, scales**-2.0), columns)
     raw_factor = data.median(raw_distances) / chi2_quantile(p, 0.5)
-    if raw_factor * chi2_quantile(p, 0.5) > LARGEST / 4:  # most rows have a value too far out to measure
-        raise out_of_range(sample, int(np.abs(data.columns).max(axis=1).argmax()))
     mean, root = basis @ locations, (basis * scales).T
+    if max(raw_factor, np.abs(root).max()) > FARTHEST:  # most rows have a value too far out to measure
+        raise out_of_range(sample, int(np.abs(data.columns).max(axis=1).argmax()))
     stages: dict[str, Any] = {"method": f"OGK ({scale})", "factors": Factors(raw_consistency=raw_factor)}
     if not reweight:
         raw = Scatter.of_root(data, mean, root)

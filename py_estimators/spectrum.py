@@ -37,7 +37,10 @@ def _graded_axes(matrix: Doubles) -> tuple[Doubles, Doubles]:
     regular = values > _ZERO_EIGENVALUE * values[-1]
     root = np.sqrt(np.where(regular, values, 0.0))[:, None] * vectors.T * spreads
     singular_values, _, axes, scaling, *_ = dgejsv(root, joba=0, jobr=0, jobp=0)
-    eigenvalues = (singular_values * (scaling[0] / scaling[1])) ** 2
+    singular_values *= scaling[0] / scaling[1]
+    if singular_values[0] > 1e152:
+        raise InputError("the variances are too large for their sum to fit in double precision: rescale the columns")
+    eigenvalues = singular_values**2
     eigenvalues[np.count_nonzero(regular) :] = 0.0
     return eigenvalues, axes
 

@@ -178,9 +178,23 @@ def magnitude(_: Any, vector: Any) -> Any:
 
 @_intrinsic
 def pack(_: Any, vector: Any, mask: Any) -> Any:
-    """The lanes that the mask chooses, moved to the front. The other lanes are zero."""
-    name = f"experimental.vector.compress.{_suffix(vector)}"
-    return vector(vector, mask), _lower(lambda e, *values: e.call(name, vector.llvm, *values, vector.llvm(None)))
+    """The lanes that the mask chooses, moved to the front. What the other lanes hold is undefined."""
+
+    def compress(e: _Emitter, *values: Any) -> Any:
+        name = f"experimental.vector.compress.{_suffix(vector)}"
+        return e.call(name, vector.llvm, *values, vector.llvm(ir.Undefined))
+
+    def permute(e: _Emitter, value: Any, chosen: Any) -> Any:
+        """AVX2 cannot compress, but it can permute 32-bit words as a table says."""
+        words, row = ir.VectorType(_I32, 8), ir.VectorType(ir.IntType(8), 8)
+        owners = [word * vector.width // 8 for word in range(8)]
+        orders = [sorted(range(8), key=lambda word: ~bits >> owners[word] & 1) for bits in range(2**vector.width)]
+        constant = ir.ArrayType(row, len(orders))([row(order) for order in orders])
+        table = cgutils.global_constant(e.builder, "pack_orders", constant)
+        order = e.builder.zext(e.builder.load(e.builder.gep(table, [_I64(0), e.bits(chosen)])), words)
+        return e.builder.bitcast(e.call("x86.avx2.permd", words, e.builder.bitcast(value, words), order), vector.llvm)
+
+    return vector(vector, mask), _lower(permute if LANES == 4 and "+avx2" in _FEATURES else compress)
 
 
 @_intrinsic
