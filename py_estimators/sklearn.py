@@ -30,7 +30,7 @@ class _Base(BaseEstimator):
         if not fitting:
             check_is_fitted(self)
         if isinstance(X, np.ma.MaskedArray):  # scikit-learn would drop the mask
-            X = X.astype(float).filled(np.nan)
+            X = np.ma.filled(X.astype(float), np.nan)
         # Checking an array costs about as much as a small fit.
         ready = type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and min(X.shape) > 1
         checks = {"dtype": np.float64, "ensure_all_finite": False, "ensure_min_samples": 2 if fitting else 1}

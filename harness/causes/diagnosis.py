@@ -68,6 +68,8 @@ class _Diagnosis:
 
     def run(self, candidate: Fields, reference: Fields, failed: list[Difference]) -> dict[str, Any]:
         """The fields of the explanation that the replays settle."""
+        if reference.get("exact_fit"):
+            return {"notes": ("The reference finds an exact fit (a singular covariance), so no cause was tested.",)}
         baseline = next(iter(self._replays(reference, None)), None)
         if baseline is None or baseline.depth < len(self.steps):
             return {"notes": ("The reference's own stages could not be replayed, so no cause was tested.",)}

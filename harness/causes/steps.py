@@ -45,7 +45,11 @@ INVERSE = Convention(
 )
 SQUARED = Convention("squared_distances", "Squaring of the distances", _APPLIED)
 OUTLIER_CUTOFF = Convention("outlier_cutoff", "The cut-off for flags", _LEVELS)
-FLAG_SOURCE = Convention("flag_source", "Flagging", {"final": "by the final distances", "raw": "by the weights"})
+FLAG_SOURCE = Convention(
+    "flag_source",
+    "Flagging",
+    {"final": "by the final distances", "raw": "by the weights", "median": "against the median distance"},
+)
 SCALE = Convention("scale", "The robust scale", {"tau": "the τ scale", "mad": "the MAD", "qn": "Qn"})
 ITERATIONS = Convention("n_iter", "The number of iterations", {count: str(count) for count in (2, 1, 3)})
 VARIANT = Convention("variant", "The variant", {v: v.upper() for v in ("rfch", "fch", "rmvn", "mba", "rmba")})
@@ -109,8 +113,10 @@ def _raw_factors(state: State, recipe: Recipe) -> State:
     consistency = by_rule[recipe["raw_consistency"]]
     small_sample = _small_sample(state, 0) if recipe["raw_small_sample"] else 1.0
     factor = divisor * consistency * small_sample
+    # The objective need not follow the raw covariance's divisor: in one column, R's does not.
+    objectives = (np.linalg.slogdet(state["scatter"] * scaling)[1] for scaling in (1, divisor))
     return {
-        "objective": np.linalg.slogdet(state["scatter"] * divisor)[1],
+        "objective": min(objectives, key=lambda value: abs(value - state["side"].get("objective", 0))),
         "raw_consistency": consistency,
         "raw_small_sample": small_sample,
         "raw_covariance": state["scatter"] * (factor if recipe["raw_report"] else divisor),
@@ -170,7 +176,10 @@ def _distances(state: State, recipe: Recipe) -> State:
 def _flags(state: State, recipe: Recipe) -> State:
     if recipe["flag_source"] == "raw":
         return {"outliers": ~state["weights"]}
-    return {"outliers": state["unscaled"] / state["factor"] >= _quantile(state, recipe["outlier_cutoff"])}
+    unit = state["factor"]
+    if recipe["flag_source"] == "median":  # as covMcd(raw.only = TRUE), which takes the ⌊n/2⌋-th distance
+        unit = np.sort(state["unscaled"])[len(state["X"]) // 2 - 1] / _quantile(state, 0.5)
+    return {"outliers": state["unscaled"] / unit >= _quantile(state, recipe["outlier_cutoff"])}
 
 
 def _olive_hawkins_fit(state: State, recipe: Recipe) -> State:

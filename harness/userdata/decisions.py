@@ -14,6 +14,7 @@ from harness.userdata.table import Table
 ROWS_LISTED = 500
 FURTHEST_LISTED = 10
 POINTS_DRAWN = 2000
+INFINITE = 1e300  # stands for the distance of a row off an exact fit's hyperplane, as JSON has no infinity
 
 
 @dataclass(frozen=True)
@@ -48,10 +49,19 @@ def decisions_of(fields: Fields | None, X: np.ndarray) -> Decisions | None:
             distances[f"{kind}_distance"] = fields[f"{kind}_distances"]
             cutoffs[f"{kind}_distance"] = float(fields[f"{kind}_cutoff"])
     if "outliers" in fields:
-        return Decisions(np.asarray(fields["outliers"], dtype=bool), distances, cutoffs)
+        flags = np.asarray(fields["outliers"], dtype=bool)
+        if "distance" in distances:
+            cutoffs["distance"] = _cutoff_shown(distances["distance"], flags, cutoffs["distance"])
+        return Decisions(flags, distances, cutoffs)
     if not distances:
         return None
     return Decisions(np.any([distances[name] >= cutoffs[name] for name in distances], axis=0), distances, cutoffs)
+
+
+def _cutoff_shown(distances: np.ndarray, flags: np.ndarray, usual: float) -> float:
+    """The usual cut-off, unless the flags show another: then the smallest flagged distance."""
+    below, above = distances[~flags].max(initial=0), distances[flags].min(initial=np.inf)
+    return float(above) if below < above < np.inf and not below < usual <= above else usual
 
 
 def changed_rows(sides: dict[str, Decisions]) -> np.ndarray:
@@ -103,4 +113,4 @@ def _identify(table: Table, rows: np.ndarray) -> dict[str, Any]:
 
 
 def _short(values: np.ndarray) -> list[float]:
-    return [float(f"{value:.7g}") for value in values.tolist()]
+    return [float(f"{value:.7g}") for value in np.minimum(values, INFINITE).tolist()]

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import FixedLocator, NullLocator
 
 from harness.catalogue import ESTIMATORS
 from harness.comparison import digits_of
@@ -13,6 +14,7 @@ from harness.fields import DISCRETE, STAGES
 from harness.results import Results, exit_status
 from harness.tolerances import DEFAULT, EXACT, REASONS
 from harness.userdata.account import SIDE_NAMES
+from harness.userdata.decisions import INFINITE
 from harness.verdicts import FAILING, Verdict
 from py_estimators.plots import GUIDE, flagged_scatter
 
@@ -25,7 +27,7 @@ _EXCEPTIONS = {
     Verdict.KNOWN_DIFFERENCE: "A known difference",
     Verdict.NOT_RUN: "Not compared",
 }
-_FURTHEST_DRAWN = 1e6  # cut-offs; a row further out is drawn here
+_FURTHEST_DRAWN = 1000  # cut-offs; a row further out is drawn here
 
 
 def context(results: Results) -> dict[str, Any]:
@@ -55,7 +57,7 @@ def _headline(results: Results, fits: list[dict[str, Any]]) -> tuple[str, str]:
     counts = [fit["changed_count"] for fit in fits if fit["changed_count"] is not None]
     flags = "No flags could be compared." if not counts else "Both sides flag the same rows."
     if any(counts):
-        flags = f"{sum(counts):,} decision{'s' * (sum(counts) > 1)} on whether a row is an outlier changed."
+        flags = f"Changed decisions on whether a row is an outlier: {sum(counts):,}."
     exceptions = [
         f"{words}: {', '.join(titles)}."
         for verdict, words in _EXCEPTIONS.items()
@@ -78,7 +80,9 @@ def _agreement(case: Record, stage: str) -> str:
 def _seeds_text(counts: Record) -> str:
     span = f"Over seeds {counts['seeds'][0]} to {counts['seeds'][-1]}, rows flagged"
     text = f"{span} always: {counts['always']:,}; sometimes: {counts['sometimes']:,}; never: {counts['never']:,}."
-    return text + " A row flagged only sometimes depends on the random search." * bool(counts["sometimes"])
+    if counts["sometimes"]:
+        text += " A row flagged only sometimes depends on the random search; rows.csv has every row's share."
+    return text
 
 
 def _fit(case: Record, table: Record, sides: list[str]) -> dict[str, Any]:
@@ -97,7 +101,7 @@ def _fit(case: Record, table: Record, sides: list[str]) -> dict[str, Any]:
         "changed": decisions and _listing(decisions, "changed", table["unit"]),
         "furthest": decisions and _listing(decisions, "furthest", table["unit"]),
         "figures": list(_figures(decisions)) if decisions else [],
-        "is_sampled": decisions and len(decisions["points"]["place"]) < table["rows"],
+        "figure_note": decisions and _figure_note(decisions, table["rows"]),
         "seeds": case.get("across_seeds"),
         "seeds_text": "across_seeds" in case and _seeds_text(case["across_seeds"]),
     }
@@ -113,7 +117,9 @@ def _listing(decisions: Record, which: str, unit: str) -> dict[str, Any]:
         sides = [side for side in cutoffs if kind in cutoffs[side]]
         name = kind.replace("_", " ").capitalize()
         for side in sides:
-            columns[f"{name}, {SIDE_NAMES[side]}"] = ["–" if v is None else f"{v:.5g}" for v in rows[side][kind]]
+            columns[f"{name}, {SIDE_NAMES[side]}"] = [
+                {None: "–", INFINITE: "∞"}.get(v, f"{v or 0:.5g}") for v in rows[side][kind]
+            ]
         cutoff = " / ".join(dict.fromkeys(f"{cutoffs[side][kind]:.5g}" for side in sides))
         columns[f"{name} cut-off" if kind != "distance" else "Cut-off"] = [cutoff] * len(rows["place"])
     return {"header": list(columns), "rows": list(zip(*columns.values(), strict=True))}
@@ -127,13 +133,14 @@ def _figures(decisions: Record) -> Iterator[tuple[Any, str]]:
 
     def scatter(x: Any, y: Any, lines: tuple[Any, Any], names: tuple[str, str], *, diagonal: bool) -> Axes:
         ax = Figure(figsize=(4.6, 3.7)).subplots()
-        x, y = np.array(x, dtype=float), np.array(y, dtype=float)
-        for values, line, axis, name in zip((x, y), lines, "xy", names, strict=True):
-            values[values > _FURTHEST_DRAWN * line] = _FURTHEST_DRAWN * line
-            ax.set(**{f"{axis}label": name})
-            if (values > 5 * line).any():  # or one far row would flatten the rest
-                getattr(ax, f"set_{axis}scale")("asinh", linear_width=line, base=0)
-                getattr(ax, f"{axis}axis").set_major_formatter("{x:g}")
+        x, y = _as_drawn(x, lines[0]), _as_drawn(y, lines[1])
+        if (x > 6 * lines[0]).any() or (y > 6 * lines[1]).any():  # or one far row would flatten the rest
+            for set_scale, axis, line in ((ax.set_xscale, ax.xaxis, lines[0]), (ax.set_yscale, ax.yaxis, lines[1])):
+                set_scale("asinh", linear_width=line)
+                axis.set_major_locator(_ticks(line, np.nanmax(x if axis is ax.xaxis else y, initial=line)))
+                axis.set_major_formatter("{x:g}")
+                axis.set_minor_locator(NullLocator())
+        ax.set(xlabel=names[0], ylabel=names[1])
         flagged_scatter(x, y, own["flagged"], labels=points["label"], cutoffs=lines, ax=ax)
         if diagonal and (finite := np.isfinite(x) & np.isfinite(y)).any():
             line = np.expm1(np.linspace(0, np.log1p(min(x[finite].max(), y[finite].max())), 200))
@@ -144,12 +151,12 @@ def _figures(decisions: Record) -> Iterator[tuple[Any, str]]:
     if kind is None:
         return
     name = kind.replace("_", " ").capitalize()
-    if side == "python" and kind in cutoffs.get("r", ()):
+    if side == "python" and kind in cutoffs.get("r", ()) and any(points["r"][kind]):
         lines, names = (cutoffs["r"][kind], limits[kind]), (f"{name} in R", f"{name} in Python")
         ax = scatter(points["r"][kind], own[kind], lines, names, diagonal=True)
         changed = np.not_equal(own["flagged"], points["r"]["flagged"])
         if changed.any():
-            x, y = (np.array(points[s][kind], dtype=float)[changed] for s in ("r", "python"))
+            x, y = (_as_drawn(points[s][kind], cutoffs[s][kind])[changed] for s in ("r", "python"))
             ax.plot(x, y, "o", color="black", fillstyle="none", markersize=9, markeredgewidth=0.8, label="Changed")
             ax.legend(fontsize="small")
         yield ax.figure, "Python against R. Where they agree, every row lies on the dotted line."
@@ -161,6 +168,27 @@ def _figures(decisions: Record) -> Iterator[tuple[Any, str]]:
         lines, names = (limits[kind], limits[kind]), ("Classical distance", f"{name} in {SIDE_NAMES[side]}")
         ax = scatter(points["classical"], own[kind], lines, names, diagonal=True)
         yield ax.figure, "Against the classical distance. Top left: outliers that the classical estimate hides."
+
+
+def _as_drawn(distances: list[float | None], cutoff: float) -> np.ndarray:
+    return np.minimum(np.array(distances, dtype=float), _FURTHEST_DRAWN * cutoff)
+
+
+def _figure_note(decisions: Record, rows: int) -> str:
+    points, note = decisions["points"], "Dashed lines are the cut-offs."
+    if len(points["place"]) < rows:
+        note += " The furthest rows are drawn, and a random sample of the rest."
+    for side, cutoffs in decisions["cutoffs"].items():
+        if any(max(filter(None, points[side][kind]), default=0) > _FURTHEST_DRAWN * cutoffs[kind] for kind in cutoffs):
+            return f"{note} Rows beyond {_FURTHEST_DRAWN:,} times a cut-off are drawn at that distance."
+    return note
+
+
+def _ticks(cutoff: float, largest: float) -> FixedLocator:
+    """Round numbers for an axis that is linear up to the cut-off, and logarithmic beyond."""
+    steps = (1, 2, 5) if largest < 50 * cutoff else (1,)
+    ticks = np.outer(10.0 ** (np.floor(np.log10(cutoff)) + np.arange(-1, 8)), steps).ravel()
+    return FixedLocator([0, *ticks[(ticks > cutoff / 3) & (ticks < 2 * largest)]], nbins=9)
 
 
 def _not_checked(results: Results, fits: list[dict[str, Any]]) -> Iterator[str]:

@@ -10,7 +10,7 @@ from harness.case import Case, Dataset
 from harness.causes import explain
 from harness.fields import to_fields
 from harness.judge import judge
-from harness.sides import LiveR
+from harness.sides import Candidate, LiveR
 from py_estimators import mcd, ogk, olive_hawkins, pearson, spearman
 from py_estimators.mcd_factors import alpha_for_size, small_sample_factors
 from r_bridge import RChoice
@@ -207,6 +207,20 @@ def test_ties_ranked_in_row_order(diagnose):
     tied = np.round(X / X.std(0))
     ranks = tied.argsort(0, kind="stable").argsort(0)
     assert codes(diagnose(spearman(ranks), "fit_spearman", "spearman", tied)) == {"ranks"}
+
+
+@pytest.mark.parametrize(
+    ("data", "options"),
+    [(X[:, :1], {}), (X, {"reweight": False}), (np.random.default_rng(0).standard_t(4, size=(120_000, 9)), {})],
+    ids=["one column", "raw only", "search cut short"],
+)
+def test_where_r_changes_course(data, options):
+    def uncorrected(X, seed, reweight=True):
+        return mcd(X, seed=seed, reweight=reweight, correction=False)
+
+    cause = judge(Case("mcd", "mcd", "covMcd", Dataset("t", data), options), Candidate(uncorrected), LiveR()).cause
+    assert cause["explained"]
+    assert {"raw_small_sample"} <= {found["code"] for found in cause["causes"]} <= {"raw_small_sample", "small_sample"}
 
 
 def test_an_older_robustbase_shows_its_factor():

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -8,6 +9,7 @@ from scipy.stats import chi2
 
 from harness.errors import UsageError
 from harness.report import render_reports
+from harness.results import load_results
 from harness.userdata import compare, run
 from py_estimators import InputError, mcd
 from r_bridge import RChoice
@@ -66,6 +68,28 @@ def test_changed_decisions(mismatch):
     np.testing.assert_allclose(comparison.changed["cutoff_r"] ** 2, chi2.ppf(0.975, 3))
     assert "before robustbase 0.99-0" in (folder / "report.html").read_text()
     assert (folder / "mismatches/mcd/show.R").exists()
+
+
+def test_a_candidates_own_cutoff_is_shown():
+    def lenient(X, seed):
+        distances = mcd(X, seed=seed).distances
+        return {"distances": distances, "outliers": distances > 25}
+
+    changed = compare(X, candidate=lenient, seeds=0).changed
+    assert (changed["cutoff_python"] > 5).all() and (changed["cutoff_r"] < changed["distance_r"]).all() and len(changed)
+
+
+def test_a_stored_version_1_run_still_renders(tmp_path):
+    render_reports(load_results(Path(__file__).with_name("results-v1.json")), tmp_path)
+    assert "Changed decisions" in (tmp_path / "report.md").read_text()
+
+
+def test_rows_off_an_exact_fit_are_reported(tmp_path):
+    data = X.copy()
+    data[:70, 2] = data[:70, 0] + data[:70, 1]
+    compare(data, "mcd", seeds=0).write(tmp_path)
+    html = (tmp_path / "report.html").read_text()
+    assert "Exact fit" in html and "∞" in html
 
 
 def test_names_and_labels_stay_text(mismatch):
