@@ -54,11 +54,11 @@ class Estimator:
         return {reference.name: reference for reference in self.references}[name]
 
     def fit(self, X: np.ndarray, seed: int, options: Mapping[str, Any]) -> Any:
-        return self.function(X, **self._keywords(seed, options))
+        return self.function(X, **self.keywords(seed, options))
 
     def call(self, seed: int, options: Mapping[str, Any]) -> str:
         """The call that `fit` makes, as Python source."""
-        return f"{self.name}({', '.join(['X', *_source(self._keywords(seed, options))])})"
+        return f"{self.name}({', '.join(['X', *_source(self.keywords(seed, options))])})"
 
     def tolerance(self, options: Mapping[str, Any]) -> Tolerance:
         if self.name == "qn":
@@ -66,13 +66,13 @@ class Estimator:
         name, options = inner_estimator(self.name, options)
         return tolerances.BUILT_ON_QN if name == "ogk" and options.get("scale") == "qn" else tolerances.DEFAULT
 
-    def _keywords(self, seed: int, options: Mapping[str, Any]) -> dict[str, Any]:
+    def keywords(self, seed: int, options: Mapping[str, Any]) -> dict[str, Any]:
         keywords = dict(options) | ({"seed": seed} if self.is_seeded else {})
         if self.name == "pca":
             name, inner_options = inner_estimator(self.name, options)
             keywords.pop("estimator_options", None)
             inner = ESTIMATORS[name]
-            keywords["estimator"] = functools.partial(inner.function, **inner._keywords(seed, inner_options))
+            keywords["estimator"] = functools.partial(inner.function, **inner.keywords(seed, inner_options))
         return keywords
 
 

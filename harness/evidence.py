@@ -90,22 +90,25 @@ def other_optimum_on_ties(trial: Trial) -> str | None:
 
 
 def rounding_decides(trial: Trial) -> str | None:
-    answers = []
+    errors = np.array([difference.error for difference in trial.failing])
+    movement = np.zeros_like(errors)
+
+    def within_movement() -> str | None:
+        if not (errors <= 4 * movement).all() or np.isinf(movement).any():
+            return None
+        return f"{trial.failing[0]}, and R's own moves by {movement[0]:.2g} when the data change in their last bit."
+
     for answer in _nudged_answers(trial):
         differences = compare_fields(trial.our_fields, answer, trial.tolerance)
         if len(differences) >= len(trial.differences) and not failing(differences):
             return f"{trial.failing[0]}, but R gives our answer once the data change in their last bit."
-        answers.append(answer)
-    spreads = [
-        max((field_error(d.field, answer, trial.their_fields) for answer in answers if d.field in answer), default=0)
-        for d in trial.failing
-    ]
-    if not all(d.error <= 4 * spread < np.inf for d, spread in zip(trial.failing, spreads, strict=True)):
-        return None
-    shown = f"{trial.failing[0]}, and R's own moves by {spreads[0]:.2g} when the data change in their last bit."
-    if max(spreads) <= LARGEST_MOVEMENT:
-        return shown
-    return f"{shown} The pairwise matrix has a repeated eigenvalue." if _has_arbitrary_axes(trial) else None
+        moved = [field_error(d.field, answer, trial.their_fields) if d.field in answer else 0 for d in trial.failing]
+        movement = np.maximum(movement, moved)
+        if movement.max() <= LARGEST_MOVEMENT and (shown := within_movement()):
+            return shown
+    if (shown := within_movement()) and _has_arbitrary_axes(trial):
+        return f"{shown} The pairwise matrix has a repeated eigenvalue."
+    return None
 
 
 def _has_arbitrary_axes(trial: Trial) -> bool:

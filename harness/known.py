@@ -117,8 +117,9 @@ KNOWN_DIFFERENCES = {
         KnownDifference(
             "rounding_decides",
             "The answer hangs on the last bit of the data, in R too: for instance, a zero that rounds either way picks "
-            "OGK's eigenvectors, or two loadings of equal size decide a component's sign. No one answer is the right one.",
-            f"R is run on {NUDGES} copies of the data changed by one unit in the last place. It gives our answer on "
+            "OGK's eigenvectors, or two loadings of equal size decide a component's sign. No one answer is the "
+            "right one.",
+            f"R is run on up to {NUDGES} copies of the data changed by one unit in the last place. It gives our answer on "
             "one of them, or each difference is at most four times R's own movement in that field, and that "
             f"movement is below {LARGEST_MOVEMENT:g} unless OGK's axes are shown to be arbitrary.",
             evidence.rounding_decides,

@@ -40,9 +40,9 @@ def render_reports(results: Results, folder: Path) -> None:
         raise UsageError(f"This release cannot render results of the kind {kind!r}.")
     context = {"results": results, "status": exit_status(results)}
     context |= importlib.import_module(CONTEXTS[kind]).context(results)
-    templates = _templates()
+    environment = templates()
     for name, template in (("report.html", f"{kind}.html"), ("report.md", f"{kind}.md"), ("junit.xml", "junit.xml")):
-        text = templates.get_template(f"{template}.j2").render(context)
+        text = environment.get_template(f"{template}.j2").render(context)
         write_whole(folder / name, NOT_XML.sub("\ufffd", text))
 
 
@@ -56,7 +56,7 @@ def write_whole(path: Path, text: str) -> None:
         partial.unlink(missing_ok=True)
 
 
-def _templates() -> jinja2.Environment:
+def templates() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("harness"),
         autoescape=jinja2.select_autoescape(("html.j2", "xml.j2")),

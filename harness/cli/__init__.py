@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from harness.cli.benchmark import benchmark
 from harness.cli.compare import compare
 from harness.cli.diff import diff
 from harness.cli.doctor import doctor
@@ -19,6 +20,7 @@ app.command()(validate)
 app.command()(compare)
 app.command()(simulate)
 app.command()(init_study)
+app.command()(benchmark)
 app.command()(report)
 app.command()(diff)
 app.command()(doctor)

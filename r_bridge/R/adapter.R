@@ -18,6 +18,7 @@ call_text <- function(call, seed = NULL) {
 
 # Evaluates `call` on X, and returns fields_of(its result) with the call's text.
 adapt <- function(call, X, fields_of, seed = NULL) {
+  signalCondition(structure(class = c("reference_call", "condition"), list(call = call))) # for the benchmark
   if (!is.null(seed)) set.seed(seed)
   text <- call_text(call, seed)
   # Marked, so that a mistake in an adapter is never taken for a failure of the reference.
@@ -30,6 +31,8 @@ adapt <- function(call, X, fields_of, seed = NULL) {
 
 # The reference has nothing that corresponds to this case, which is then not run.
 unsupported <- function(...) stop(errorCondition(paste0(...), class = "unsupported"))
+
+need_two_columns <- function(X) if (ncol(X) < 2) unsupported("This reference needs at least two columns.")
 
 finite_rows <- function(X) rowSums(!is.finite(X)) == 0
 

@@ -1,6 +1,13 @@
 # The MCD: robustbase::covMcd and rrcov::CovMcd.
 
-mcd_arguments <- function(options) {
+mcd_arguments <- function(X, options) {
+  if (!is.null(options[["subset"]])) unsupported("R cannot be given the subset.")
+  if (isFALSE(options[["reweight"]]) && (ncol(X) == 1 || option(options, "alpha", 0.5) == 1)) {
+    unsupported("R ignores raw.only for one column and at alpha = 1.")
+  }
+  if (identical(options[["nsamp"]], "exact") && nrow(X) >= 2 * option(options, "group_size", 300)) {
+    unsupported("R's search is not exact once it splits the rows into groups.")
+  }
   arguments <- renamed(options, c(
     alpha = "alpha", nsamp = "nsamp", correction = "use.correction", group_size = "nmini", max_groups = "kmini"
   ))
@@ -33,12 +40,12 @@ mcd_fields <- function(X, part) {
 }
 
 fit_covMcd <- function(X, seed = 1, options = list()) {
-  call <- with_arguments(quote(robustbase::covMcd(X)), mcd_arguments(options))
+  call <- with_arguments(quote(robustbase::covMcd(X)), mcd_arguments(X, options))
   adapt(call, X, function(fit) mcd_fields(X, function(name) fit[[name]]), seed)
 }
 
 fit_CovMcd <- function(X, seed = 1, options = list()) {
   slot_name <- function(name) switch(name, raw.weights = "raw.wt", mcd.wt = "wt", name)
-  call <- with_arguments(quote(rrcov::CovMcd(X)), mcd_arguments(options))
+  call <- with_arguments(quote(rrcov::CovMcd(X)), mcd_arguments(X, options))
   adapt(call, X, function(fit) mcd_fields(X, function(name) methods::slot(fit, slot_name(name))), seed)
 }

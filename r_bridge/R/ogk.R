@@ -11,7 +11,11 @@ ogk_functions <- function(options) {
 
 ogk_control <- function(options) {
   arguments <- renamed(options, c(n_iter = "niter", beta = "beta"))
-  if (option(options, "scale", "tau") != "tau") {
+  scale <- option(options, "scale", "tau")
+  if (scale == "mad") {
+    arguments$smrob <- "s_mad"
+  } else if (scale != "tau") {
+    if (option(options, "n_iter", 2) > 2) unsupported("With a scale function, CovOgk stops at two iterations.")
     functions <- ogk_functions(options)
     arguments$mrob <- bquote(function(x) .(functions$scale)(x, mu.too = TRUE))
     arguments$vrob <- functions$pairwise
@@ -29,6 +33,7 @@ ogk_fields <- function(X, options, raw_center, raw_cov, raw_distances, weights, 
 }
 
 fit_CovOgk <- function(X, seed = 1, options = list()) {
+  need_two_columns(X)
   control <- ogk_control(options)
   call <- if (length(control) == 1) quote(rrcov::CovOgk(X)) else bquote(rrcov::CovOgk(X, control = .(control)))
   adapt(call, X, function(fit) {
@@ -38,6 +43,7 @@ fit_CovOgk <- function(X, seed = 1, options = list()) {
 
 # covOGK leaves its raw covariance unscaled; here it gets CovOgk's factor, so that both forms have the same fields.
 fit_covOGK <- function(X, seed = 1, options = list()) {
+  need_two_columns(X)
   functions <- ogk_functions(options)
   call <- bquote(robustbase::covOGK(.(finite_X(X)), sigmamu = .(functions$scale), rcov = .(functions$pairwise)))
   if (!is.null(options[["n_iter"]])) call$n.iter <- options[["n_iter"]]

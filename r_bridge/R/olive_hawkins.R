@@ -60,6 +60,7 @@ fit_olive_hawkins <- function(X, seed = 1, options = list()) {
 
 # RFCH and RMBA differ only in how they choose the attractor, so rmba checks RFCH where the choice is the same.
 fit_rmba <- function(X, seed = 1, options = list()) {
+  need_two_columns(X)
   variant <- option(options, "variant", "rmba")
   attractor <- function(variant) olive_hawkins(X[finite_rows(X), ], variant, option(options, "n_steps", 5))$raw_center
   if (variant != "rmba" && (variant != "rfch" || !identical(attractor("fch"), attractor("mba")))) {

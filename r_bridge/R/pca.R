@@ -70,9 +70,12 @@ control_for <- function(estimator, ...) {
 }
 
 # PcaCov takes its estimator as a control object, and NULL for the classical one.
-pca_control <- function(estimator, options) {
+pca_control <- function(X, estimator, options) {
+  lacking <- intersect(names(options), c("start", "group_size", "max_groups", if (estimator == "mcd") "scale"))
+  if (isFALSE(options[["reweight"]])) lacking <- c(lacking, "reweight")
+  if (length(lacking)) unsupported("PcaCov cannot pass on the option ", toString(lacking), ".")
   switch(estimator,
-    mcd = with_arguments(quote(rrcov::CovControlMcd()), mcd_arguments(options)),
+    mcd = with_arguments(quote(rrcov::CovControlMcd()), mcd_arguments(X, options)),
     ogk = ogk_control(options),
     olive_hawkins = with_arguments(quote(control_for(olive_hawkins)), options),
     pearson = NULL,
@@ -86,7 +89,8 @@ count_components <- function(eigenvalues, rule) {
 }
 
 fit_PcaCov <- function(X, seed = 1, options = list()) {
-  control <- pca_control(option(options, "estimator", "mcd"), option(options, "estimator_options", list()))
+  need_two_columns(X)
+  control <- pca_control(X, option(options, "estimator", "mcd"), option(options, "estimator_options", list()))
   arguments <- renamed(options, c(k = "k", standardize = "scale", quantile = "crit.pca.distances"))
   if (identical(arguments[["k"]], "auto")) arguments$k <- 0
   call <- with_arguments(bquote(rrcov::PcaCov(.(finite_X(X)))), c(arguments, list(cov.control = control)))

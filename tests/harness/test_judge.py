@@ -98,6 +98,21 @@ def test_nothing_to_compare_is_never_a_pass(case):
     assert judge(replace(case, options={"alpha": 0.75}), Candidate(lambda X, seed: mcd(X)), R).verdict == "not_run"
 
 
+@pytest.mark.parametrize(
+    ("reference", "columns", "options"),
+    [
+        ("CovOgk", 1, {}),
+        ("CovOgk", 3, {"scale": "qn", "n_iter": 3}),
+        ("covMcd", 1, {"reweight": False}),
+        ("PcaCov", 3, {"estimator": "spearman"}),
+        ("PcaCov", 3, {"estimator_options": {"reweight": False}}),
+    ],
+)
+def test_what_r_does_not_offer_is_not_called_a_defect(case, reference, columns, options):
+    data = Dataset("some", case.data.values[:, :columns])
+    assert judge(make_case(reference, data, options), Ours(), R).verdict == "not_run"
+
+
 def test_scikit_learn_classes_are_candidates(case):
     assert judge(case, Candidate(MinCovDet), R).record(case)["failing"][0] == "h"
     classical = make_case("pearson", case.data)

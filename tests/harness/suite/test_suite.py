@@ -1,0 +1,96 @@
+import pytest
+
+from harness.catalogue import ESTIMATORS
+from harness.known import KNOWN_DIFFERENCES
+from harness.sides import LiveR, Ours
+from harness.suite.build import select
+from harness.suite.cases import all_cases
+from harness.suite.run import run_cases
+
+# Each input on which R is wrong, and what the harness must find there by itself.
+R_IS_WRONG = {
+    "covMcd/hard/times-1e-08/default": "exact fit is false",
+    "covMcd/hard/mixed-units/default": "exact fit is false",
+    "CovOgk/hard/times-1e-150/default": "R stops",
+    "covMcd/hard/times-1e+150/nsamp": "R stops",
+    "covMcd/hard/plus-1e9/default": "not finite",
+    "covMcd/hard/row-1e12/default": "not finite",
+    "covMcd/hard/cell-1e300/default": "no answer within",
+    "CovOgk/hard/cell-1e300/default": "not finite",
+    "covMcd/hard/one-column/minus-1e8": "contradicts its own answer",
+    "covMcd/hard/one-column/plain/nsamp": "contradicts its own answer",
+    "hard/few-rows-7x5": "negative variance",
+    "hard/few-rows-9x5": "negative variance",
+    "hard/few-rows-8x4": "negative variance",
+    "covMcd/hard/51-equal/default": "illegal 'singularity$kind'",
+    "CovOgk/hard/constant-column": "column 1",
+    "CovOgk/hard/60-equal": "column 0",
+    "CovOgk/hard/duplicated-column": "column 2",
+}
+OTHERS_ARE_WRONG = (
+    "hard/clean-250x2/",
+    "covMcd/hard/60-on-a-plane/default",
+    "covMcd/hard/35x4-mostly-one-value/default",
+    "covMcd/hard/one-column/7-of-10-equal",
+    "covMcd/hard/zeros-3x2",
+    "covMcd/hard/square-5x5",
+    "hard/gaussian-60x30",
+)
+SAMPLE = (
+    "/hard/",
+    "/wood/",
+    "/SiegelsEx/",
+    "data/milk/scale=qn",
+    "covMcd/data/possum.mat",
+    "/tied/integers/*x2",
+    "/9x3/1/",
+)
+
+
+@pytest.fixture(scope="module")
+def suite(r):
+    return all_cases(r)
+
+
+@pytest.fixture(scope="module")
+def records(suite):
+    cases = [case for case in select(suite, (), SAMPLE, {}) if "wide" not in case.id]
+    return run_cases(cases, Ours(), LiveR())
+
+
+def matching(records, part):
+    found = [record for record in records if part in record["id"]]
+    assert found
+    return found
+
+
+def test_the_suite_covers_every_reference(suite):
+    assert len(suite) >= 1000
+    assert {case.reference for case in suite} == {r.name for e in ESTIMATORS.values() for r in e.references}
+    assert len(select(suite, ["mcd"], ["/paper/*/default/"], {})) == 1000
+
+
+def test_an_id_selects_its_case_alone(suite):
+    id = "mcd/covMcd/grid/22x2/default/seed=2147483647"
+    assert [case.id for case in select(suite, (), [id], {})] == [id]
+
+
+def test_nothing_fails(records):
+    assert [(r["id"], r["reason"]) for r in records if r["verdict"] in ("mismatch", "error")] == []
+
+
+@pytest.mark.parametrize("part", R_IS_WRONG)
+def test_the_harness_shows_where_r_is_wrong(records, part):
+    (record,) = matching(records, part)
+    assert record["verdict"] == "reference_defect"
+    assert R_IS_WRONG[part] in record["reason"]
+
+
+@pytest.mark.parametrize("part", OTHERS_ARE_WRONG)
+def test_input_that_breaks_other_implementations_matches_r(records, part):
+    assert {record["verdict"] for record in matching(records, part)} == {"match"}
+
+
+def test_every_known_difference_still_occurs(records):
+    seen = {record.get("known_difference") for record in records}
+    assert set(KNOWN_DIFFERENCES) - seen == {"older_consistency_factor"}  # which needs the older R
