@@ -1,5 +1,6 @@
 """The same tasks on a Dask cluster."""
 
+import logging
 from collections.abc import Callable, Generator, Iterable
 from functools import partial
 from itertools import islice
@@ -39,12 +40,15 @@ def run_on_cluster(
     try:
         from distributed import Client, KilledWorker, as_completed
         from distributed.client import FutureCancelledError
+        from distributed.comm import get_address_host_port
     except ImportError:
         raise UsageError("--scheduler needs Dask: pip install 'robconform[dask]'") from None
     admit = partial(_admit_worker, software_versions(choice), choice)
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # it logs tracebacks of what is reported below
     try:
+        get_address_host_port(scheduler)  # a client that is given a malformed address hangs on closing
         client = Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
-    except ValueError as error:
+    except (ValueError, NotImplementedError) as error:
         raise UsageError(f"--scheduler needs an address such as tcp://HOST:8786, not {scheduler!r}: {error}") from None
     except OSError:
         raise IncompleteError(f"No Dask scheduler answers at {scheduler}. Start one with `dask scheduler`.") from None

@@ -21,11 +21,11 @@ def test_a_fault_in_the_estimate_is_named_by_stage(replayed, monkeypatch):
     assert (record["verdict"], record["failing"][0]) == ("mismatch", "subset")
 
 
-@pytest.mark.parametrize("fault", [1e-7, np.nan])
-def test_a_fault_after_the_estimate_is_a_mismatch(replayed, monkeypatch, fault):
+@pytest.mark.parametrize(("fault", "stage"), [(1e-7, "psi_none_rss"), (np.nan, "fisher_error")])
+def test_a_fault_after_the_estimate_is_a_mismatch(replayed, monkeypatch, fault, stage):
     monkeypatch.setattr(scores, "psi", lambda *args, **options: py_estimators.psi(*args, **options) + fault)
     record = replayed()
-    assert (record["verdict"], record["failing"][0]) == ("mismatch", "psi_none_rss")
+    assert (record["verdict"], record["failing"][0]) == ("mismatch", stage)
 
 
 def test_digits_within_tolerance_that_pca_magnifies_are_shown_to_be_that(small, r):
