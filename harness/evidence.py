@@ -36,10 +36,13 @@ def other_exact_fit(trial: Trial) -> str | None:
     ours, theirs = trial.our_fields, trial.their_fields
     if trial.case.estimator != "mcd" or not ours.get("objective") == theirs.get("objective") == -np.inf:
         return None
-    rows = np.count_nonzero(ours["weights"])
-    if rows < theirs["h"] or trial.failing[0].field not in ("subset", "raw_center"):
+    rows = trial.case.data.values[ours["weights"] == 1]
+    if len(rows) < theirs["h"] or trial.failing[0].field not in ("subset", "raw_center"):
         return None
-    return f"Both sides find an exact fit, on other rows. Ours holds {rows} rows, where h is {theirs['h']}."
+    factor = theirs["raw_consistency"] * theirs["raw_small_sample"]
+    if failing(compare_fields(ours, {"center": rows.mean(axis=0), "covariance": np.cov(rows.T) * factor})):
+        return None
+    return f"Both sides find an exact fit, on other rows. Ours holds {len(rows)} rows, where h is {theirs['h']}."
 
 
 def pca_of_an_exact_fit(trial: Trial) -> str | None:

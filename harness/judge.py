@@ -143,7 +143,7 @@ def _flaw_of_candidate(trial: Trial) -> str | None:
 def _defect_of_reference(trial: Trial) -> str | None:
     case, theirs = trial.case, trial.theirs
     if theirs.fields is None:
-        return f"R stops: “{theirs.message.strip()}”." if theirs.failure == "refused" else f"{theirs.message}."
+        return f"R stops: “{theirs.message.strip(' .')}”." if theirs.failure == "refused" else f"{theirs.message}."
     if broken := broken_property(theirs.fields, trial.case.data.values):
         return f"R's {broken}."
     if case.twin and (departure := departure_from_twin(case, theirs.fields, trial.reference, trial.tolerance)):

@@ -85,8 +85,10 @@ KNOWN_DIFFERENCES = {
         KnownDifference(
             "other_exact_fit",
             "Several hyperplanes can each hold h rows. Every one has determinant zero, and each side reports the "
-            "first that it meets.",
-            "both determinants are zero, and at least h rows of the data lie on our hyperplane.",
+            "first that it meets. The sides can also differ on which rows lie on a hyperplane that holds only to the "
+            "digits of the data.",
+            "both determinants are zero, at least h rows of the data lie on our hyperplane, and our estimate is "
+            "their mean and covariance times the factors that R uses.",
             evidence.other_exact_fit,
         ),
         KnownDifference(
@@ -119,8 +121,8 @@ KNOWN_DIFFERENCES = {
             "The answer hangs on the last bit of the data, in R too: for instance, a zero that rounds either way picks "
             "OGK's eigenvectors, or two loadings of equal size decide a component's sign. No one answer is the "
             "right one.",
-            f"R is run on up to {NUDGES} copies of the data changed by one unit in the last place. It gives our answer on "
-            "one of them, or each difference is at most four times R's own movement in that field, and that "
+            f"R is run on up to {NUDGES} copies of the data changed by one unit in the last place. It gives our answer "
+            "on one of them, or each difference is at most four times R's own movement in that field, and that "
             f"movement is below {LARGEST_MOVEMENT:g} unless OGK's axes are shown to be arbitrary.",
             evidence.rounding_decides,
         ),

@@ -27,7 +27,7 @@ from harness.sides import describe_r
 
 FORMAT_VERSION = 1
 KIND = "robconform recording"
-MAX_UNPACKED = 4 * 2**30  # bytes; the whole suite takes about 2% of this
+MAX_UNPACKED = 4 * 2**30  # bytes; many times the whole suite
 
 
 def question(case: Case) -> str:
