@@ -102,6 +102,19 @@ def test_names_and_labels_stay_text(mismatch):
     assert "'=1+1" in set(pd.read_csv(folder / "estimates.csv")["row"])
 
 
+@pytest.mark.browser
+def test_the_changed_rows_can_be_filtered_on_a_phone(mismatch, open_page):
+    comparison, folder = mismatch
+    page, trouble = open_page(folder / "report.html", width=375)
+    labels = page.locator("#changed tbody tr:visible td:first-child")
+    expected = comparison.changed["label"].tolist()
+    assert labels.all_inner_texts() == expected and len(expected) > 1
+    page.fill("#filter", expected[-1].upper())
+    assert labels.all_inner_texts() == expected[-1:]
+    assert page.evaluate("document.documentElement.scrollWidth") <= 375
+    assert trouble == []
+
+
 def test_the_report_needs_only_the_results_file(mismatch, tmp_path):
     _, folder = mismatch
     render_reports(json.loads((folder / "results.json").read_text()), tmp_path)
