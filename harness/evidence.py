@@ -126,11 +126,14 @@ def _has_arbitrary_axes(trial: Trial) -> bool:
 
 
 def _nudged_answers(trial: Trial) -> Iterator[Fields]:
-    """R's answers when each value moves by at most one unit in its last place. Every other copy keeps the ties."""
-    data = trial.case.data
+    """R's answers when each nonzero value moves by at most one unit in its last place. Half the copies keep ties."""
+    data, time_limit = trial.case.data, 3 + 10 * trial.theirs.seconds
     ranks = np.column_stack([np.unique(column, return_inverse=True)[1] for column in data.values.T])
     for number in range(NUDGES):
         steps = np.random.RandomState(number).randint(-1, 2, data.values.shape)  # NumPy keeps this stream fixed
         steps = np.take_along_axis(steps, ranks, axis=0) if number % 2 else steps
-        nudged = Dataset(data.name, data.values + steps * np.spacing(data.values))
-        yield trial.reference.run(replace(trial.case, data=nudged)).fields or {}
+        nudged = Dataset(data.name, data.values + steps * np.spacing(data.values) * (data.values != 0))
+        outcome = trial.reference.run(replace(trial.case, data=nudged, time_limit=time_limit))
+        if outcome.failure == "timeout":  # covMcd can hang on near ties
+            return
+        yield outcome.fields or {}

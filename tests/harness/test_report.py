@@ -24,28 +24,6 @@ def folder(tmp_path_factory):
     return folder
 
 
-@pytest.fixture(scope="module")
-def open_page():
-    """Opens a file in headless Chromium. Gives the page, and a list that gathers errors, dialogs and requests."""
-    from playwright.sync_api import sync_playwright
-
-    chromium = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    assert chromium, "These tests need Chromium on PATH."
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium)
-
-        def opened(path, width=1100):
-            page, trouble = browser.new_page(viewport={"width": width, "height": 800}, offline=True), []
-            for event in ("console", "pageerror", "dialog"):
-                page.on(event, lambda what: trouble.append(what))
-            page.on("request", lambda r: r.url.startswith((path.as_uri(), "data:")) or trouble.append(r.url))
-            page.goto(path.as_uri())
-            return page, trouble
-
-        yield opened
-        browser.close()
-
-
 @pytest.mark.browser
 def test_the_failure_comes_first_and_the_filter_works(folder, open_page):
     page, trouble = open_page(folder / "report.html")
