@@ -16,6 +16,7 @@ SEEDS = 20
 NUDGES = 24
 LARGEST_SANE_FACTOR = 10.0
 LARGEST_MOVEMENT = 1e-3  # beyond this, R's unsteadiness would excuse anything
+EXACT_FIT_GAP = 50.0  # how much better an exact fit counts in a mean of log-determinants
 SAME_OBJECTIVE = 1e-9
 
 
@@ -71,8 +72,10 @@ def other_optimum_on_ties(trial: Trial) -> str | None:
     replayed = "From R's subset, every field matches."
     if "objective" not in differing:
         return f"{replayed} Ours is another subset with the same determinant."
+    ours, theirs = trial.our_fields["objective"], trial.their_fields["objective"]
+    if ours == -np.inf:
+        return f"{replayed} We find an exact fit, which R's search misses."
     if isinstance(trial.option("nsamp"), str):  # no seed to vary
-        ours, theirs = trial.our_fields["objective"], trial.their_fields["objective"]
         if ours < theirs:
             return f"{replayed} Our log-determinant is the smaller: {ours:.4f} against {theirs:.4f}."
         if any(ours <= answer.get("objective", -np.inf) + SAME_OBJECTIVE for answer in _nudged_answers(trial)):
@@ -82,7 +85,8 @@ def other_optimum_on_ties(trial: Trial) -> str | None:
             )
         return None
     others = [Trial.run(replace(case, seed=seed), trial.candidate, trial.reference) for seed in range(1, SEEDS + 1)]
-    gaps = np.array([t.our_fields.get("objective", np.nan) - t.their_fields.get("objective", np.nan) for t in others])
+    objectives = [[fields.get("objective", np.nan) for fields in (t.their_fields, t.our_fields)] for t in others]
+    gaps = np.diff(np.maximum(objectives, min(ours, theirs) - EXACT_FIT_GAP)).ravel()
     mean, standard_error = gaps.mean(), gaps.std(ddof=1) / np.sqrt(SEEDS)
     if not mean <= 3 * standard_error + SAME_OBJECTIVE:
         return None

@@ -10,7 +10,7 @@ from harness.case import Case
 from harness.catalogue import ESTIMATORS
 from harness.causes import explain
 from harness.comparison import Difference, failing
-from harness.known import KNOWN_DIFFERENCES, find_known_difference, is_below
+from harness.known import KNOWN_DIFFERENCES, find_known_difference, in_the_convention_of_r, is_below
 from harness.outcome import Outcome, RSide, Side
 from harness.properties import broken_property, departure_from_twin
 from harness.tolerances import DEFAULT, EXACT
@@ -103,7 +103,7 @@ def _weigh_evidence(trial: Trial) -> Judgement:
     """The candidate has an answer, and it is not R's."""
     case = trial.case
     differences = "; ".join(map(str, trial.failing[:3]))
-    if flaw := _flaw_of_candidate(trial):
+    if flaw := _flaw_of_candidate(in_the_convention_of_r(trial) if case.twin else trial):
         return Judgement(Verdict.MISMATCH, differences or f"R has no answer, but the candidate's is wrong: {flaw}")
     if defect := _defect_of_reference(trial):
         if not ESTIMATORS[case.estimator].reference(case.reference).independent:

@@ -47,11 +47,18 @@ def _once_allowed_for(change: str, again: Trial) -> str | None:
     return rest and f"{change}: {rest[1]}"
 
 
+def in_the_convention_of_r(trial: Trial) -> Trial:
+    """The trial itself, or with an older robustbase, the same with our MCD following it."""
+    is_older = KNOWN_DIFFERENCES["older_consistency_factor"].applies(trial)
+    if is_older and trial.fitted_by == "mcd" and not trial.option("convention"):
+        return trial.with_our_options(convention="robustbase-0.95")
+    return trial
+
+
 def _older_consistency_factor(trial: Trial) -> str | None:
-    if trial.fitted_by != "mcd" or trial.option("convention"):
-        return None
-    again = trial.with_our_options(convention="robustbase-0.95")
-    if again.differences == trial.differences:
+    again = in_the_convention_of_r(trial)
+    has_other_subset = any(difference.field == "subset" for difference in trial.failing)
+    if again is trial or (again.differences == trial.differences and not has_other_subset):
         return None
     return _once_allowed_for('With convention="robustbase-0.95"', again)
 
@@ -113,7 +120,7 @@ KNOWN_DIFFERENCES = {
             "searches can part and end at different subsets.",
             "our later stages reproduce every field of R's from R's subset. The determinants are equal, or over "
             f"{SEEDS} seeds ours is not larger than R's by more than three standard errors. Without a seed, ours is no "
-            "larger than R's on the data or on a copy changed in the last bit.",
+            "larger than R's on the data or on a copy changed in the last bit. An exact fit needs no such test.",
             evidence.other_optimum_on_ties,
         ),
         KnownDifference(

@@ -32,7 +32,7 @@ class Trial:
     @property
     def tolerance(self) -> Tolerance:
         base = ESTIMATORS[self.case.estimator].tolerance(self.case.options)
-        spreads = self.their_fields.get("value")
+        spreads = self.their_fields.get("value", 0.0)
         if np.ndim(spreads) != 1:
             return base
         with np.errstate(all="ignore"):  # a scale comes without the centre that the offset is read from

@@ -128,6 +128,13 @@ def test_the_older_convention_matches_a_live_older_robustbase(r):
     assert judge(make_case("covMcd", tables["hbk"]), Ours(), OLD_R).known_difference == "older_consistency_factor"
 
 
+def test_the_older_factor_does_not_hide_a_defect_of_the_older_r(case):
+    tiny = replace(
+        case, data=Dataset("tiny", case.data.values * 1e-8), twin=Twin("rescaling rescales", case.data, 1e-8)
+    )
+    assert judge(tiny, Ours(), OLD_R).verdict == "reference_defect"
+
+
 def test_one_r_against_another_finds_the_changed_factor(case):
     judgement = judge(case, OLD_R, R)
     assert judgement.verdict == "mismatch"
