@@ -156,7 +156,10 @@ def _side_record(outcome: Outcome) -> dict[str, Any]:
     if outcome.fields:
         digest = hashlib.sha256()
         for name in sorted(outcome.fields):
-            digest.update(name.encode() + np.asarray(outcome.fields[name]).tobytes())
+            values = np.asarray(outcome.fields[name])
+            if values.dtype.kind == "f":
+                values = np.where(np.isnan(values), np.nan, values)  # R's NA is a NaN with other bits
+            digest.update(name.encode() + values.tobytes())
         entry["answer_hash"] = digest.hexdigest()[:16]
     return {name: value for name, value in entry.items() if value}
 
