@@ -8,7 +8,6 @@ from scipy import special
 from . import threads
 from .classical import centred_ranks
 from .kernels.buffers import Doubles, aligned
-from .kernels.concentration import workspace
 from .orthogonalized import pairwise_correlation, project
 from .scales import SCALE_COSTS, locate_and_scale
 from .standardized import Booleans, Standardized, make_fit, step_cost
@@ -92,7 +91,7 @@ def _central_rows(data: Standardized, z: Doubles, shape: Doubles, h: int, scale:
     scales = _positive_scales(scale, projected, n)
     sphered_center = locate_and_scale("mad", project(data, projected, axes.T / scales[:, None], projected), n)[0]
     distances = data.distances(make_fit(sphered_center, np.ones(data.p)), projected)
-    return data.nearest(distances, h, workspace(n, data.p))
+    return data.nearest(distances, h)
 
 
 def _positive_scales(scale: str, columns: Doubles, n: int) -> Doubles:

@@ -8,7 +8,7 @@ import numpy as np
 from . import threads
 from .errors import InputError, check_choice, check_flag, check_integer, check_number
 from .estimate import Estimate, Factors
-from .kernels.buffers import Doubles, aligned
+from .kernels.buffers import Doubles, aligned, scratch_rows
 from .kernels.simd import TILE
 from .kernels.transforms import FARTHEST, rotate, sums_and_differences
 from .quantiles import chi2_quantile
@@ -46,15 +46,14 @@ def ogk(X: Any, *, scale: str = "tau", n_iter: int = 2, beta: float = 0.9, rewei
             f"{sample.name(int(scales.argmin()))} has too many equal values: its {scale} scale is zero, "
             "and OGK divides by it. Leave it out, or use mcd, which reports an exact fit"
         )
-    projected, projection = aligned(*columns.shape), np.eye(p)
+    projected = aligned(*columns.shape)
     for _ in range(n_iter):
         vectors = np.linalg.eigh(pairwise_correlation(scale, columns, n, scales))[1]
-        step = vectors / scales[:, None]
-        basis, projection = (basis * scales) @ vectors, projection @ step
-        columns = project(data, columns, step, projected)
+        basis = (basis * scales) @ vectors
+        columns = project(data, columns, vectors / scales[:, None], projected)
         locations, scales = locate_and_scale(scale, columns, n)
         if scales.min() < _ZERO_SCALE:
-            raise _collinear(sample, scale, projection[:, scales.argmin()])
+            raise _collinear(sample, scale, np.linalg.pinv(basis)[scales.argmin()])
 
     raw_distances = data.distances(make_fit(locations, scales**-2.0), columns)
     raw_factor = data.median(raw_distances) / chi2_quantile(p, 0.5)
@@ -104,7 +103,9 @@ def _pairs(p: int) -> np.ndarray:
 def project(data: Standardized, columns: Doubles, matrix: Doubles, out: Doubles) -> Doubles:
     """Multiply the data in `columns` by a square matrix, into `out`."""
     matrix = np.ascontiguousarray(matrix)
-    threads.run(lambda span: rotate(columns, *span, matrix, aligned(data.p, TILE), out), data.spans(step_cost(data.p)))
+    threads.run(
+        lambda span: rotate(columns, *span, matrix, scratch_rows(TILE, data.p), out), data.spans(step_cost(data.p))
+    )
     return out
 
 

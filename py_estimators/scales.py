@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from . import threads
-from .kernels.buffers import Doubles, aligned, padded
+from .kernels.buffers import Doubles, aligned, scratch_rows
 from .kernels.univariate import TAU_SCALE_CUTOFF, median_deviations, quartile_gaps
 from .labelled import with_labels
 from .sample import as_sample
@@ -39,7 +39,7 @@ class Scale:
 
     def __init__(self, name: str, n: int) -> None:
         self.name, self.n = name, n
-        self.scratch = aligned(3, padded(max(4 * n, _QN_LISTED) if name == "qn" else n))
+        self.scratch = scratch_rows(max(4 * n, _QN_LISTED) if name == "qn" else n, 3)
 
     def __call__(self, samples: Doubles) -> Doubles:
         """Locations in row 0 and scales in row 1, for samples that are padded rows."""

@@ -9,7 +9,7 @@ from . import threads
 from .errors import InputError
 from .estimate import Estimate, ExactFit
 from .kernels.buffers import Doubles, padded
-from .kernels.fitting import moment_width, sum_moments, summarize
+from .kernels.fitting import moment_shape, sum_moments, summarize
 from .kernels.transforms import FARTHEST, restore_units
 from .quantiles import chi2_quantile
 from .sample import Sample
@@ -86,19 +86,19 @@ class Scatter:
     @classmethod
     def of_rows(cls, data: Standardized, chosen: Booleans) -> "Scatter":
         """The sample mean and covariance (divisor m - 1) of the chosen rows."""
-        p, width = data.p, moment_width(data.p)
+        p, shape = data.p, moment_shape(data.p)
 
         def moments_of(span: tuple[int, int]) -> Doubles:
-            moments = np.zeros((width, width))
+            moments = np.empty(shape)
             sum_moments(data.rows.by_row, chosen, *span, np.empty(padded(span[1] - span[0]), np.int32), moments)
             return moments
 
         moments, *others = threads.run(moments_of, data.spans(step_cost(p)))
         for other in others:
             moments += other
-        mean, covariance, fit = np.empty(p), np.empty((p, p)), np.zeros((p + 2, width))
+        mean, covariance, fit = np.empty(p), np.empty((p, p)), np.zeros((p + 2, shape[1]))
         size, log_determinant, unexplained = summarize(
-            moments, data.rows.floors, data.work.remainder, fit, mean, covariance
+            moments, data.rows.floors, np.empty(shape), fit, mean, covariance
         )
         if unexplained > _ILL_CONDITIONED:
             return cls(data, mean, covariance, fit, size, log_determinant)

@@ -1,14 +1,12 @@
 """Data centred and scaled column by column, in the layouts that the kernels read."""
 
-from functools import cached_property
-
 import numpy as np
 from numpy.typing import NDArray
 
 from . import threads
-from .kernels.buffers import Doubles, aligned, padded
-from .kernels.concentration import Rows, Work, as_booleans, as_members, choose_nearest, take_steps, workspace
-from .kernels.fitting import measure_rows, moment_width
+from .kernels.buffers import Doubles, aligned, padded, scratch_rows
+from .kernels.concentration import Rows, as_booleans, as_members, choose_nearest, take_steps, workspace
+from .kernels.fitting import measure_rows, moment_shape
 from .kernels.selection import find_ranked
 from .kernels.simd import TILE
 from .kernels.transforms import standardize
@@ -56,7 +54,7 @@ class Standardized:
 
         def locate(span: tuple[int, int]) -> Doubles:
             out = np.empty((3, span[1] - span[0]))
-            ranked_deviations(columns[span[0] : span[1]], n, h - 1, aligned(3, padded(n)), out)
+            ranked_deviations(columns[span[0] : span[1]], n, h - 1, scratch_rows(n, 3), out)
             return out
 
         origin, deviation, scale = threads.gather(locate, threads.spans(p, 2 * n), axis=1)
@@ -69,11 +67,6 @@ class Standardized:
     def columns(self) -> Doubles:
         """The standardised values, p by n."""
         return self.rows.by_column[:, : self.n]
-
-    @cached_property
-    def work(self) -> Work:
-        """Scratch space for the calling thread."""
-        return workspace(self.n, self.p)
 
     def spans(self, row_cost: float) -> list[tuple[int, int]]:
         return threads.spans(self.n, row_cost, TILE * self.p)
@@ -88,13 +81,14 @@ class Standardized:
         """Squared distances from a fit, of the data or of other columns of the same shape."""
         source, out = self.rows.by_column if columns is None else columns, aligned(padded(self.n))
         threads.run(
-            lambda span: measure_rows(source, *span, fit, aligned(self.p, TILE), out), self.spans(step_cost(self.p))
+            lambda span: measure_rows(source, *span, fit, scratch_rows(TILE, self.p), out),
+            self.spans(step_cost(self.p)),
         )
         return out[: self.n]
 
     def ranked(self, distances: Doubles, rank: int) -> tuple[float, float]:
         """The value of a rank (from 0) in what `distances` returned, and the next one up."""
-        return find_ranked(distances, self.n, rank, self.work.spare)
+        return find_ranked(distances, self.n, rank, scratch_rows(self.n, 2))
 
     def middle(self, distances: Doubles) -> tuple[float, float]:
         """The two middle values; the same one twice if n is odd."""
@@ -104,9 +98,9 @@ class Standardized:
     def median(self, distances: Doubles) -> float:
         return sum(self.middle(distances)) / 2
 
-    def nearest(self, distances: Doubles, size: int, work: Work | None = None) -> Booleans:
+    def nearest(self, distances: Doubles, size: int) -> Booleans:
         """The `size` rows of least distance; among equals, the earlier ones."""
-        work = work or self.work
+        work = workspace(self.n, self.p)
         work.distances[: self.n] = distances
         choose_nearest(self.n, size, False, work)
         return as_booleans(work.members, self.n)
@@ -126,7 +120,7 @@ def step_cost(p: int) -> float:
 def make_fit(mean: Doubles, precisions: Doubles, coefficients: Doubles | None = None) -> Doubles:
     """A fit in the kernels' layout, from the inverse residual variances and the unit upper triangular coefficients."""
     p = len(mean)
-    fit = np.zeros((p + 2, moment_width(p)))
+    fit = np.zeros((p + 2, moment_shape(p)[1]))
     fit[p, :p], fit[p + 1, :p] = mean[::-1], precisions[::-1]
     if coefficients is not None:
         fit[:p, :p] = coefficients[::-1, ::-1]

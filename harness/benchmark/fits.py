@@ -79,7 +79,8 @@ def _verdict(job: Job, X: np.ndarray, choice: RChoice) -> str:
 
 
 def _time_peer(peer: Peer, job: Job, ours: list[float], matrices: list[np.ndarray], target: float | None) -> Row:
-    X, answers = matrices[0], []
+    X = matrices[0]
+    answers: list[tuple[Any, Any]] = []
 
     def fit(data: np.ndarray) -> None:
         answer = peer.fit(data)

@@ -1,7 +1,7 @@
 """What is timed, against whom, and the ratios aimed for."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -82,12 +82,7 @@ FUNCTIONS = (
 )
 
 _ENDS = (SIZES[0], SIZES[3])
-_ROBUST: tuple[tuple[str, str, str, dict[str, Any]], ...] = (
-    ("MCD", "mcd", "covMcd", {}),
-    ("Deterministic MCD", "mcd", "covMcd", DETERMINISTIC),
-    ("OGK, τ", "ogk", "CovOgk", {}),
-    ("RMBA", "olive_hawkins", "rmba", RMBA),
-)
+_ROBUST = tuple(replace(FUNCTIONS[i], r_targets=(1,), peers=()) for i in (0, 1, 3, 4))
 OTHERS = (
     Job("`MCD` class", "mcd", "covMcd", shapes=_ENDS, interface=_through_class("MCD")),
     Job("`OGK` class", "ogk", "CovOgk", shapes=_ENDS, interface=_through_class("OGK")),
@@ -98,6 +93,6 @@ OTHERS = (
     Job("`pca`", "pca", "PcaCov", {"k": 3}, _ENDS),
     Job("`qn`", "qn", "Qn", shapes=((100, 1), (10_000, 1), (1_000_000, 1))),
     Job("OGK, Qn", "ogk", "CovOgk", {"scale": "qn"}, SIZES[:2]),
-    *(Job(*robust, shapes=((100, 2), (100_000, 2), (1000, 100))) for robust in _ROBUST),
-    *(Job(f"{title}, tied data", *rest, shapes=(*SIZES[:2], (20_000, 5)), tied=True) for title, *rest in _ROBUST),
+    *(replace(job, shapes=((100, 2), (100_000, 2), (1000, 100))) for job in _ROBUST),
+    *(replace(job, title=f"{job.title}, tied data", shapes=(*SIZES[:2], (20_000, 5)), tied=True) for job in _ROBUST),
 )

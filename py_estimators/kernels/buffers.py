@@ -1,15 +1,23 @@
-"""Memory for the kernels: aligned, and with room for vectors that run past the data."""
+"""Memory for the kernels: aligned, with room for vectors that run past the data, and reused where that pays."""
 
+import functools
 import math
+import threading
+from collections.abc import Callable
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .jit import kernel
+
 Doubles = NDArray[np.float64]
 Integers = NDArray[np.int32]
+Scratch = TypeVar("Scratch")
 
 _LINE = 8  # doubles in a cache line
 _SLACK = 16  # the widest vector
+_LARGEST_REUSED = 20_000  # n + p²
 
 
 def padded(n: int) -> int:
@@ -17,10 +25,32 @@ def padded(n: int) -> int:
     return (-(-(n + _SLACK) // _LINE) | 1) * _LINE
 
 
+@kernel
+def _prepare(memory: Doubles) -> int:
+    """Zero the slack, and return how many bytes there are before the first whole cache line."""
+    for i in range(len(memory) - _SLACK - _LINE, len(memory)):
+        memory[i] = 0.0
+    return -np.int64(memory.ctypes.data) % (8 * _LINE)
+
+
 def aligned(*shape: int) -> Doubles:
     """An uninitialised array that starts on a cache line and has slack after its end."""
-    size = math.prod(shape)
-    memory = np.empty(size + _SLACK + _LINE)
-    start = -memory.ctypes.data // 8 % _LINE
-    memory[start + size :] = 0.0
-    return memory[start : start + size].reshape(shape)
+    memory = np.empty(math.prod(shape) + _SLACK + _LINE)
+    return np.ndarray(shape, np.float64, memory, _prepare(memory))
+
+
+def reused(make: Callable[[int, int], Scratch]) -> Callable[[int, int], Scratch]:
+    """Let each thread keep its scratch space for small n and p, where allocating it would take longer than the work."""
+    kept = functools.lru_cache(32)(lambda thread, n, p: make(n, p))
+
+    @functools.wraps(make)
+    def get(n: int, p: int) -> Scratch:
+        return kept(threading.get_ident(), n, p) if n + p * p <= _LARGEST_REUSED else make(n, p)
+
+    return get
+
+
+@reused
+def scratch_rows(n: int, count: int) -> Doubles:
+    """Padded rows for a kernel's own use. What they hold lasts until this thread next asks for them."""
+    return aligned(count, padded(n))

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .buffers import Doubles, Integers, aligned, padded
-from .fitting import accumulate, clear, factorize, measure, moment_width
+from .buffers import Doubles, Integers, aligned, padded, reused
+from .fitting import accumulate, clear, factorize, log_determinant_of, measure, moment_shape
 from .jit import inlined, inner, kernel
 from .selection import ranked
 from .simd import TILE, count, counting, first, from_bits, load, pack, peek, store, to_bits
@@ -41,19 +41,19 @@ class Work(NamedTuple):
     tamed: Doubles
 
 
+@reused
 def workspace(n: int, p: int) -> Work:
-    """Room for steps on up to n rows."""
-    width, length = moment_width(p), padded(n)
-    squares, long, indices = aligned(3, width + 1, width), aligned(3, length), np.empty((2, length), np.int32)
+    """Room for steps on up to n rows. What it holds lasts until this thread next asks for one."""
+    shape, length = moment_shape(p), padded(n)
     return Work(
         members=np.zeros(-(-n // TILE), _WORD),
-        moments=squares[0, :width],
-        fit=squares[1, : p + 2],
-        distances=long[0],
-        entering=indices[0],
-        leaving=indices[1],
-        spare=long[1:],
-        remainder=squares[2],
+        moments=aligned(*shape),
+        fit=aligned(p + 2, shape[1]),
+        distances=aligned(length),
+        entering=np.empty(length, np.int32),
+        leaving=np.empty(length, np.int32),
+        spare=aligned(2, length),
+        remainder=aligned(*shape),
         residuals=aligned(p, TILE),
         tamed=aligned(1, p + 1),
     )
@@ -65,8 +65,9 @@ def as_booleans(members: Members, n: int) -> NDArray[np.bool_]:
 
 
 def as_members(chosen: NDArray[np.bool_], members: Members) -> None:
-    """The inverse of `as_booleans`, into empty `members`."""
+    """The inverse of `as_booleans`, into `members`."""
     packed = np.packbits(chosen, bitorder="little")
+    members[-1] = 0
     members.view(np.uint8)[: len(packed)] = packed
 
 
@@ -87,7 +88,7 @@ def _largest_square(moments: Doubles, p: int) -> float:
 
 
 @inlined
-def list_members(n: int, work: Work) -> int:
+def _list_members(n: int, work: Work) -> int:
     """Write the subset's rows to `work.entering`, and return how many there are."""
     size = 0
     for row in range(0, n, TILE):
@@ -98,14 +99,14 @@ def list_members(n: int, work: Work) -> int:
 
 
 @inner
-def _refit_tamed(rows: Rows, work: Work) -> tuple[float, bool]:
+def _is_singular_when_tamed(rows: Rows, work: Work) -> bool:
     """Fit the subset with its far rows pulled in towards its most central one.
 
     That keeps their directions and any hyperplane through them, so it tells a singular subset from one that only
     rounding makes so.
     """
     by_row, index, tamed, p = rows.by_row, work.entering, work.tamed, len(rows.floors)
-    size = list_members(len(by_row), work)
+    size = _list_members(len(by_row), work)
     anchor, least = 0, np.inf
     for position in range(size):
         reach = 0.0
@@ -124,29 +125,36 @@ def _refit_tamed(rows: Rows, work: Work) -> tuple[float, bool]:
             tamed[0, j] *= _FAR / reach
         tamed[0, p] = 1.0
         accumulate(tamed, work.leaving, 1, 1.0, work.moments)
-    result = factorize(work.moments, rows.floors, work.remainder, work.fit)
+    singular = factorize(work.moments, rows.floors, work.remainder, work.fit)
     for j in range(p):
         work.fit[p, j] += by_row[anchor, j]
-    return result
+    return singular
 
 
 @inlined
-def refit(rows: Rows, work: Work) -> tuple[float, bool]:
-    """Fit the subset from its moments. Returns the log-determinant (-inf if singular), and whether they are spoilt."""
-    log_determinant, singular = factorize(work.moments, rows.floors, work.remainder, work.fit)
-    spoilt = singular and _largest_square(work.moments, len(rows.floors)) > _FAR**2
-    if spoilt:
-        tamed_log_determinant, singular = _refit_tamed(rows, work)
-        log_determinant = max(log_determinant, tamed_log_determinant)
-    return -np.inf if singular else log_determinant, spoilt
+def _refit(rows: Rows, work: Work) -> tuple[bool, float]:
+    """Fit the subset from its moments, and say whether it is singular.
+
+    If it had to be tamed, which spoils the moments, the second value is its log-determinant before; otherwise -inf.
+    """
+    singular = factorize(work.moments, rows.floors, work.remainder, work.fit)
+    if singular and _largest_square(work.moments, len(rows.floors)) > _FAR**2:
+        untamed = log_determinant_of(work.fit)
+        return _is_singular_when_tamed(rows, work), untamed
+    return singular, -np.inf
 
 
-@inner
-def fit_members(rows: Rows, work: Work) -> float:
-    """Fit the subset from its rows. Returns the log-determinant, -inf if singular."""
+@inlined
+def _sum_members(rows: Rows, work: Work) -> None:
     clear(work.moments)
-    accumulate(rows.by_row, work.entering, list_members(len(rows.by_row), work), 1.0, work.moments)
-    return refit(rows, work)[0]
+    accumulate(rows.by_row, work.entering, _list_members(len(rows.by_row), work), 1.0, work.moments)
+
+
+@inlined
+def fit_members(rows: Rows, work: Work) -> bool:
+    """Fit the subset from its rows. Returns whether it is singular."""
+    _sum_members(rows, work)
+    return _refit(rows, work)[0]
 
 
 @inlined
@@ -176,7 +184,7 @@ def _choose_nearest(n: int, size: int, keep_ties: bool, work: Work) -> tuple[int
     return entered, left
 
 
-@inner
+@inlined
 def concentrate(rows: Rows, size: int, keep_ties: bool, steps: int, work: Work) -> float:
     """Step from `work.fit` until the subset repeats or is singular, at most `steps` times.
 
@@ -185,7 +193,7 @@ def concentrate(rows: Rows, size: int, keep_ties: bool, steps: int, work: Work) 
     """
     n, p = len(rows.by_row), len(rows.floors)
     forget(work)
-    log_determinant, peak, spoilt = np.inf, 0.0, False
+    peak, untamed = 0.0, -np.inf
     for _ in range(steps):
         measure(rows.by_column, 0, n, work.fit, work.residuals, work.distances)
         entered, left = _choose_nearest(n, size, keep_ties, work)
@@ -194,21 +202,21 @@ def concentrate(rows: Rows, size: int, keep_ties: bool, steps: int, work: Work) 
         accumulate(rows.by_row, work.entering, entered, 1.0, work.moments)
         peak = max(peak, _largest_square(work.moments, p))
         accumulate(rows.by_row, work.leaving, left, -1.0, work.moments)
-        if spoilt or (left and peak > _MOST_CANCELLATION * _largest_square(work.moments, p)):
-            clear(work.moments)
-            accumulate(rows.by_row, work.entering, list_members(n, work), 1.0, work.moments)
+        if untamed > -np.inf or (left and peak > _MOST_CANCELLATION * _largest_square(work.moments, p)):
+            _sum_members(rows, work)
             peak = 0.0
-        log_determinant, spoilt = refit(rows, work)
-        if log_determinant == -np.inf:
-            break
-    return log_determinant
+        singular, untamed = _refit(rows, work)
+        if singular:
+            return -np.inf
+    return max(log_determinant_of(work.fit), untamed)
 
 
 @kernel
 def take_steps(rows: Rows, size: int, keep_ties: bool, steps: int, work: Work) -> float:
     """`concentrate`, starting from the fit of `work.members`."""
-    log_determinant = fit_members(rows, work)
-    return concentrate(rows, size, keep_ties, steps, work) if steps else log_determinant
+    if fit_members(rows, work) and not steps:
+        return -np.inf
+    return concentrate(rows, size, keep_ties, steps, work) if steps else log_determinant_of(work.fit)
 
 
 @kernel

@@ -21,68 +21,79 @@ _ROUNDING = 1e-15  # of a sum of squares: a pivot below this is noise
 _BATCH = 128  # rows that stay in the cache while every block of the moments visits them
 
 
-def moment_width(p: int) -> int:
-    """The side of a moments matrix, and the row length of a fit."""
-    return -(-(p + 1) // LANES) * LANES
+def moment_shape(p: int) -> tuple[int, int]:
+    """The shape of a moments matrix, in whole blocks. A fit has rows of the same length."""
+    return -(-(p + 1) // 5) * 5, -(-(p + 1) // TILE) * TILE
 
 
 @inlined
 def clear(moments: Doubles) -> None:
     for i in range(moments.shape[0]):
-        for j in range(0, i + 1, LANES):
-            store(moments, (i, j), full(0.0, LANES))
+        for j in range(0, moments.shape[1], TILE):
+            store(moments, (i, j), full(0.0, TILE))
 
 
 @inner
 def accumulate(by_row: Doubles, index: Integers, size: int, sign: float, moments: Doubles) -> None:
     """Add the outer products of by_row[index[:size]] to the lower triangle of `moments`, or take them away."""
+    q = by_row.shape[1]
     for start in range(0, size, _BATCH):
         stop = min(start + _BATCH, size)
-        for i in range(0, by_row.shape[1], 4):
-            for j in range(0, i + 1, LANES):
-                s0 = s1 = s2 = s3 = full(0.0, LANES)
+        for i in range(0, q, 5):  # a block of 5 by TILE sums stays in registers
+            for j in range(0, min(i + 5, q), TILE):
+                s0 = s1 = s2 = s3 = s4 = full(0.0, TILE)
                 for position in range(start, stop):
                     row = peek(index, position)
-                    vector = load(by_row, (row, j), LANES)
+                    vector = load(by_row, (row, j), TILE)
                     s0 += vector * peek(by_row, (row, i))
                     s1 += vector * peek(by_row, (row, i + 1))
                     s2 += vector * peek(by_row, (row, i + 2))
                     s3 += vector * peek(by_row, (row, i + 3))
-                store(moments, (i, j), load(moments, (i, j), LANES) + sign * s0)
-                store(moments, (i + 1, j), load(moments, (i + 1, j), LANES) + sign * s1)
-                store(moments, (i + 2, j), load(moments, (i + 2, j), LANES) + sign * s2)
-                store(moments, (i + 3, j), load(moments, (i + 3, j), LANES) + sign * s3)
+                    s4 += vector * peek(by_row, (row, i + 4))
+                store(moments, (i, j), load(moments, (i, j), TILE) + sign * s0)
+                store(moments, (i + 1, j), load(moments, (i + 1, j), TILE) + sign * s1)
+                store(moments, (i + 2, j), load(moments, (i + 2, j), TILE) + sign * s2)
+                store(moments, (i + 3, j), load(moments, (i + 3, j), TILE) + sign * s3)
+                store(moments, (i + 4, j), load(moments, (i + 4, j), TILE) + sign * s4)
 
 
 @inner
-def factorize(moments: Doubles, floors: Doubles, remainder: Doubles, fit: Doubles) -> tuple[float, bool]:
-    """Turn moments into a fit. Returns the covariance's log-determinant, and whether it is singular.
+def factorize(moments: Doubles, floors: Doubles, remainder: Doubles, fit: Doubles) -> bool:
+    """Turn moments into a fit. Returns whether the covariance is singular.
 
     A residual variance is raised to its column's floor, so a singular fit still measures distance from its hyperplane.
     """
     p = len(floors)
-    freedom = max(peek(moments, (p, p)) - 1.0, 1.0)
-    log_determinant, product, singular = 0.0, 1.0, False
-    source = moments
-    for k in range(p, -1, -1):
-        pivot = peek(source, (k, k))
-        if k < p:
-            floor = max(peek(floors, k) * freedom, _ROUNDING * peek(moments, (k, k)))
-            if not pivot >= floor:
-                pivot, singular = floor, True
-            variance = pivot / freedom
-            if not 1e-280 < product * variance < 1e280:
-                log_determinant, product = log_determinant + math.log(product), 1.0
-            product *= variance
-            fit[p + 1, k] = freedom / pivot
-        inverse = 1.0 / pivot
+    pivot = peek(moments, (p, p))
+    freedom, inverse = max(pivot - 1.0, 1.0), 1.0 / pivot
+    source, singular = moments, False
+    for k in range(p, 0, -1):
+        # The next pivot is worked out ahead of its row, because everything after waits for its inverse.
+        neighbour = peek(source, (k, k - 1))
+        pivot = peek(source, (k - 1, k - 1)) - neighbour * inverse * neighbour
+        floor = max(peek(floors, k - 1) * freedom, _ROUNDING * peek(moments, (k - 1, k - 1)))
+        singular |= not pivot > floor
+        next_inverse = 1.0 / (pivot if pivot > floor else floor)
         for j in range(0, k, LANES):
             coefficients = load(source, (k, j), LANES) * inverse
             store(fit, (k, j), coefficients)
             for i in range(k - 1, j - 1, -1):
                 store(remainder, (i, j), load(source, (i, j), LANES) - coefficients * peek(source, (k, i)))
-        source = remainder
-    return log_determinant + math.log(product), singular
+        fit[p + 1, k - 1] = freedom * next_inverse
+        source, inverse = remainder, next_inverse
+    return singular
+
+
+@inner
+def log_determinant_of(fit: Doubles) -> float:
+    """Of the fit's covariance."""
+    p = len(fit) - 2
+    logarithm, product = 0.0, 1.0
+    for k in range(p):
+        if not 1e-280 < product * peek(fit, (p + 1, k)) < 1e280:
+            logarithm, product = logarithm + math.log(product), 1.0
+        product *= peek(fit, (p + 1, k))
+    return -logarithm - math.log(product)
 
 
 @inner
@@ -146,15 +157,14 @@ def summarize(
     p = len(floors)
     size = moments[p, p]
     freedom = max(size - 1.0, 1.0)
-    log_determinant, singular = factorize(moments, floors, remainder, fit)
-    unexplained = 0.0 if singular else 1.0
+    unexplained = 0.0 if factorize(moments, floors, remainder, fit) else 1.0
     for i in range(p):
         mean[p - 1 - i] = moments[p, i] / size
         unexplained = min(unexplained, freedom / fit[p + 1, i] / moments[i, i])
         for j in range(i + 1):
             entry = (moments[i, j] - moments[p, i] / size * moments[p, j]) / freedom
             covariance[p - 1 - i, p - 1 - j] = covariance[p - 1 - j, p - 1 - i] = entry
-    return int(size), log_determinant, unexplained
+    return int(size), log_determinant_of(fit), unexplained
 
 
 @kernel

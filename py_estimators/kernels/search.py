@@ -36,7 +36,7 @@ def _copy_fit(source: Doubles, target: Doubles) -> None:
             store(target, (i, j), load(source, (i, j), LANES))
 
 
-@inner
+@inlined
 def _offer(log_determinant: float, fit: Doubles, members: Members, best: Best) -> None:
     place = len(best.order) - 1
     if not log_determinant < best.log_determinants[place]:
@@ -67,7 +67,7 @@ def _add(members: Members, row: int) -> None:
     members[row // TILE] |= 1 << (row % TILE)
 
 
-@inner
+@inlined
 def _next_start(n: int, p: int, source: Source, work: Work) -> None:
     """Make the subset the next p + 1 rows from the source."""
     forget(work)
@@ -113,7 +113,7 @@ def try_starts(rows: Rows, size: int, starts: int, source: Source, start: Member
     for _ in range(starts):
         _next_start(n, p, source, work)
         for taken in range(p + 1, n + 1):
-            singular = fit_members(rows, work) == -np.inf
+            singular = fit_members(rows, work)
             for tile in range(len(start)):
                 start[tile] = work.members[tile]
             log_determinant = concentrate(rows, size, False, 1 if singular else START_STEPS, work)

@@ -47,6 +47,7 @@ class _Emitter:
     def __init__(self, context: Any, builder: Any, signature: Any, values: Any) -> None:
         self.context, self.builder, self.values = context, builder, values
         self.types, self.result = signature.args, signature.return_type
+        builder.function.attributes.add("optsize")  # these loops are short and laid out by hand: unrolling slows them
 
     def vector(self, position: int, like: Vector) -> Any:
         """An argument as a vector: a scalar is repeated in every lane."""
