@@ -1,5 +1,6 @@
 """Pearson's and Spearman's estimators."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -8,31 +9,37 @@ import numpy as np
 from . import threads
 from .errors import InputError
 from .estimate import Estimate
-from .kernels.buffers import Doubles
-from .kernels.univariate import average_ranks
+from .kernels.buffers import Doubles, Integers
+from .kernels.univariate import doubled_ranks
 from .quantiles import chi2_quantile
 from .sample import Sample, as_sample
 from .scatter import Scatter, in_data_units, out_of_range
-from .standardized import Standardized, as_columns
+from .standardized import Standardized, as_columns, step_cost
 
 
 def pearson(X: Any) -> Estimate:
     """The sample mean, covariance (divisor n - 1) and correlation. Distances are computed when first read."""
     sample = as_sample(X)
     sample.require_rows(2, "Pearson's estimator")
-    sample.values = values = sample.values.copy(order="K")
-    n, p = values.shape
-    with np.errstate(all="ignore"):
-        mean = np.full(n, 1 / n) @ values
-        centred = values - mean
-        squares = centred.T @ centred
-        # Where the mean dwarfs the spread, its rounding matters, and the column may be constant.
-        if (doubtful := ~(squares.diagonal() > 1e-12 * n * mean * mean)).any():
-            _require_variation(sample, doubtful & (values == values[0]).all(axis=0))
-            centred -= centred.mean(axis=0)
-            squares = centred.T @ centred
-            if not squares.diagonal().all():
-                raise out_of_range(sample, int(squares.diagonal().argmin()))
+    n, p = sample.values.shape
+    given, values = sample.values, np.empty_like(sample.values)
+    sample.values = values  # our own copy, for the distances
+
+    def copy_and_average(span: tuple[int, int]) -> Doubles:
+        values[span[0] : span[1]] = given[span[0] : span[1]]
+        return np.full(span[1] - span[0], 1 / n) @ values[span[0] : span[1]]
+
+    def centred(rows: slice) -> Doubles:
+        return (values[rows] - mean).T
+
+    mean = threads.add_up(copy_and_average, threads.spans(n, p))
+    squares = cross_products(centred, n, p)
+    # Where the mean dwarfs the spread, its rounding matters, and the column may be constant.
+    if not (np.sqrt(squares.diagonal()) > np.abs(mean) * (1e-6 * n**0.5)).all():
+        _require_variation(sample, (values == values[0]).all(axis=0))
+        squares = cross_products(centred, n, p, recentre=True)
+        if not squares.diagonal().all():
+            raise out_of_range(sample, int(squares.diagonal().argmin()))
     center, covariance, correlation = in_data_units(sample, np.zeros(p), squares, 1 / (n - 1), mean, np.ones(p))
     later = _PerRow(sample)
     return Estimate(
@@ -49,6 +56,24 @@ def pearson(X: Any) -> Estimate:
         index=sample.index,
         metric=lambda: later.scatter.metric(),
     )
+
+
+def cross_products(block_of: Callable[[slice], Doubles], n: int, p: int, *, recentre: bool = False) -> Doubles:
+    """The sums of squares and products of n rows, made a piece at a time: `block_of` gives one, p by rows.
+
+    They are about zero, or if `recentre` about the mean, which must be small beside the spread.
+    """
+
+    def of_span(span: tuple[int, int]) -> Doubles:
+        with np.errstate(over="ignore", invalid="ignore"):
+            block = block_of(slice(*span))
+            return np.vstack([block @ block.T, block.sum(axis=1)]) if recentre else block @ block.T
+
+    sums = threads.add_up(of_span, threads.spans(n, 4 * step_cost(p), 8 * p))
+    if not recentre:
+        return sums
+    with np.errstate(over="ignore", invalid="ignore"):
+        return sums[:p] - np.outer(sums[p], sums[p]) / n
 
 
 class _PerRow:
@@ -73,7 +98,7 @@ def spearman(X: Any) -> Estimate:
     sample.require_rows(2, "Spearman's estimator")
     n, p = sample.values.shape
     ranks = centred_ranks(as_columns(sample.values), n)
-    squares = ranks @ ranks.T
+    squares = cross_products(lambda rows: ranks[:, rows].astype(np.float64), n, p)
     _require_variation(sample, squares.diagonal() == 0)
     zeros = np.zeros(p)
     correlation = in_data_units(sample, zeros, squares, 1.0, zeros, np.ones(p))[2]
@@ -82,15 +107,23 @@ def spearman(X: Any) -> Estimate:
     )
 
 
-def centred_ranks(columns: Doubles, n: int) -> Doubles:
-    """The ranks of each row's first n values, minus (n + 1) / 2."""
-    ranks = np.empty((len(columns), n))
+def centred_ranks(columns: Doubles, n: int) -> Integers:
+    """Twice the ranks of each row's first n values, minus n + 1."""
+    ranks, positions, mask = np.empty((len(columns), n), np.int32), np.arange(n), 2 ** n.bit_length() - 1
+    spans = threads.spans(len(columns), 8 * n)
+    scratch = threads.once_a_thread(lambda: np.empty((spans[0][1] + 1, n)))
 
     def rank(span: tuple[int, int]) -> None:
-        part = slice(*span)
-        average_ranks(columns[part], columns[part, :n].argsort(axis=1), ranks[part])
+        samples, out = columns[span[0] : span[1]], ranks[span[0] : span[1]]
+        keys, ordered = scratch()[: len(samples)], scratch()[-1]
+        # Sorting values that carry their position in their last bits is far faster than argsort, and nearly as good.
+        orders = np.bitwise_and(samples[:, :n].view(np.int64), ~mask, out=keys.view(np.int64))
+        orders |= positions
+        keys.sort()
+        if not doubled_ranks(samples, orders, mask, ordered, out):
+            doubled_ranks(samples, samples[:, :n].argsort(), mask, ordered, out)
 
-    threads.run(rank, threads.spans(len(columns), 15 * n))
+    threads.run(rank, spans)
     return ranks
 
 

@@ -6,10 +6,11 @@ import numpy as np
 from scipy import special
 
 from . import threads
-from .classical import centred_ranks
-from .kernels.buffers import Doubles, aligned
-from .orthogonalized import pairwise_correlation, project
-from .scales import SCALE_COSTS, locate_and_scale
+from .classical import centred_ranks, cross_products
+from .kernels.buffers import Doubles, aligned, scratch_rows
+from .kernels.univariate import medians
+from .scales import SCALE_COSTS, locate_and_scale, pairwise_correlation
+from .scatter import Scatter
 from .standardized import Booleans, Standardized, make_fit, step_cost
 
 MAX_STEPS = 200
@@ -33,65 +34,51 @@ def best_window(data: Standardized, h: int) -> Booleans:
 
 def deterministic_mcd(data: Standardized, h: int, scale: str) -> Booleans:
     """The best of the subsets that six robust starts converge to."""
-    n, p = data.n, data.p
-    scales = _positive_scales(scale, data.rows.by_column, n)
-    z = aligned(*data.rows.by_column.shape)
-    np.divide(data.rows.by_column, scales[:, None], out=z)
+    scales = _positive_scales(scale, data.rows.by_column, data.n)
 
     def converge(shape: Doubles) -> tuple[float, Booleans]:
-        return data.concentrate(_central_rows(data, z, shape, h, scale), h, MAX_STEPS)
+        return data.concentrate(_central_rows(data, scales, shape, h, scale), h, MAX_STEPS)
 
-    cost = n * (p * SCALE_COSTS[scale] + 10 * step_cost(p))
-    return min(threads.run(converge, _six_shapes(data, z, scale), cost), key=lambda outcome: outcome[0])[1]
+    cost = data.n * (data.p * SCALE_COSTS[scale] + 20 * step_cost(data.p))
+    return min(threads.run(converge, _six_shapes(data, scales, scale), cost), key=lambda outcome: outcome[0])[1]
 
 
-def _six_shapes(data: Standardized, z: Doubles, scale: str) -> list[Doubles]:
-    """Six matrices whose eigenvectors are robust guesses at the principal axes."""
-    n, values = data.n, z[:, : data.n]
-    ranks = centred_ranks(z, n)
-    norms = np.sqrt(data.distances(make_fit(np.zeros(data.p), np.ones(data.p)), z))
+def _six_shapes(data: Standardized, scales: Doubles, scale: str) -> list[Doubles]:
+    """Six matrices whose eigenvectors are robust guesses at the principal axes of the data over their scales."""
+    n, p, columns = data.n, data.p, data.rows.by_column
+    inverse = 1 / scales[:, None]
+    ranks = centred_ranks(columns, n)
+    norms = np.sqrt(data.distances(make_fit(np.zeros(p), scales**-2.0)))
     inner_half = data.nearest(norms, (n + 1) // 2)
+    norms[norms == 0] = 1.0
+    # The normal score of each doubled rank. They are symmetric, and negative ranks index from the end.
+    upper = special.ndtri((np.arange(n + 1, 2 * n + 1) / 2 - 1 / 3) / (n + 1 / 3))
+    normal_scores = np.concatenate([upper, -upper[:0:-1]])
 
-    def normal_scores() -> Doubles:
-        by_doubled_rank = special.ndtri((np.arange(2 * n + 1) / 2 - 1 / 3).clip(1 / 3) / (n + 1 / 3))
-        return by_doubled_rank[(2 * ranks + (n + 1)).astype(np.int32)]
+    def correlation(block_of: Callable[[slice], Doubles]) -> Doubles:
+        squares = cross_products(block_of, n, p, recentre=True)
+        spreads = np.sqrt(squares.diagonal())
+        return squares / spreads / spreads[:, None]
 
-    def spatial_signs() -> Doubles:
-        signs = values / np.where(norms > 0, norms, 1.0)
-        return signs @ signs.T
-
-    shapes: list[Callable[[], Doubles]] = [
-        lambda: _correlation(np.tanh(values)),
-        lambda: _correlation(normal_scores()),
-        lambda: _correlation(ranks.copy()),
-        spatial_signs,
-        lambda: _squares(values[:, inner_half]),
+    return [
+        correlation(lambda rows: np.tanh(columns[:, rows] * inverse)),
+        correlation(lambda rows: ranks[:, rows].astype(np.float64)),
+        correlation(lambda rows: normal_scores.take(ranks[:, rows])),
+        cross_products(lambda rows: columns[:, rows] * inverse / norms[rows], n, p),  # spatial signs
+        Scatter.of_rows(data, inner_half).covariance * inverse * inverse.T,
+        pairwise_correlation(scale, columns, n, scales),
     ]
-    tanh, scores, spearman, signs, bacon = threads.run(lambda shape: shape(), shapes, 3 * n * data.p)
-    return [tanh, spearman, scores, signs, bacon, pairwise_correlation(scale, z, n, np.ones(data.p))]
 
 
-def _squares(columns: Doubles) -> Doubles:
-    """Sums of squares and products about the mean. Overwrites `columns`."""
-    columns -= columns.mean(axis=1, keepdims=True)
-    return columns @ columns.T
-
-
-def _correlation(columns: Doubles) -> Doubles:
-    squares = _squares(columns)
-    spreads = np.sqrt(squares.diagonal())
-    return squares / spreads / spreads[:, None]
-
-
-def _central_rows(data: Standardized, z: Doubles, shape: Doubles, h: int, scale: str) -> Booleans:
+def _central_rows(data: Standardized, scales: Doubles, shape: Doubles, h: int, scale: str) -> Booleans:
     """The h rows nearest to a robust centre, measured along the eigenvectors of `shape` in robust scales."""
-    n = data.n
+    n, p, columns = data.n, data.p, data.rows.by_column
     axes = np.linalg.eigh(shape)[1]
-    projected = project(data, z, axes, aligned(*z.shape))
-    scales = _positive_scales(scale, projected, n)
-    sphered_center = locate_and_scale("mad", project(data, projected, axes.T / scales[:, None], projected), n)[0]
-    distances = data.distances(make_fit(sphered_center, np.ones(data.p)), projected)
-    return data.nearest(distances, h)
+    projected = data.project(columns, axes / scales[:, None], aligned(*columns.shape))
+    sphered = data.project(projected, axes.T / _positive_scales(scale, projected, n)[:, None], projected)
+    center = np.empty(p)
+    medians(sphered, n, scratch_rows(n, 3), center)
+    return data.nearest(data.distances(make_fit(center, np.ones(p)), sphered), h)
 
 
 def _positive_scales(scale: str, columns: Doubles, n: int) -> Doubles:

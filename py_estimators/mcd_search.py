@@ -42,8 +42,12 @@ def fast_mcd(data: Standardized, h: int, nsamp: int | str, seed: int, group_size
     else:
         fits = _fits(_search(data.rows, h, _count_subsets(n, p), Source(stream, np.arange(p + 1, dtype=np.int32))))
     steps = 100 if n * p <= 100_000 else max(12 - math.ceil(n * p / 100_000), 1)
-    best = _refine(data.rows, h, steps, fits[:1] if n > 5000 else fits)
-    return as_booleans(best.members[best.order[0]], n)
+    if n <= 5000:
+        best = _refine(data.rows, h, steps, fits)
+        return as_booleans(best.members[best.order[0]], n)
+    # Only one fit goes on, so its last step needs no determinant.
+    fit = _fits(_refine(data.rows, h, steps - 1, fits[:1]))[0] if steps > 1 else fits[0]
+    return data.nearest(data.distances(fit), h)
 
 
 def _search_groups(data: Standardized, h: int, starts: int, stream: Stream, size: int, max_groups: int) -> Doubles:

@@ -1,25 +1,21 @@
 """The orthogonalised Gnanadesikan-Kettenring estimator (Maronna and Zamar, 2002)."""
 
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from . import threads
 from .errors import InputError, check_choice, check_flag, check_integer, check_number
 from .estimate import Estimate, Factors
-from .kernels.buffers import Doubles, aligned, scratch_rows
-from .kernels.simd import TILE
-from .kernels.transforms import FARTHEST, rotate, sums_and_differences
+from .kernels.buffers import Doubles, aligned
+from .kernels.transforms import FARTHEST
 from .quantiles import chi2_quantile
 from .sample import Sample, as_sample
-from .scales import SCALE_COSTS, Scale, locate_and_scale
+from .scales import SCALE_COSTS, locate_and_scale, pairwise_correlation
 from .scatter import Scatter, as_estimate, out_of_range
-from .standardized import Standardized, make_fit, step_cost
+from .standardized import Standardized, make_fit
 
 MAX_ITERATIONS = 1000
 _ZERO_SCALE = 1e-10  # of a projection of columns with scale 1
-_CACHED_VALUES = 32_768  # of pairwise sums and differences, made and used at a time
 
 
 def ogk(X: Any, *, scale: str = "tau", n_iter: int = 2, beta: float = 0.9, reweight: bool = True) -> Estimate:
@@ -50,7 +46,7 @@ def ogk(X: Any, *, scale: str = "tau", n_iter: int = 2, beta: float = 0.9, rewei
     for _ in range(n_iter):
         vectors = np.linalg.eigh(pairwise_correlation(scale, columns, n, scales))[1]
         basis = (basis * scales) @ vectors
-        columns = project(data, columns, vectors / scales[:, None], projected)
+        columns = data.project(columns, vectors / scales[:, None], projected)
         locations, scales = locate_and_scale(scale, columns, n)
         if scales.min() < _ZERO_SCALE:
             raise _collinear(sample, scale, np.linalg.pinv(basis)[scales.argmin()])
@@ -76,37 +72,6 @@ def ogk(X: Any, *, scale: str = "tau", n_iter: int = 2, beta: float = 0.9, rewei
     final, factor = Scatter.of_rows(data, kept), (size - 1) / size
     raw_stage = (raw, raw_factor, raw_distances)
     return as_estimate(sample, final, factor, final.distances(factor), raw=raw_stage, weights=kept, **stages)
-
-
-def pairwise_correlation(scale: str, columns: Doubles, n: int, scales: Doubles) -> Doubles:
-    """The lower triangle of (s(x + y)² - s(x - y)²) / 4 over the scaled columns, with a unit diagonal."""
-    pairs, matrix = _pairs(len(columns)), np.eye(len(columns))
-    batch = max(_CACHED_VALUES // (2 * columns.shape[1]), 1)
-
-    def fill(span: tuple[int, int]) -> None:
-        measure, combined = Scale(scale, n), aligned(2 * min(batch, len(pairs)), columns.shape[1])
-        for start in range(*span, batch):
-            some = pairs[start : min(start + batch, span[1])]
-            sums_and_differences(columns, n, scales, some, combined)
-            squares = measure(combined[: 2 * len(some)])[1] ** 2
-            matrix[some[:, 0], some[:, 1]] = (squares[::2] - squares[1::2]) / 4
-
-    threads.run(fill, threads.spans(len(pairs), 2 * SCALE_COSTS[scale] * n))
-    return matrix
-
-
-@lru_cache(maxsize=4)
-def _pairs(p: int) -> np.ndarray:
-    return np.column_stack(np.tril_indices(p, -1))
-
-
-def project(data: Standardized, columns: Doubles, matrix: Doubles, out: Doubles) -> Doubles:
-    """Multiply the data in `columns` by a square matrix, into `out`."""
-    matrix = np.ascontiguousarray(matrix)
-    threads.run(
-        lambda span: rotate(columns, *span, matrix, scratch_rows(TILE, data.p), out), data.spans(step_cost(data.p))
-    )
-    return out
 
 
 def _collinear(sample: Sample, scale: str, direction: Doubles) -> InputError:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from . import threads
 from .errors import DroppedRowsWarning, InputError
 
 MAX_ROWS = 100_000_000
@@ -63,10 +64,12 @@ class Sample:
 def as_sample(X: Any) -> Sample:
     """Check the data, and leave out rows with NaN or Inf. A vector is one column."""
     values, columns, index = _as_table(X)
+    spans, used = threads.spans(len(values), values.shape[1] / 3), np.empty(len(values), bool)
+    used.fill(True)
+    if all(threads.run(lambda span: np.isfinite(values[span[0] : span[1]]).all(), spans)):
+        return Sample(values, used, columns, index)
     finite = np.isfinite(values)
-    if finite.all():
-        return Sample(values, np.ones(len(values), bool), columns, index)
-    used = np.logical_and.reduce(finite, axis=1)
+    finite.all(axis=1, out=used)
     sample = Sample(values[used], used, columns, index)
     if len(empty := np.flatnonzero(~finite.any(axis=0))):
         raise InputError(f"{sample.name(empty[0])} has no finite value, so no row is complete")

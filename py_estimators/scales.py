@@ -1,6 +1,8 @@
 """Robust scales of one variable, consistent for the standard deviation at the normal distribution."""
 
 import math
+from collections.abc import Callable
+from functools import lru_cache
 from statistics import NormalDist
 from typing import Any
 
@@ -8,10 +10,18 @@ import numpy as np
 
 from . import threads
 from .kernels.buffers import Doubles, aligned, scratch_rows
-from .kernels.univariate import TAU_SCALE_CUTOFF, median_deviations, quartile_gaps
+from .kernels.univariate import (
+    TAU_SCALE_CUTOFF,
+    median_deviations,
+    pair_deviations,
+    quartile_gaps,
+    sums_and_differences,
+)
 from .labelled import with_labels
 from .sample import as_sample
 from .standardized import as_columns
+
+SCALE_COSTS = {"tau": 1.5, "mad": 1.0, "qn": 40.0}  # rough nanoseconds a value
 
 _MAD_CONSTANT = 1.4826  # rounded as in stats::mad
 
@@ -34,39 +44,68 @@ def _tau_constant() -> float:
 _TAU_CONSTANT = _tau_constant()
 
 
-class Scale:
-    """Locations and scales of many samples of n values, with one thread's scratch space."""
-
-    def __init__(self, name: str, n: int) -> None:
-        self.name, self.n = name, n
-        self.scratch = scratch_rows(max(4 * n, _QN_LISTED) if name == "qn" else n, 3)
-
-    def __call__(self, samples: Doubles) -> Doubles:
-        """Locations in row 0 and scales in row 1, for samples that are padded rows."""
-        n, out = self.n, np.empty((2, len(samples)))
-        if self.name == "qn":
-            ordered = aligned(*samples.shape)
-            ordered[:] = samples
-            ordered[:, :n].sort(axis=1)
-            quartile_gaps(ordered, n, np.empty((3, n), np.int32), self.scratch, out)
-            out[1] *= _QN_CONSTANT * _qn_correction(n)
-        else:
-            median_deviations(samples, n, self.name == "tau", self.scratch, out)
-            out[1] *= _TAU_CONSTANT if self.name == "tau" else _MAD_CONSTANT
-        return out
-
-
 def _qn_correction(n: int) -> float:
     return _QN_SMALL[n - 2] if n <= 12 else 1 / sum(c / n**power for power, c in enumerate(_QN_POLYNOMIALS[n % 2]))
 
 
-SCALE_COSTS = {"tau": 2.0, "mad": 1.5, "qn": 40.0}  # rough nanoseconds a value
+def _qn_of(samples: Doubles, n: int, scratch: Doubles, out: Doubles) -> None:
+    """Sorts the samples in place."""
+    samples[:, :n].sort(axis=1)
+    quartile_gaps(samples, n, np.empty((3, n), np.int32), scratch, out)
+
+
+def _scratch(name: str, n: int) -> Callable[[], Doubles]:
+    return threads.once_a_thread(lambda: scratch_rows(max(4 * n, _QN_LISTED) if name == "qn" else n, 4))
+
+
+def _constant(name: str, n: int) -> float:
+    return _QN_CONSTANT * _qn_correction(n) if name == "qn" else _TAU_CONSTANT if name == "tau" else _MAD_CONSTANT
 
 
 def locate_and_scale(name: str, columns: Doubles, n: int) -> Doubles:
-    """`Scale`, on all threads."""
-    spans = threads.spans(len(columns), SCALE_COSTS[name] * n)
-    return threads.gather(lambda span: Scale(name, n)(columns[span[0] : span[1]]), spans, axis=1)
+    """Locations in row 0 and scales in row 1, for columns that are stored as padded rows."""
+    scratch = _scratch(name, n)
+
+    def measure(span: tuple[int, int]) -> Doubles:
+        samples, out = columns[span[0] : span[1]], np.empty((2, span[1] - span[0]))
+        if name == "qn":
+            copies = aligned(*samples.shape)
+            copies[:] = samples
+            _qn_of(copies, n, scratch(), out)
+        else:
+            median_deviations(samples, n, name == "tau", scratch(), out)
+        return out
+
+    out = threads.gather(measure, threads.spans(len(columns), SCALE_COSTS[name] * n), axis=1)
+    out[1] *= _constant(name, n)
+    return out
+
+
+def pairwise_correlation(name: str, columns: Doubles, n: int, scales: Doubles) -> Doubles:
+    """The lower triangle of (s(x + y)² - s(x - y)²) / 4 over the scaled columns, with a unit diagonal."""
+    (pairs, places), scratch = _pairs(len(columns)), _scratch(name, n)
+
+    def measure(span: tuple[int, int]) -> Doubles:
+        some, out = pairs[span[0] : span[1]], np.empty((2, 2 * (span[1] - span[0])))
+        if name == "qn":
+            samples = aligned(2 * len(some), columns.shape[1])
+            sums_and_differences(columns, n, scales, some, samples)
+            _qn_of(samples, n, scratch(), out)
+        else:
+            pair_deviations(columns, n, scales, some, name == "tau", scratch(), out)
+        return out[1]
+
+    squares = threads.gather(measure, threads.spans(len(pairs), 2 * SCALE_COSTS[name] * n)) ** 2
+    matrix = np.eye(len(columns))
+    matrix.put(places, (squares[::2] - squares[1::2]) * (_constant(name, n) ** 2 / 4))
+    return matrix
+
+
+@lru_cache(maxsize=4)
+def _pairs(p: int) -> tuple[np.ndarray, np.ndarray]:
+    """The pairs of columns, and their flat places in a p by p matrix."""
+    rows, columns = np.tril_indices(p, -1)
+    return np.column_stack([rows, columns]), rows * p + columns
 
 
 def _scale_of(name: str, x: Any) -> Any:

@@ -8,7 +8,7 @@ import numpy as np
 from . import threads
 from .errors import InputError
 from .estimate import Estimate, ExactFit
-from .kernels.buffers import Doubles, padded
+from .kernels.buffers import Doubles, aligned, padded
 from .kernels.fitting import moment_shape, sum_moments, summarize
 from .kernels.transforms import FARTHEST, restore_units
 from .quantiles import chi2_quantile
@@ -89,13 +89,11 @@ class Scatter:
         p, shape = data.p, moment_shape(data.p)
 
         def moments_of(span: tuple[int, int]) -> Doubles:
-            moments = np.empty(shape)
+            moments = aligned(*shape)
             sum_moments(data.rows.by_row, chosen, *span, np.empty(padded(span[1] - span[0]), np.int32), moments)
             return moments
 
-        moments, *others = threads.run(moments_of, data.spans(step_cost(p)))
-        for other in others:
-            moments += other
+        moments = threads.add_up(moments_of, data.spans(step_cost(p)))
         mean, covariance, fit = np.empty(p), np.empty((p, p)), np.zeros((p + 2, shape[1]))
         size, log_determinant, unexplained = summarize(
             moments, data.rows.floors, np.empty(shape), fit, mean, covariance

@@ -9,7 +9,7 @@ from .kernels.concentration import Rows, as_booleans, as_members, choose_nearest
 from .kernels.fitting import measure_rows, moment_shape
 from .kernels.selection import find_ranked
 from .kernels.simd import TILE
-from .kernels.transforms import standardize
+from .kernels.transforms import rotate, standardize
 from .kernels.univariate import ranked_deviations
 
 Booleans = NDArray[np.bool_]
@@ -22,7 +22,7 @@ def as_columns(values: Doubles) -> Doubles:
     n, p = values.shape
     columns = aligned(p, padded(n))
     columns[:, n:] = 0.0
-    block = max(32_768 // p, 64)  # rows that are transposed within the cache
+    block = max(65_536 // p, 256)  # rows that are transposed within the cache
 
     def copy(span: tuple[int, int]) -> None:
         for start in range(*span, block):
@@ -50,11 +50,11 @@ class Standardized:
         `constant` lists the columns where that is zero.
         """
         n, p = values.shape
-        columns = as_columns(values)
+        columns, scratch = as_columns(values), threads.once_a_thread(lambda: scratch_rows(n, 3))
 
         def locate(span: tuple[int, int]) -> Doubles:
             out = np.empty((3, span[1] - span[0]))
-            ranked_deviations(columns[span[0] : span[1]], n, h - 1, scratch_rows(n, 3), out)
+            ranked_deviations(columns[span[0] : span[1]], n, h - 1, scratch(), out)
             return out
 
         origin, deviation, scale = threads.gather(locate, threads.spans(p, 2 * n), axis=1)
@@ -86,9 +86,15 @@ class Standardized:
         )
         return out[: self.n]
 
+    def project(self, columns: Doubles, matrix: Doubles, out: Doubles) -> Doubles:
+        """Multiply the data in `columns` by a square matrix, into `out`."""
+        matrix, spans = np.ascontiguousarray(matrix), self.spans(step_cost(self.p))
+        threads.run(lambda span: rotate(columns, *span, matrix, scratch_rows(TILE, self.p), out), spans)
+        return out
+
     def ranked(self, distances: Doubles, rank: int) -> tuple[float, float]:
         """The value of a rank (from 0) in what `distances` returned, and the next one up."""
-        return find_ranked(distances, self.n, rank, scratch_rows(self.n, 2))
+        return find_ranked(distances, self.n, rank, scratch_rows(self.n, 3))
 
     def middle(self, distances: Doubles) -> tuple[float, float]:
         """The two middle values; the same one twice if n is odd."""

@@ -3,8 +3,11 @@
 Work is cut into pieces by its size alone, so results do not depend on the thread count.
 """
 
+import functools
+import operator
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
@@ -16,11 +19,11 @@ from .errors import check_integer
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-PIECE = 1_000_000  # work worth handing to another thread; costs are rough nanoseconds
+PIECE = 500_000  # work worth handing to another thread; costs are rough nanoseconds
 _MOST_THREADS = 1024
 
 _chosen: int | None = None
-_in_pool = threading.local()
+_in_task = threading.local()
 
 
 def set_threads(count: int | None) -> None:
@@ -49,13 +52,54 @@ def spans(count: int, cost: float, multiple: int = 1) -> list[tuple[int, int]]:
 
 def run(task: Callable[[Item], Result], items: Sequence[Item], cost: float = PIECE) -> list[Result]:
     """`task` of each item, on several threads if an item costs enough and this is not already such a task."""
-    if len(items) == 1 or cost < PIECE or hasattr(_in_pool, "yes") or (threads := get_threads()) == 1:
+    if len(items) == 1 or cost < PIECE or getattr(_in_task, "now", False) or (threads := get_threads()) == 1:
         return [task(item) for item in items]
-    # The threads end with the call, which keeps forking safe.
-    with ThreadPoolExecutor(min(threads, len(items)), initializer=setattr, initargs=(_in_pool, "yes", True)) as pool:
-        return list(pool.map(task, items))
+    waiting, results = deque(enumerate(items)), {}
+
+    def work() -> None:
+        _in_task.now = True
+        try:
+            while True:
+                try:
+                    position, item = waiting.popleft()
+                except IndexError:
+                    return
+                results[position] = task(item)
+        finally:
+            _in_task.now = False
+            waiting.clear()  # an error or Ctrl-C stops the other threads too
+
+    helpers = [_pool(os.getpid(), threads - 1).submit(work) for _ in range(min(threads, len(items)) - 1)]
+    work()
+    for helper in helpers:
+        if not helper.cancel():
+            helper.result()
+    return [results[position] for position in range(len(items))]
+
+
+@functools.lru_cache(maxsize=1)
+def _pool(process: int, size: int) -> ThreadPoolExecutor:
+    """The helping threads. A forked process has none of its parent's, so it gets its own."""
+    return ThreadPoolExecutor(size, "robconform")
 
 
 def gather(task: Callable[[Item], np.ndarray], items: Sequence[Item], axis: int = 0) -> np.ndarray:
     """`run`, with the resulting arrays joined."""
     return task(items[0]) if len(items) == 1 else np.concatenate(run(task, items), axis)
+
+
+def add_up(task: Callable[[Item], np.ndarray], items: Sequence[Item]) -> np.ndarray:
+    """`run`, with the resulting arrays added in order."""
+    return task(items[0]) if len(items) == 1 else functools.reduce(operator.iadd, run(task, items))
+
+
+def once_a_thread(make: Callable[[], Result]) -> Callable[[], Result]:
+    """For scratch space that the pieces of one job share: fresh memory is slow to touch."""
+    made: dict[int, Result] = {}
+
+    def get() -> Result:
+        if (thread := threading.get_ident()) not in made:
+            made[thread] = make()
+        return made[thread]
+
+    return get

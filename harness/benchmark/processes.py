@@ -1,14 +1,13 @@
 """What only a fresh process can show: start-up, peak memory, and a whole command."""
 
 import json
+import multiprocessing
 import os
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
-
-import pandas as pd
 
 from harness.benchmark.fits import TIME_LIMIT, Row, seconds_of
 from harness.benchmark.jobs import FUNCTIONS, matrix
@@ -47,6 +46,7 @@ def _grow(position: int) -> Row:
     import resource
 
     job = FUNCTIONS[position]
+    job.call(matrix(SMALLER, 1))()  # compiles
     smaller, large = (seconds_of(job.call(matrix(shape, 1)), 1.0) for shape in (SMALLER, LARGE))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     return {"title": job.title, "seconds": large, "growth": large / smaller, "megabytes": peak / 1e6}
@@ -54,6 +54,8 @@ def _grow(position: int) -> Row:
 
 def time_compare(choice: RChoice) -> Row:
     """`compare` on a CSV file of a million rows, against reading, fitting and writing in R."""
+    import pandas as pd
+
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         pd.DataFrame(matrix(LARGE, 1)).add_prefix("x").to_csv(folder / "data.csv", index=False, float_format="%.6f")
@@ -65,4 +67,7 @@ def time_compare(choice: RChoice) -> Row:
 
 
 if __name__ == "__main__":
-    print(json.dumps(_grow(int(sys.argv[1]))))
+    with multiprocessing.get_context("fork").Pool(
+        1
+    ) as pool:  # a started process inherits its parent's peak; a fork does not
+        print(json.dumps(pool.apply(_grow, [int(sys.argv[1])])))

@@ -52,7 +52,7 @@ def workspace(n: int, p: int) -> Work:
         distances=aligned(length),
         entering=np.empty(length, np.int32),
         leaving=np.empty(length, np.int32),
-        spare=aligned(2, length),
+        spare=aligned(3, length),
         remainder=aligned(*shape),
         residuals=aligned(p, TILE),
         tamed=aligned(1, p + 1),
@@ -161,7 +161,7 @@ def fit_members(rows: Rows, work: Work) -> bool:
 def _choose_nearest(n: int, size: int, keep_ties: bool, work: Work) -> tuple[int, int]:
     """Make the subset the `size` rows of least distance. Lists and counts the rows that enter and leave."""
     distances = work.distances
-    limit, following = ranked(distances, n, size - 1, work.spare)
+    limit, following = ranked(distances, n, None, size - 1, work.spare)
     if following == limit and not keep_ties:  # among equally distant rows, the earlier ones stay
         room = size
         for row in range(0, n, TILE):

@@ -4,13 +4,18 @@ Each round brackets the wanted rank between two values of a small sample and kee
 Rows must have the length that `buffers.padded` gives.
 """
 
+import math
+from typing import Any
+
 import numpy as np
 
 from .buffers import Doubles
 from .jit import inlined, inner, kernel
-from .simd import LANES, count, first, full, load, pack, peek, smallest, store, where
+from .simd import LANES, count, first, full, load, magnitude, pack, peek, smallest, store, where
 
 SAMPLE = 16
+_LONG = 8192
+_LARGEST_SAMPLE = 8192
 _MARGIN = 2  # sample ranks on each side of the expected one
 
 
@@ -27,11 +32,18 @@ def _two_ranked(values: Doubles, low: int, high: int) -> tuple[float, float]:
 
 
 @inlined
-def _keep_between(values: Doubles, n: int, low: float, high: float, kept: Doubles) -> tuple[int, int]:
+def _folded(values: Any, center: float | None) -> Any:
+    return values if center is None else magnitude(values - center)
+
+
+@inlined
+def _keep_between(
+    values: Doubles, n: int, center: float | None, low: float, high: float, kept: Doubles
+) -> tuple[int, int]:
     """Copy the values in [low, high] to `kept`. Returns how many lie below, and how many were kept."""
     at_least = size = 0
     for i in range(0, n, LANES):
-        vector = load(values, i, LANES)
+        vector = _folded(load(values, i, LANES), center)
         reaches = first(n - i, LANES) & (low <= vector)
         inside = reaches & (vector <= high)
         store(kept, size, pack(vector, inside))
@@ -53,11 +65,8 @@ def _following(values: Doubles, n: int, rank: int, value: float) -> float:
 
 
 @inner
-def ranked(values: Doubles, n: int, rank: int, spare: Doubles) -> tuple[float, float]:
-    """The value of the given rank (from 0) among the first n, and the next one up (inf after the last).
-
-    `spare` is scratch space of two rows as long as `values`.
-    """
+def _ranked(values: Doubles, n: int, rank: int, spare: Doubles) -> tuple[float, float]:
+    """`ranked`, for any input. Uses two rows of `spare`."""
     source, size, wanted, side, stuck = values, n, rank, 0, False
     while size > SAMPLE:
         kept = spare[side]
@@ -70,12 +79,12 @@ def ranked(values: Doubles, n: int, rank: int, spare: Doubles) -> tuple[float, f
             low = high = kept[SAMPLE // 2]
         elif expected <= _MARGIN:
             low = -np.inf
-        below, inside = _keep_between(source, size, low, high, kept)
+        below, inside = _keep_between(source, size, None, low, high, kept)
         if not below <= wanted < below + inside:
             low, high = (
                 (-np.inf, np.nextafter(low, -np.inf)) if wanted < below else (np.nextafter(high, np.inf), np.inf)
             )
-            below, inside = _keep_between(source, size, low, high, kept)
+            below, inside = _keep_between(source, size, None, low, high, kept)
         wanted -= below
         if low == high:
             return low, low if wanted + 1 < inside else _following(values, n, rank, low)
@@ -86,14 +95,45 @@ def ranked(values: Doubles, n: int, rank: int, spare: Doubles) -> tuple[float, f
     return value, following if wanted + 1 < size else _following(values, n, rank, value)
 
 
+@inner
+def _narrow(values: Doubles, n: int, center: float | None, rank: int, spare: Doubles) -> tuple[int, int]:
+    """For long input: a large sample gives so narrow a bracket that little is left, in spare[2], after one pass."""
+    kept, size = spare[2], min(n // 32, _LARGEST_SAMPLE)
+    stride, expected, margin = n / size, rank * size // n, int(1.5 * math.sqrt(size))
+    for i in range(size):
+        value = peek(values, int(i * stride))
+        kept[i] = value if center is None else abs(value - center)
+    low = _ranked(kept, size, max(expected - margin, 0), spare)[0]
+    high = _ranked(kept, size, min(expected + margin, size - 1), spare)[0]
+    return _keep_between(values, n, center, low, high, kept)
+
+
 @inlined
-def median(values: Doubles, n: int, spare: Doubles) -> float:
-    """The median of the first n values."""
-    low, high = ranked(values, n, (n - 1) // 2, spare)
+def ranked(values: Doubles, n: int, center: float | None, rank: int, spare: Doubles) -> tuple[float, float]:
+    """The value of the given rank (from 0) among the first n, and the next one up (inf after the last).
+
+    With a `center`, the absolute deviations from it are ranked instead. `spare` is three rows as long as `values`.
+    """
+    kept = spare[2]
+    if n >= _LONG:
+        below, inside = _narrow(values, n, center, rank, spare)
+        if below <= rank < below + inside - 1:
+            return _ranked(kept, inside, rank - below, spare)
+    if center is None:
+        return _ranked(values, n, rank, spare)
+    for i in range(0, n, LANES):
+        store(kept, i, _folded(load(values, i, LANES), center))
+    return _ranked(kept, n, rank, spare)
+
+
+@inlined
+def median(values: Doubles, n: int, center: float | None, spare: Doubles) -> float:
+    """The median of the first n values, or of their absolute deviations from a `center`."""
+    low, high = ranked(values, n, center, (n - 1) // 2, spare)
     return low if n % 2 else 0.5 * low + 0.5 * high
 
 
 @kernel
 def find_ranked(values: Doubles, n: int, rank: int, spare: Doubles) -> tuple[float, float]:
     """`ranked`, for Python."""
-    return ranked(values, n, rank, spare)
+    return ranked(values, n, None, rank, spare)

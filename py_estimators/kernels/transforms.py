@@ -44,18 +44,6 @@ def rotate(columns: Doubles, start: int, stop: int, matrix: Doubles, held: Doubl
 
 
 @kernel
-def sums_and_differences(columns: Doubles, n: int, scales: Doubles, pairs: np.ndarray, out: Doubles) -> None:
-    """For pair i of columns, each divided by its scale, write their sum to out[2i] and difference to out[2i + 1]."""
-    for i in range(len(pairs)):
-        j, k = pairs[i, 0], pairs[i, 1]
-        inverse_j, inverse_k = 1.0 / scales[j], 1.0 / scales[k]
-        for row in range(0, n, LANES):
-            one, other = load(columns, (j, row), LANES) * inverse_j, load(columns, (k, row), LANES) * inverse_k
-            store(out, (2 * i, row), one + other)
-            store(out, (2 * i + 1, row), one - other)
-
-
-@kernel
 def restore_units(
     mean: Doubles, covariance: Doubles, factor: float, origin: Doubles, unit: Doubles, out: Doubles
 ) -> int:

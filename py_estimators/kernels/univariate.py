@@ -1,7 +1,7 @@
 """Location and scale of many samples at once. Each row of `samples` is one sample of n values.
 
 A kernel writes locations to out[0] and scales, without their consistency constants, to out[1].
-`scratch` has three rows.
+`scratch` has four rows.
 """
 
 import math
@@ -11,32 +11,30 @@ import numpy as np
 from .buffers import Doubles, Integers
 from .jit import inlined, inner, kernel
 from .selection import median, ranked
-from .simd import LANES, count, first, full, load, magnitude, peek, store, total, where
+from .simd import LANES, count, first, full, load, peek, store, total, where
 
 TAU_LOCATION_CUTOFF = 4.5
 TAU_SCALE_CUTOFF = 3.0
 
 
-@inlined
-def _deviations(sample: Doubles, n: int, scratch: Doubles) -> float:
-    """Write the absolute deviations from the median to scratch[0], and return the median."""
-    center = median(sample, n, scratch[1:])
-    for i in range(0, n, LANES):
-        store(scratch, (0, i), magnitude(load(sample, i, LANES) - center))
-    return center
+@kernel
+def medians(samples: Doubles, n: int, scratch: Doubles, out: Doubles) -> None:
+    for s in range(len(samples)):
+        out[s] = median(samples[s], n, None, scratch)
 
 
 @kernel
 def ranked_deviations(samples: Doubles, n: int, rank: int, scratch: Doubles, out: Doubles) -> None:
     """The median and the absolute deviation of the given rank; out[2] is the scale to work in, never zero."""
     for s in range(len(samples)):
-        out[0, s] = _deviations(samples[s], n, scratch)
-        out[1, s] = out[2, s] = ranked(scratch[0], n, rank, scratch[1:])[0]
-        if out[1, s] == 0.0:
+        sample = samples[s]
+        out[0, s] = center = median(sample, n, None, scratch)
+        out[1, s] = out[2, s] = ranked(sample, n, center, rank, scratch)[0]
+        if out[1, s] == 0.0:  # the median of the deviations that are not zero
             zeros = 0
-            for i in range(0, n, LANES):
-                zeros += count(first(n - i, LANES) & (load(scratch, (0, i), LANES) <= 0.0))
-            out[2, s] = 1.0 if zeros == n else ranked(scratch[0], n, (zeros + n - 1) // 2, scratch[1:])[0]
+            for i in range(n):
+                zeros += peek(sample, i) == center
+            out[2, s] = 1.0 if zeros == n else ranked(sample, n, center, (zeros + n - 1) // 2, scratch)[0]
 
 
 @inlined
@@ -59,15 +57,44 @@ def _tau(sample: Doubles, n: int, center: float, deviation: float) -> tuple[floa
     return center + shift * deviation, deviation * math.sqrt(total(squares) / n)
 
 
+@inner
+def _mad_or_tau(sample: Doubles, n: int, to_tau: bool, scratch: Doubles) -> tuple[float, float]:
+    center = median(sample, n, None, scratch)
+    deviation = median(sample, n, center, scratch)
+    return _tau(sample, n, center, deviation) if to_tau and 1e-308 < deviation < np.inf else (center, deviation)
+
+
 @kernel
 def median_deviations(samples: Doubles, n: int, to_tau: bool, scratch: Doubles, out: Doubles) -> None:
     """The median and the median absolute deviation, or the τ estimates that start from them."""
     for s in range(len(samples)):
-        center = _deviations(samples[s], n, scratch)
-        deviation = median(scratch[0], n, scratch[1:])
-        if to_tau and 1e-308 < deviation < np.inf:
-            center, deviation = _tau(samples[s], n, center, deviation)
-        out[0, s], out[1, s] = center, deviation
+        out[0, s], out[1, s] = _mad_or_tau(samples[s], n, to_tau, scratch)
+
+
+@inlined
+def _combine(columns: Doubles, n: int, scales: Doubles, pairs: np.ndarray, s: int, out: Doubles) -> None:
+    """Sample s of the pairs: the sum, or for odd s the difference, of pair s // 2, each column over its scale."""
+    j, k = pairs[s // 2, 0], pairs[s // 2, 1]
+    weight_j, weight_k = 1.0 / scales[j], (1.0 - 2.0 * (s % 2)) / scales[k]
+    for row in range(0, n, LANES):
+        store(out, row, load(columns, (j, row), LANES) * weight_j + load(columns, (k, row), LANES) * weight_k)
+
+
+@kernel
+def sums_and_differences(columns: Doubles, n: int, scales: Doubles, pairs: np.ndarray, out: Doubles) -> None:
+    """All the samples of the pairs."""
+    for s in range(2 * len(pairs)):
+        _combine(columns, n, scales, pairs, s, out[s])
+
+
+@kernel
+def pair_deviations(
+    columns: Doubles, n: int, scales: Doubles, pairs: np.ndarray, to_tau: bool, scratch: Doubles, out: Doubles
+) -> None:
+    """`median_deviations` of `sums_and_differences`, one sample at a time so that it stays in the cache."""
+    for s in range(2 * len(pairs)):
+        _combine(columns, n, scales, pairs, s, scratch[3])
+        out[0, s], out[1, s] = _mad_or_tau(scratch[3], n, to_tau, scratch)
 
 
 @inner
@@ -92,7 +119,7 @@ def _ranked_gap(ordered: Doubles, n: int, rank: int, bounds: Integers, scratch: 
     The candidates for row i are its partners from left[i] up to right[i]. A sample of them gives two trial values that
     very likely bracket the answer, until few enough are left to list.
     """
-    left, right, trial, gaps = bounds[0], bounds[1], bounds[2], scratch[0]
+    left, right, trial, gaps = bounds[0], bounds[1], bounds[2], scratch[3]
     below, upto = 0, n * (n - 1) // 2
     for i in range(n):
         left[i], right[i] = i + 1, n
@@ -105,7 +132,7 @@ def _ranked_gap(ordered: Doubles, n: int, rank: int, bounds: Integers, scratch: 
             position -= right[i] - left[i]
         expected, margin, candidates = int((rank - below) / stride), int(math.sqrt(size)), upto - below
         for side in (-1, 1):
-            value = ranked(gaps, size, min(max(expected + side * margin, 0), size - 1), scratch[1:])[0]
+            value = ranked(gaps, size, None, min(max(expected + side * margin, 0), size - 1), scratch)[0]
             for limit in (value, np.nextafter(value, -np.inf)):  # the second only to pass a run of ties
                 pairs = _reach(ordered, n, limit, trial)
                 if pairs <= rank and limit < value:
@@ -121,7 +148,7 @@ def _ranked_gap(ordered: Doubles, n: int, rank: int, bounds: Integers, scratch: 
         for j in range(left[i], right[i], LANES):
             store(gaps, size + j - left[i], load(ordered, j, LANES) - peek(ordered, i))
         size += right[i] - left[i]
-    return ranked(gaps, size, rank - below, scratch[1:])[0]
+    return ranked(gaps, size, None, rank - below, scratch)[0]
 
 
 @kernel
@@ -134,15 +161,30 @@ def quartile_gaps(ordered: Doubles, n: int, bounds: Integers, scratch: Doubles, 
 
 
 @kernel
-def average_ranks(samples: Doubles, order: np.ndarray, out: Doubles) -> None:
-    """Ranks about their mean, given each sample's sorting order. Ties share their average rank."""
-    n = order.shape[1]
+def doubled_ranks(samples: Doubles, orders: np.ndarray, mask: int, ordered: Doubles, out: Integers) -> bool:
+    """Twice the ranks about their mean; ties share their average. `ordered` is scratch space.
+
+    `orders & mask` must nearly sort the samples. An insertion sort finishes that, or gives up and returns False.
+    """
+    n = orders.shape[1]
     for s in range(len(samples)):
+        order, moves_left = orders[s], n
+        for i in range(n):
+            position, place = order[i] & mask, i
+            value = peek(samples, (s, position))
+            while place and peek(ordered, place - 1) > value:
+                ordered[place], order[place] = ordered[place - 1], order[place - 1]
+                place -= 1
+            ordered[place], order[place] = value, position
+            moves_left -= i - place
+            if moves_left < 0:
+                return False
         start = 0
         while start < n:
-            value, stop = peek(samples, (s, order[s, start])), start + 1
-            while stop < n and peek(samples, (s, order[s, stop])) == value:
+            stop = start + 1
+            while stop < n and peek(ordered, stop) == peek(ordered, start):
                 stop += 1
-            for position in range(start, stop):
-                out[s, order[s, position]] = 0.5 * (start + stop - n)
+            for place in range(start, stop):
+                out[s, peek(order, place)] = start + stop - n
             start = stop
+    return True

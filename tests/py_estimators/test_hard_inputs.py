@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from awkward_inputs import check_estimate, check_input
 from scipy.special import ndtri
+from scipy.stats import rankdata
 
 from py_estimators import InputError, mcd, ogk, olive_hawkins, pca, pearson, spearman
 from py_estimators.kernels.stream import WORDS, seed_stream
@@ -227,3 +228,11 @@ def test_three_hundred_columns_fit_in_bounded_memory(estimator):
 @pytest.mark.parametrize("block", range(4))
 def test_awkward_inputs_give_a_valid_estimate_or_our_own_error(block):
     assert sum(check_input(number)["estimate"] for number in range(100 * block, 100 * block + 100)) > 300
+
+
+@pytest.mark.parametrize("offset", [0, 1e6, 1e11, 1e15])
+def test_ranks_tell_values_apart_to_their_last_bit(offset):
+    data = gaussian(3000, 3) + offset
+    data[:50, 0], data[50:100, 0] = 0.0, -0.0
+    expected = np.corrcoef(rankdata(data, axis=0), rowvar=False)
+    np.testing.assert_allclose(spearman(data).correlation, expected, rtol=0, atol=1e-14)

@@ -15,12 +15,12 @@ SHAPES = {
 
 
 @pytest.mark.parametrize("shape", SHAPES)
-@pytest.mark.parametrize("n", [1, 2, 15, 16, 17, 31, 100, 333, 5000])
+@pytest.mark.parametrize("n", [1, 2, 15, 16, 17, 31, 100, 333, 9000])
 def test_every_rank_and_its_successor_agree_with_sorting(shape, n):
     values = aligned(padded(n))
     values[:] = np.nan  # what lies past the data must not matter
     values[:n] = SHAPES[shape](np.random.default_rng(n), n)
     ordered = np.append(np.sort(values[:n]), np.inf)
-    spare = aligned(2, padded(n))
+    spare = aligned(3, padded(n))
     for rank in range(n):
         assert find_ranked(values, n, rank, spare) == (ordered[rank], ordered[rank + 1])
