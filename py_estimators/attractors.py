@@ -9,10 +9,11 @@ from . import threads
 from .errors import check_choice, check_integer
 from .estimate import Estimate, Factors
 from .kernels.buffers import Doubles
+from .kernels.concentration import TIED
 from .quantiles import OUTLIER_LEVEL, chi2_quantile
 from .sample import as_sample
 from .scatter import Scatter, as_estimate
-from .standardized import Standardized, make_fit, step_cost
+from .standardized import Booleans, Standardized, make_fit, step_cost
 
 VARIANTS = ("fch", "rfch", "rmvn", "mba", "rmba")
 MAX_STEPS = 10_000
@@ -52,23 +53,32 @@ def olive_hawkins(X: Any, *, variant: str = "rfch", n_steps: int = 5) -> Estimat
     )
 
 
-def _choose_attractor(data: Standardized, steps: int, by_location: bool) -> tuple[str, tuple[Scatter, np.ndarray]]:
+def _choose_attractor(data: Standardized, steps: int, by_location: bool) -> tuple[str, tuple[Scatter, Booleans]]:
     """The name of the chosen attractor, with its scatter and rows."""
     n, p = data.n, data.p
     weights = (data.unit / data.unit.max()) ** 2  # the median ball is round in the data's own units
-    radii = data.distances(make_fit(np.zeros(p), weights))
-    inner, outer = data.middle(radii)
+    ball, radius = _median_ball(data, weights)
     (dgk_determinant, dgk), (ball_determinant, ball) = threads.run(
         lambda start: data.concentrate(start, (n + 1) // 2, steps, keep_ties=True),
-        [np.ones(n, bool), radii <= inner],
+        [np.ones(n, bool), ball],
         cost=n * step_cost(p) * steps,
     )
     if not ball_determinant < dgk_determinant:
         scatter = Scatter.of_rows(data, dgk)
-        radius = (math.sqrt(inner) + math.sqrt(outer)) / 2
         if not by_location or math.sqrt(scatter.mean**2 @ weights) <= radius:
             return "dgk", (scatter, dgk)
     return "median_ball", (Scatter.of_rows(data, ball), ball)
+
+
+def _median_ball(data: Standardized, weights: Doubles) -> tuple[Booleans, float]:
+    """The rows within the median Euclidean distance of the origin, and that distance."""
+    squares, rank = data.distances(make_fit(np.zeros(data.p), weights)), (data.n - 1) // 2
+    inner, outer = data.ranked(squares, rank)
+    if outer <= inner * TIED:  # rounded data often tie here: settle it as R does, by summing in extended precision
+        close = (squares <= inner * TIED) & (inner <= squares * TIED)
+        squares[close] = (data.columns[:, close] ** 2 * weights[:, None]).sum(axis=0, dtype=np.longdouble)
+        inner, outer = data.ranked(squares, rank)
+    return squares <= inner, (math.sqrt(inner) + math.sqrt(inner if data.n % 2 else outer)) / 2
 
 
 def _scale_to_median(scatter: Scatter, level: float) -> tuple[float, Doubles]:

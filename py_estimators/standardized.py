@@ -96,13 +96,9 @@ class Standardized:
         """The value of a rank (from 0) in what `distances` returned, and the next one up."""
         return find_ranked(distances, self.n, rank, scratch_rows(self.n, 3))
 
-    def middle(self, distances: Doubles) -> tuple[float, float]:
-        """The two middle values; the same one twice if n is odd."""
-        low, high = self.ranked(distances, (self.n - 1) // 2)
-        return low, low if self.n % 2 else high
-
     def median(self, distances: Doubles) -> float:
-        return sum(self.middle(distances)) / 2
+        low, high = self.ranked(distances, (self.n - 1) // 2)
+        return low if self.n % 2 else (low + high) / 2
 
     def nearest(self, distances: Doubles, size: int) -> Booleans:
         """The `size` rows of least distance; among equals, the earlier ones."""

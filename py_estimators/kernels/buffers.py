@@ -30,7 +30,7 @@ def _prepare(memory: Doubles) -> int:
     """Zero the slack, and return how many bytes there are before the first whole cache line."""
     for i in range(len(memory) - _SLACK - _LINE, len(memory)):
         memory[i] = 0.0
-    return -np.int64(memory.ctypes.data) % (8 * _LINE)
+    return -np.int64(memory.ctypes.data).item() % (8 * _LINE)
 
 
 def aligned(*shape: int) -> Doubles:

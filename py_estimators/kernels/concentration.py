@@ -13,6 +13,7 @@ from .simd import TILE, count, counting, first, from_bits, load, pack, peek, sto
 
 Members = NDArray[np.unsignedinteger]  # a set of rows: one word a tile, one bit a row
 
+TIED = 1 + 1e-13  # distances within this ratio are equal but for rounding
 _WORD = np.dtype(f"u{TILE // 8}")
 _FAR = 1e3  # in robust scales: rows beyond this can drown the others in rounding
 _MOST_CANCELLATION = 64.0  # moments that shrank by more than this are summed afresh
@@ -162,7 +163,9 @@ def _choose_nearest(n: int, size: int, keep_ties: bool, work: Work) -> tuple[int
     """Make the subset the `size` rows of least distance. Lists and counts the rows that enter and leave."""
     distances = work.distances
     limit, following = ranked(distances, n, None, size - 1, work.spare)
-    if following == limit and not keep_ties:  # among equally distant rows, the earlier ones stay
+    if keep_ties:
+        limit *= TIED
+    elif following == limit:  # among equally distant rows, the earlier ones stay
         room = size
         for row in range(0, n, TILE):
             room -= count(first(n - row, TILE) & (load(distances, row, TILE) < limit))
