@@ -10,6 +10,7 @@ from typing import Any
 
 import jinja2
 
+from harness.causes.model import Explanation
 from harness.comparison import digits_of
 from harness.errors import UsageError
 from harness.fields import DISCRETE
@@ -70,6 +71,7 @@ def templates() -> jinja2.Environment:
         "sci": sci,
         "figure": figure,
         "digits": digits,
+        "findings": lambda cause: Explanation.model_validate(cause).findings,
         "thousands": thousands,
     }
     environment.globals |= {"MEANINGS": MEANINGS, "DISCRETE": DISCRETE, "DEFAULT_TOLERANCE": DEFAULT.value}

@@ -83,7 +83,7 @@ class _Diagnosis:
         if not explained and not self._helps(left, failed):
             return {}
         others = [" ".join(cause.text for cause in causes if cause not in readings[0]) for causes in readings[1:]]
-        notes = tuple(f"The fields offered fit this reading equally: {text}" for text in others[:2] if text)
+        notes = tuple(f"This would fit the fields offered equally well: {text}" for text in others[:2] if text)
         return {"causes": readings[0], "explained": explained, "error_after": _largest(left), "notes": notes}
 
     @staticmethod

@@ -28,11 +28,15 @@ class Explanation(BaseModel):
     notes: tuple[str, ...] = ()
 
     @property
-    def summary(self) -> str:
+    def findings(self) -> list[str]:
         parts = [f"First differs at: {self.first_stage}."] if self.first_stage else []
         parts += [cause.text for cause in self.causes]
         if self.explained:
             parts.append(f"Allowing for this leaves an error of {self.error_after:.1e}.")
         else:
             parts.append("The rest is unexplained." if self.causes else "Unexplained: no known cause removes it.")
-        return " ".join([*parts, *self.notes])
+        return [*parts, *self.notes]
+
+    @property
+    def summary(self) -> str:
+        return " ".join(self.findings)
