@@ -23,6 +23,8 @@ def check_flag(name: str, value: object) -> None:
 
 
 def check_integer(name: str, value: object, least: int, most: int) -> int:
+    if isinstance(value, float) and value.is_integer():  # 1e4, as one writes in R
+        value = int(value)
     if isinstance(value, bool) or not isinstance(value, int | numbers.Integral) or not least <= int(value) <= most:
         raise InputError(f"{name} must be a whole number from {least:,} to {most:,}, not {value!r}")
     return int(value)

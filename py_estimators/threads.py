@@ -3,6 +3,7 @@
 Work is cut into pieces by its size alone, so results do not depend on the thread count.
 """
 
+import contextlib
 import functools
 import operator
 import os
@@ -69,7 +70,10 @@ def run(task: Callable[[Item], Result], items: Sequence[Item], cost: float = PIE
             _in_task.now = False
             waiting.clear()  # an error or Ctrl-C stops the other threads too
 
-    helpers = [_pool(os.getpid(), threads - 1).submit(work) for _ in range(min(threads, len(items)) - 1)]
+    helpers = []
+    with contextlib.suppress(RuntimeError):  # once the main thread has ended, a pool takes no more work
+        for _ in range(min(threads, len(items)) - 1):
+            helpers.append(_pool(os.getpid(), threads - 1).submit(work))
     work()
     for helper in helpers:
         if not helper.cancel():

@@ -1,4 +1,6 @@
 import multiprocessing
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -49,6 +51,18 @@ def test_calls_from_threads_and_forked_processes():
         assert list(threads.map(wide_objective, range(6))) == expected
     with multiprocessing.get_context("fork").Pool(2) as processes:
         assert processes.map_async(wide_objective, range(6)).get(60) == expected
+
+
+def test_a_thread_can_fit_after_the_main_one_has_ended():
+    script = """
+import threading, numpy as np
+from py_estimators import mcd
+def fit():
+    threading.main_thread().join()
+    print(mcd(np.random.default_rng(0).normal(size=(700, 40))).h)
+threading.Thread(target=fit).start()
+"""
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "370\n"
 
 
 def test_the_count_comes_from_the_call_then_the_environment(monkeypatch):
