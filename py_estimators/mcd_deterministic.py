@@ -35,9 +35,10 @@ def best_window(data: Standardized, h: int) -> Booleans:
 def deterministic_mcd(data: Standardized, h: int, scale: str) -> Booleans:
     """The best of the subsets that six robust starts converge to."""
     scales = _positive_scales(scale, data.rows.by_column, data.n)
+    scratch = threads.once_a_thread(lambda: aligned(*data.rows.by_column.shape))
 
     def converge(shape: Doubles) -> tuple[float, Booleans]:
-        return data.concentrate(_central_rows(data, scales, shape, h, scale), h, MAX_STEPS)
+        return data.concentrate(_central_rows(data, scales, shape, h, scale, scratch()), h, MAX_STEPS)
 
     cost = data.n * (data.p * SCALE_COSTS[scale] + 20 * step_cost(data.p))
     return min(threads.run(converge, _six_shapes(data, scales, scale), cost), key=lambda outcome: outcome[0])[1]
@@ -48,8 +49,8 @@ def _six_shapes(data: Standardized, scales: Doubles, scale: str) -> list[Doubles
     n, p, columns = data.n, data.p, data.rows.by_column
     inverse = 1 / scales[:, None]
     ranks = centred_ranks(columns, n)
-    norms = np.sqrt(data.distances(make_fit(np.zeros(p), scales**-2.0)))
-    inner_half = data.nearest(norms, (n + 1) // 2)
+    norms = data.distances(make_fit(np.zeros(p), scales**-2.0))
+    inner_half = data.nearest(np.sqrt(norms, out=norms), (n + 1) // 2)
     norms[norms == 0] = 1.0
     # The normal score of each doubled rank. They are symmetric, and negative ranks index from the end.
     upper = special.ndtri((np.arange(n + 1, 2 * n + 1) / 2 - 1 / 3) / (n + 1 / 3))
@@ -70,11 +71,13 @@ def _six_shapes(data: Standardized, scales: Doubles, scale: str) -> list[Doubles
     ]
 
 
-def _central_rows(data: Standardized, scales: Doubles, shape: Doubles, h: int, scale: str) -> Booleans:
+def _central_rows(
+    data: Standardized, scales: Doubles, shape: Doubles, h: int, scale: str, scratch: Doubles
+) -> Booleans:
     """The h rows nearest to a robust centre, measured along the eigenvectors of `shape` in robust scales."""
     n, p, columns = data.n, data.p, data.rows.by_column
     axes = np.linalg.eigh(shape)[1]
-    projected = data.project(columns, axes / scales[:, None], aligned(*columns.shape))
+    projected = data.project(columns, axes / scales[:, None], scratch)
     sphered = data.project(projected, axes.T / _positive_scales(scale, projected, n)[:, None], projected)
     center = np.empty(p)
     medians(sphered, n, scratch_rows(n, 3), center)

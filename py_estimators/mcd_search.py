@@ -14,6 +14,7 @@ from .standardized import Booleans, Standardized, step_cost
 
 MAX_STARTS = 100_000_000
 _KEPT = 10
+_PATIENCE = 16  # pieces that run alone after a wrong guess
 _EXHAUSTIVE_UP_TO = {2: 22, 3: 17, 4: 15, 5: 14}  # p: n
 _NO_COMBINATION = np.empty(0, np.int32)
 
@@ -80,24 +81,23 @@ def _search(rows: Rows, size: int, starts: int, source: Source) -> Best:
         return moved, best
 
     # Pieces are long, so that guessing is cheap beside them.
-    pieces = [stop - start for start, stop in threads.spans(starts, START_STEPS * n * step_cost(p) / 2)][::-1]
-    best = None
-    while pieces:
-        wave = [(pieces[-1], _copy(source))]
-        for count in (
-            pieces[-2 : -8 * threads.get_threads() : -1] if len(pieces) > 1 and threads.get_threads() > 1 else ()
-        ):
-            guess = _copy(wave[-1][1])
-            skip_starts(n, p, wave[-1][0], guess, workspace(n, p))
-            wave.append((count, guess))
-        for (_, guess), (moved, found) in zip(wave, threads.run(try_piece, wave), strict=True):
-            if guess is not wave[0][1] and not np.array_equal(guess.stream, source.stream):
+    counts = [stop - start for start, stop in threads.spans(starts, START_STEPS * n * step_cost(p) / 2)]
+    width = threads.get_threads() if len(counts) > 1 else 1
+    found: list[Best] = []
+    done, confidence = 0, width  # how many pieces to try at once: it grows while the guesses hold
+    while done < len(counts):
+        ahead = counts[done : done + max(min(confidence, 16 * (width - 1)), 1)]
+        guesses = [_copy(source)]
+        for count in ahead[:-1]:
+            guesses.append(_copy(guesses[-1]))
+            skip_starts(n, p, count, guesses[-1], workspace(n, p))
+        for i, (moved, best) in enumerate(threads.run(try_piece, list(zip(ahead, guesses, strict=True)))):
+            if i and not np.array_equal(guesses[i].stream, source.stream):
+                confidence = -_PATIENCE
                 break
             source.stream[:], source.combination[:] = moved
-            best = _merged([best, found]) if best else found
-            pieces.pop()
-    assert best is not None
-    return best
+            found, done, confidence = [_merged([*found, best])], done + 1, confidence + 1
+    return found[0]
 
 
 def _refine(rows: Rows, size: int, steps: int, fits: Doubles) -> Best:

@@ -76,8 +76,8 @@ def mcd(
             raise InputError(f"subset must have h = {h} rows, not {len(subset)}")
     elif h == n:
         chosen = np.ones(n, bool)
-    elif len(data.constant):
-        chosen = data.columns[data.constant[0]] == 0.0
+    elif data.deviation[most_tied := data.deviation.argmin()] == 0:
+        chosen = data.columns[most_tied] == 0.0
     elif p == 1:
         chosen = best_window(data, h)
     elif start is not None:

@@ -11,9 +11,10 @@ from .estimate import Estimate, ExactFit
 from .kernels.buffers import Doubles, aligned, padded
 from .kernels.fitting import moment_shape, sum_moments, summarize
 from .kernels.transforms import FARTHEST, restore_units
+from .kernels.univariate import ZERO_VARIANCE
 from .quantiles import chi2_quantile
 from .sample import Sample
-from .standardized import ZERO_VARIANCE, Booleans, Standardized, as_columns, make_fit, step_cost
+from .standardized import Booleans, Standardized, as_columns, make_fit
 
 _ILL_CONDITIONED = 1e-7  # a column's unexplained share below which moments lose too many digits
 
@@ -49,7 +50,7 @@ def hyperplane_through(rows: Doubles) -> Hyperplane | None:
     return Hyperplane(normal, anchor, max(10 * thickness, 1e-9), max(thickness / np.sqrt(size), 1e-13))
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Metric:
     """All that it takes to measure squared distances from an estimate."""
 
@@ -93,7 +94,7 @@ class Scatter:
             sum_moments(data.rows.by_row, chosen, *span, np.empty(padded(span[1] - span[0]), np.int32), moments)
             return moments
 
-        moments = threads.add_up(moments_of, data.spans(step_cost(p)))
+        moments = threads.add_up(moments_of, data.spans)
         mean, covariance, fit = np.empty(p), np.empty((p, p)), np.zeros((p + 2, shape[1]))
         size, log_determinant, unexplained = summarize(
             moments, data.rows.floors, np.empty(shape), fit, mean, covariance
@@ -131,8 +132,9 @@ class Scatter:
         return self.metric(factor).distances(self.data)
 
     def restored(self, sample: Sample, factor: float) -> tuple[Doubles, Doubles, Doubles]:
-        if self.covariance.trace() > 1e-10 * FARTHEST**2:  # it rests on values that were cut
-            raise out_of_range(sample, int(self.covariance.diagonal().argmax()))
+        widest = int(self.covariance.diagonal().argmax())
+        if self.covariance[widest, widest] > 1e-10 * FARTHEST**2:  # it rests on values that were cut
+            raise out_of_range(sample, widest)
         return in_data_units(sample, self.mean, self.covariance, factor, self.data.origin, self.data.unit)
 
     def exact_fit(self, sample: Sample) -> ExactFit | None:

@@ -5,16 +5,14 @@ from numpy.typing import NDArray
 
 from . import threads
 from .kernels.buffers import Doubles, aligned, padded, scratch_rows
-from .kernels.concentration import Rows, as_booleans, as_members, choose_nearest, take_steps, workspace
+from .kernels.concentration import Rows, as_booleans, as_members, take_steps, workspace
 from .kernels.fitting import measure_rows, moment_shape
 from .kernels.selection import find_ranked
 from .kernels.simd import TILE
 from .kernels.transforms import rotate, standardize
-from .kernels.univariate import ranked_deviations
+from .kernels.univariate import locate_columns
 
 Booleans = NDArray[np.bool_]
-
-ZERO_VARIANCE = 1e-12  # of a column's squared robust scale
 
 
 def as_columns(values: Doubles) -> Doubles:
@@ -39,37 +37,34 @@ class Standardized:
     def __init__(self, columns: Doubles, n: int, origin: Doubles, unit: Doubles, floors: Doubles) -> None:
         """Takes over `columns`. `floors` has the variance that counts as zero in each, after scaling."""
         self.n, self.p, self.origin, self.unit = n, len(columns), origin, unit
-        self.constant: NDArray[np.intp] = np.empty(0, np.intp)
+        self.deviation = unit
+        self.spans = threads.spans(n, step_cost(self.p), TILE * self.p)  # the pieces of a pass over the rows
         self.rows = rows = Rows(aligned(n, self.p + 1), columns, floors[::-1].copy())
-        threads.run(lambda span: standardize(columns, *span, origin, unit, rows.by_row), self.spans(2 * self.p))
+        threads.run(lambda span: standardize(columns, *span, origin, unit, rows.by_row), self.spans)
 
     @classmethod
     def robustly(cls, values: Doubles, h: int) -> "Standardized":
         """Centre on the medians and scale by about the h-th smallest absolute deviation.
 
-        `constant` lists the columns where that is zero.
+        `deviation` has that for each column. It is zero where h values are equal.
         """
         n, p = values.shape
         columns, scratch = as_columns(values), threads.once_a_thread(lambda: scratch_rows(n, 3))
 
         def locate(span: tuple[int, int]) -> Doubles:
-            out = np.empty((3, span[1] - span[0]))
-            ranked_deviations(columns[span[0] : span[1]], n, h - 1, scratch(), out)
+            out = np.empty((4, span[1] - span[0]))
+            locate_columns(columns[span[0] : span[1]], n, h - 1, scratch(), out)
             return out
 
-        origin, deviation, scale = threads.gather(locate, threads.spans(p, 2 * n), axis=1)
-        fraction, exponent = np.frexp(np.minimum(np.maximum(scale, 1e-300), 1e300))
-        data = cls(columns, n, origin, np.ldexp(1.0, exponent), ZERO_VARIANCE * fraction * fraction)
-        data.constant = (deviation == 0.0).nonzero()[0]
+        origin, unit, floors, deviation = threads.gather(locate, threads.spans(p, 2 * n), axis=1)
+        data = cls(columns, n, origin, unit, floors)
+        data.deviation = deviation
         return data
 
     @property
     def columns(self) -> Doubles:
         """The standardised values, p by n."""
         return self.rows.by_column[:, : self.n]
-
-    def spans(self, row_cost: float) -> list[tuple[int, int]]:
-        return threads.spans(self.n, row_cost, TILE * self.p)
 
     def take(self, positions: np.ndarray) -> Rows:
         """Some of the rows, in the order given."""
@@ -80,16 +75,13 @@ class Standardized:
     def distances(self, fit: Doubles, columns: Doubles | None = None) -> Doubles:
         """Squared distances from a fit, of the data or of other columns of the same shape."""
         source, out = self.rows.by_column if columns is None else columns, aligned(padded(self.n))
-        threads.run(
-            lambda span: measure_rows(source, *span, fit, scratch_rows(TILE, self.p), out),
-            self.spans(step_cost(self.p)),
-        )
+        threads.run(lambda span: measure_rows(source, *span, fit, scratch_rows(TILE, self.p), out), self.spans)
         return out[: self.n]
 
     def project(self, columns: Doubles, matrix: Doubles, out: Doubles) -> Doubles:
         """Multiply the data in `columns` by a square matrix, into `out`."""
-        matrix, spans = np.ascontiguousarray(matrix), self.spans(step_cost(self.p))
-        threads.run(lambda span: rotate(columns, *span, matrix, scratch_rows(TILE, self.p), out), spans)
+        matrix = np.ascontiguousarray(matrix)
+        threads.run(lambda span: rotate(columns, *span, matrix, scratch_rows(TILE, self.p), out), self.spans)
         return out
 
     def ranked(self, distances: Doubles, rank: int) -> tuple[float, float]:
@@ -101,11 +93,12 @@ class Standardized:
         return low if self.n % 2 else (low + high) / 2
 
     def nearest(self, distances: Doubles, size: int) -> Booleans:
-        """The `size` rows of least distance; among equals, the earlier ones."""
-        work = workspace(self.n, self.p)
-        work.distances[: self.n] = distances
-        choose_nearest(self.n, size, False, work)
-        return as_booleans(work.members, self.n)
+        """The `size` rows of least distance, as `distances` returned them; among equals, the earlier ones."""
+        limit, following = self.ranked(distances, size - 1)
+        chosen = distances <= limit
+        if following == limit and (surplus := np.count_nonzero(chosen) - size):
+            chosen[np.flatnonzero(distances == limit)[-surplus:]] = False
+        return chosen
 
     def concentrate(self, start: Booleans, size: int, steps: int, keep_ties: bool = False) -> tuple[float, Booleans]:
         """Concentration steps from the fit of the rows `start`. Returns the log-determinant and the last subset."""

@@ -53,7 +53,9 @@ def spans(count: int, cost: float, multiple: int = 1) -> list[tuple[int, int]]:
 
 def run(task: Callable[[Item], Result], items: Sequence[Item], cost: float = PIECE) -> list[Result]:
     """`task` of each item, on several threads if an item costs enough and this is not already such a task."""
-    if len(items) == 1 or cost < PIECE or getattr(_in_task, "now", False) or (threads := get_threads()) == 1:
+    if len(items) == 1:
+        return [task(items[0])]
+    if cost < PIECE or getattr(_in_task, "now", False) or (threads := get_threads()) == 1:
         return [task(item) for item in items]
     waiting, results = deque(enumerate(items)), {}
 

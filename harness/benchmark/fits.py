@@ -21,17 +21,18 @@ from r_bridge import RChoice, session
 Row = dict[str, Any]
 
 BUDGET = 0.15  # seconds of repeats for each matrix
+REPEATS = 7  # of a long fit; the first pays for memory that the process has never touched
 SLOW = 3.0  # seconds: a rival that takes longer is timed on the first matrix only
 TIME_LIMIT = 1800
 THREAD_SHAPES = ((10_000, 20), (100_000, 10), (1_000_000, 10), (1000, 100))
 LONG_FIT = 0.02  # seconds: from here on a second core should pay
 
 
-def seconds_of(call: Callable[[], Any], budget: float = BUDGET) -> float:
-    """The median time of a call that is repeated for about `budget` seconds."""
+def seconds_of(call: Callable[[], Any], budget: float = BUDGET, least: int = 1) -> float:
+    """The median time of a call that is repeated for about `budget` seconds, and at least `least` times."""
     times: list[float] = []
     spent = 0.0
-    while spent < budget:
+    while spent < budget or len(times) < least:
         started = time.perf_counter()
         call()
         times.append(time.perf_counter() - started)
@@ -102,18 +103,18 @@ def _time_peer(peer: Peer, job: Job, ours: list[float], matrices: list[np.ndarra
 
 def time_threads(job: Job, shape: Shape) -> Row | None:
     """One thread against two, for a fit that is long enough."""
-    call, seconds, answers = job.call(matrix(shape, 1)), {}, set()
+    call = job.call(matrix(shape, 1))
+    times: dict[int, list[float]] = {1: [], 2: []}
+    answers = set()
     try:
-        for threads in (1, 2):
+        for threads in (1, 2) * REPEATS:  # in turn, so that a busy spell hits both
             set_threads(threads)
-            answers.add(call().correlation.tobytes())
-            seconds[threads] = seconds_of(call, 1.0)
-            if seconds[1] < LONG_FIT:
-                return None
+            times[threads].append(seconds_of(lambda: answers.add(call().correlation.tobytes())))
     finally:
         set_threads(1)
-    ratio = seconds[1] / seconds[2]
-    return {"title": job.title, "shape": shape, "seconds": seconds[1], "ratio": ratio, "identical": len(answers) == 1}
+    one, two = map(statistics.median, times.values())
+    row = {"title": job.title, "shape": shape, "seconds": one, "ratio": one / two, "identical": len(answers) == 1}
+    return row if one > LONG_FIT else None
 
 
 THREADED = [(job, shape) for job in FUNCTIONS for shape in THREAD_SHAPES]

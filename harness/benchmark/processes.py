@@ -9,7 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from harness.benchmark.fits import TIME_LIMIT, Row, seconds_of
+from harness.benchmark.fits import REPEATS, TIME_LIMIT, Row, seconds_of
 from harness.benchmark.jobs import FUNCTIONS, matrix
 from r_bridge import RChoice, session
 
@@ -46,8 +46,7 @@ def _grow(position: int) -> Row:
     import resource
 
     job = FUNCTIONS[position]
-    job.call(matrix(SMALLER, 1))()  # compiles
-    smaller, large = (seconds_of(job.call(matrix(shape, 1)), 1.0) for shape in (SMALLER, LARGE))
+    smaller, large = (seconds_of(job.call(matrix(shape, 1)), 1.0, REPEATS) for shape in (SMALLER, LARGE))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     return {"title": job.title, "seconds": large, "growth": large / smaller, "megabytes": peak / 1e6}
 

@@ -220,9 +220,3 @@ def take_steps(rows: Rows, size: int, keep_ties: bool, steps: int, work: Work) -
     if fit_members(rows, work) and not steps:
         return -np.inf
     return concentrate(rows, size, keep_ties, steps, work) if steps else log_determinant_of(work.fit)
-
-
-@kernel
-def choose_nearest(n: int, size: int, keep_ties: bool, work: Work) -> None:
-    """Make the subset the `size` rows of least `work.distances`."""
-    _choose_nearest(n, size, keep_ties, work)

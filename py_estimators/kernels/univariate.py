@@ -13,6 +13,7 @@ from .jit import inlined, inner, kernel
 from .selection import median, ranked
 from .simd import LANES, count, first, full, load, peek, store, total, where
 
+ZERO_VARIANCE = 1e-12  # of a column's squared robust scale
 TAU_LOCATION_CUTOFF = 4.5
 TAU_SCALE_CUTOFF = 3.0
 
@@ -24,17 +25,22 @@ def medians(samples: Doubles, n: int, scratch: Doubles, out: Doubles) -> None:
 
 
 @kernel
-def ranked_deviations(samples: Doubles, n: int, rank: int, scratch: Doubles, out: Doubles) -> None:
-    """The median and the absolute deviation of the given rank; out[2] is the scale to work in, never zero."""
+def locate_columns(samples: Doubles, n: int, rank: int, scratch: Doubles, out: Doubles) -> None:
+    """The median; the power of two just above the absolute deviation of the given rank, as a unit; the variance that
+    counts as zero in that unit; and that deviation.
+    """
     for s in range(len(samples)):
         sample = samples[s]
-        out[0, s] = center = median(sample, n, None, scratch)
-        out[1, s] = out[2, s] = ranked(sample, n, center, rank, scratch)[0]
-        if out[1, s] == 0.0:  # the median of the deviations that are not zero
+        center = median(sample, n, None, scratch)
+        scale = deviation = ranked(sample, n, center, rank, scratch)[0]
+        if deviation == 0.0:  # take the median of the deviations that are not zero
             zeros = 0
             for i in range(n):
                 zeros += peek(sample, i) == center
-            out[2, s] = 1.0 if zeros == n else ranked(sample, n, center, (zeros + n - 1) // 2, scratch)[0]
+            scale = 1.0 if zeros == n else ranked(sample, n, center, (zeros + n - 1) // 2, scratch)[0]
+        fraction, exponent = math.frexp(min(max(scale, 1e-300), 1e300))
+        out[0, s], out[1, s] = center, math.ldexp(1.0, exponent)
+        out[2, s], out[3, s] = ZERO_VARIANCE * fraction * fraction, deviation
 
 
 @inlined
