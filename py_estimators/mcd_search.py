@@ -74,10 +74,13 @@ def _search(rows: Rows, size: int, starts: int, source: Source) -> Best:
     """
     n, p = len(rows.by_row), len(rows.floors)
 
+    # R calls a start singular below a residual variance of 1e-12, but of 1e-14 from p = 5 and 1e-16 from p = 9.
+    start_floors = rows.floors * (1.0 if p < 5 else 1e-2 if p < 9 else 1e-4)
+
     def try_piece(piece: tuple[int, Source]) -> tuple[Source, Best]:
         work, moved = workspace(n, p), _copy(piece[1])
         best = _empty_best(work)
-        try_starts(rows, size, piece[0], moved, np.empty_like(work.members), work, best)
+        try_starts(rows, size, piece[0], moved, start_floors, np.empty_like(work.members), work, best)
         return moved, best
 
     # Pieces are long, so that guessing is cheap beside them.

@@ -107,13 +107,15 @@ def skip_starts(n: int, p: int, starts: int, source: Source, work: Work) -> None
 
 
 @kernel
-def try_starts(rows: Rows, size: int, starts: int, source: Source, start: Members, work: Work, best: Best) -> None:
-    """Offer the outcome of each start to `best`. `start` is scratch space."""
+def try_starts(
+    rows: Rows, size: int, starts: int, source: Source, start_floors: Doubles, start: Members, work: Work, best: Best
+) -> None:
+    """Offer the outcome of each start to `best`. Starts have their own floors; `start` is scratch space."""
     n, p = len(rows.by_row), len(rows.floors)
     for _ in range(starts):
         _next_start(n, p, source, work)
         for taken in range(p + 1, n + 1):
-            singular = fit_members(rows, work)
+            singular = fit_members(Rows(rows.by_row, rows.by_column, start_floors), work)
             for tile in range(len(start)):
                 start[tile] = work.members[tile]
             log_determinant = concentrate(rows, size, False, 1 if singular else START_STEPS, work)
