@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 try:
     from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 except ModuleNotFoundError as error:
-    raise ModuleNotFoundError("These classes need scikit-learn: pip install 'robconform[sklearn]'") from error
+    raise ModuleNotFoundError("These classes need scikit-learn: in the project, pip install '.[sklearn]'") from error
 from sklearn.covariance import EmpiricalCovariance
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data

@@ -33,7 +33,7 @@ class RChoice:
         if not (Path(self.home) / "library" / "base").is_dir():
             raise RSetupError(f"{self.home} is not an R home. Give --r-home the folder that `R RHOME` prints.")
         if importlib.util.find_spec("rpy2") is None:
-            raise RSetupError("Your own R needs rpy2 in this Python: pip install 'robconform[r]'")
+            raise RSetupError("Your own R needs rpy2 in this Python: in the project's folder, pip install '.[r]'")
         return Path(self.home).absolute()
 
     def launch(self) -> tuple[list[str], dict[str, str]]:

@@ -42,7 +42,7 @@ def run_on_cluster(
         from distributed.client import FutureCancelledError
         from distributed.comm import get_address_host_port
     except ImportError:
-        raise UsageError("--scheduler needs Dask: pip install 'robconform[dask]'") from None
+        raise UsageError("--scheduler needs Dask: in the project's folder, pip install '.[dask]'") from None
     admit = partial(_admit_worker, software_versions(choice), choice)
     logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # it logs tracebacks of what is reported below
     try:
