@@ -1,11 +1,10 @@
 """Open a data file with the reader for its format."""
 
 import csv
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -50,7 +49,8 @@ def open_file(path: Path, options: ReadOptions) -> Cells:
         raise InputError(f"{path.name} cannot be read as a {path.suffix} file ({error}). Save it again.") from error
 
 
-def from_frame(frame: pd.DataFrame) -> Cells:
+def from_frame(frame: pd.DataFrame, last_row: int | None) -> Cells:
+    frame = frame.iloc[:last_row]
     return Cells(frame, np.arange(1, len(frame) + 1))
 
 
@@ -59,7 +59,7 @@ def _text(path: Path, options: ReadOptions) -> Cells:
 
 
 def _parquet(path: Path, options: ReadOptions) -> Cells:
-    return from_frame(pd.read_parquet(path))
+    return from_frame(pd.read_parquet(path), options.last_row)
 
 
 def _workbook(path: Path, options: ReadOptions) -> Cells:
@@ -78,26 +78,10 @@ def _workbook(path: Path, options: ReadOptions) -> Cells:
 
 
 def _r_file(path: Path, options: ReadOptions) -> Cells:
-    import rdata  # slow to import
+    from harness.userdata.r_files import tables_in  # slow to import
 
-    def dates(unit: str) -> Any:
-        return lambda values, attributes: pd.to_datetime(np.ma.filled(values.astype(float), np.nan), unit=unit)
-
-    # Without these, R's dates would arrive as plain numbers.
-    classes = {**rdata.conversion.DEFAULT_CLASS_MAP, "Date": dates("D"), "POSIXct": dates("s")}
-    with warnings.catch_warnings(action="ignore"):  # it warns of each class that it reads as its parent, such as tibble
-        content = rdata.read_rds(path, constructor_dict=classes, default_encoding=options.encoding)
-    objects = content if isinstance(content, dict) else {path.stem: content}
-    tables = {str(name): value for name, value in objects.items() if getattr(value, "ndim", 0) == 2}
-    table = _choose(tables, path, options.sheet)
-    if hasattr(table, "to_pandas"):  # a matrix with dimnames
-        table = table.to_pandas().rename_axis(index=None, columns=None)
-    frame = pd.DataFrame(table)
-    if isinstance(frame.columns, pd.RangeIndex):
-        frame.columns = [f"V{column + 1}" for column in frame.columns]
-    if frame.index.equals(pd.RangeIndex(len(frame))):
-        frame.index += 1
-    return from_frame(frame)
+    read = _choose(tables_in(path, options.encoding), path, options.sheet)
+    return from_frame(read(), options.last_row)
 
 
 def _choose(tables: Mapping[str, T], path: Path, wanted: str | None) -> T:

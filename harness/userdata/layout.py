@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -56,12 +57,18 @@ def from_text(path: Path, encoding: str, separator: str | None, header_row: int 
     if len(separator) != 1 or not separator.isascii():
         raise InputError(f"--separator must be one character, 'tab' or 'space', not {separator!r}.")
     start, names, notes = _header(_split(lines, separator), header_row, "line")
+    text = _unaligned(text) if separator == " " else text
     frame, places = _body(text.encode(), separator, start, names, last_row)
     return Cells(frame, places, "line", separator, notes)
 
 
 def _split(lines: Sequence[str], separator: str) -> Rows:
-    return list(csv.reader(lines, delimiter=separator))
+    return list(csv.reader(map(_unaligned, lines) if separator == " " else lines, delimiter=separator))
+
+
+def _unaligned(text: str) -> str:
+    """Without the spaces that line columns up: as in R's read.table, a run of them outside quotes is one separator."""
+    return re.sub(r'(?m)("[^"]*")|^ +| +(?= |$)', r"\1", text)
 
 
 def _separator(lines: Sequence[str]) -> str:

@@ -49,7 +49,7 @@ def read_table(
     if isinstance(source, str | Path):
         name, cells = Path(source).name, open_file(Path(source), options)
     else:
-        name, cells = "DataFrame", from_frame(pd.DataFrame(source))
+        name, cells = "DataFrame", from_frame(pd.DataFrame(source), options.last_row)
     frame, places = _without_empty(cells, keep_rows=not isinstance(source, str | Path))
     index = _find(frame, index, "--index") if index is not None else _label_column(frame, columns or ())
     wanted = [_find(frame, column, "--columns") for column in columns or ()]
@@ -77,7 +77,7 @@ def read_table(
     if not complete.any():
         emptiest = max(numbers, key=lambda column: np.isnan(numbers[column]).sum())
         raise InputError(f"No row is complete; {emptiest!r} lacks the most values. Leave it out with --columns.")
-    counters = [column for column, x in numbers.items() if len(x) > 9 and (np.diff(x) == 1).all() and not wanted]
+    counters = [column for column, x in numbers.items() if not wanted and _counts_rows(x)]
     return Table(
         name=name,
         values=values if complete.all() else values[complete],
@@ -90,6 +90,10 @@ def read_table(
         dropped_columns=left_out,
         notes=cells.notes + tuple(f"{c!r} counts the rows. If it is a label, give it as --index." for c in counters),
     )
+
+
+def _counts_rows(column: np.ndarray) -> bool:
+    return len(column) > 9 and bool(np.isfinite(column).all() and (np.diff(column) == 1).all())
 
 
 def _without_empty(cells: Cells, *, keep_rows: bool) -> tuple[pd.DataFrame, np.ndarray]:
@@ -129,6 +133,8 @@ def _label_column(frame: pd.DataFrame, wanted: Sequence[str]) -> str | None:
 
 
 def _is_text(column: pd.Series) -> bool:
+    if column.dtype == object:  # which can also hold lists or bytes
+        return all(types.is_scalar(cell) and not isinstance(cell, bytes) for cell in column.dropna().iloc[:SAMPLE_ROWS])
     return types.is_string_dtype(column.dtype) and not isinstance(column.dtype, pd.CategoricalDtype)
 
 

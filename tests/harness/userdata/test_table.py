@@ -48,6 +48,7 @@ SAVED_OTHERWISE = {
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "write.csv": '"","mass","temp"\n"1",1613.16,-2.5\n"2",0.25,3\n"3",12,1e-3\n',
     "write.table": '"mass" "temp"\n"1" 1613.16 -2.5\n"2" 0.25 3\n"3" 12 1e-3\n',
+    "aligned": "     mass   temp\n1 1613.16   -2.5 \n2    0.25      3\n3      12   1e-3\n",
     "id column": "ID,mass,temp\n7,1613.16,-2.5\n9,0.25,3\n4,12,1e-3\n",
     "text and dates": "site,mass,day,temp\nA,1613.16,01.02.2024,-2.5\nA,0.25,02.02.2024,3\nB,12,03.02.2024,1e-3\n",
     "dates as numbers": "mass,date,temp\n1613.16,45300,-2.5\n0.25,45301,3\n12,45309,1e-3\n",
@@ -137,21 +138,64 @@ def test_two_tables_need_a_choice(tmp_path):
     assert_clean(read_table(path, options=ReadOptions(sheet="second")))
 
 
-def test_files_that_r_wrote(tmp_path):
+@pytest.fixture
+def run_r(tmp_path):
+    def run_r(script):
+        (tmp_path / "write.R").write_text(script)
+        subprocess.run([RChoice().prepare() / "bin" / "Rscript", "--vanilla", "write.R"], cwd=tmp_path, check=True)
+
+    return run_r
+
+
+def test_files_that_r_wrote(tmp_path, run_r):
     script = """
     m <- matrix(c(1613.16, 0.25, 12, -2.5, 3, 1e-3), 3, dimnames = list(c("x", "y", "z"), c("mass", "temp")))
     d <- data.frame(m, day = Sys.Date() + 1:3, at = Sys.time() + 1:3, kind = factor(c(1, 1, 2)), ok = TRUE)
     saveRDS(m, "matrix.rds"); save(d, file = "frame.RData"); write.csv2(d[1:4], "frame.csv")
+    fit <- lm(mass ~ temp, d); f <- function(x) x; counts <- table(d$kind); save(fit, f, counts, d, file = "all.RData")
     saveRDS(data.frame(a = c(1L, NA, 3L), b = c(1, 2, 4)), "missing.rds")
     """
-    (tmp_path / "write.R").write_text(script)
-    subprocess.run([RChoice().prepare() / "bin" / "Rscript", "--vanilla", "write.R"], cwd=tmp_path, check=True)
-    for name in ("matrix.rds", "frame.RData", "frame.csv"):
+    run_r(script)
+    for name in ("matrix.rds", "frame.RData", "frame.csv", "all.RData"):
         table = read_table(tmp_path / name)
         assert_clean(table)
         assert list(table.labels) == ["x", "y", "z"]
     table = read_table(tmp_path / "missing.rds")
     assert (table.values.tolist(), list(map(str, table.labels))) == ([[1, 1], [3, 4]], ["1", "3"])
+
+
+def test_columns_of_r_that_are_not_plain_vectors(tmp_path, run_r):
+    run_r("""
+    d <- data.frame(series = ts(c(5, 6, 8), start = 2))
+    d$scaled <- scale(c(1, 2, 3)); d$m <- cbind(a = 1:3, b = 4:6); d$list <- list(1:2, 3, "x")
+    d$big <- structure(readBin(writeBin(c(7L, 0L, -2L, -1L, 0L, 1L), raw()), "double", 3), class = "integer64")
+    saveRDS(d, "odd.rds"); saveRDS(ts(cbind(a = 1:3, b = 4:6), start = 1990), "series.rds")
+    saveRDS(data.frame(a = 1:3, a = 4:6, b = 7:9, check.names = FALSE), "twice.rds")
+    """)
+    table = read_table(tmp_path / "odd.rds")
+    assert (table.columns, list(table.dropped_columns)) == (("series", "scaled", "m.a", "m.b", "big"), ["list"])
+    assert table.values.T.tolist() == [[5, 6, 8], [-1, 0, 1], [1, 2, 3], [4, 5, 6], [7, -2, 2**32]]
+    assert read_table(tmp_path / "series.rds").values.T.tolist() == [[1, 2, 3], [4, 5, 6]]
+    with pytest.raises(InputError, match="same name"):
+        read_table(tmp_path / "twice.rds")
+
+
+def test_lists_and_bytes_are_left_out(tmp_path):
+    FRAME.assign(tags=[[1], [2, 3], []], blob=b"\xff").to_parquet(tmp_path / "data.parquet")
+    assert_clean(read_table(tmp_path / "data.parquet"))
+
+
+def test_the_last_row_holds_for_every_format(tmp_path):
+    frame = pd.DataFrame([*VALUES, [9.0, 9.0]], columns=FRAME.columns)
+    frame.to_parquet(tmp_path / "data.parquet")
+    rdata.write_rds(tmp_path / "data.rds", frame)
+    for source in (frame, tmp_path / "data.parquet", tmp_path / "data.rds"):
+        assert_clean(read_table(source, options=ReadOptions(last_row=3)))
+
+
+@pytest.mark.filterwarnings("error")
+def test_infinite_cells_raise_no_warning():
+    assert read_table(np.array([[np.inf], [np.inf], *[[1.0]] * 10])).dropped.tolist() == [1, 2]
 
 
 def test_parquet_and_dataframes_keep_their_index(tmp_path):
