@@ -10,12 +10,14 @@ try:
     from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError("These classes need scikit-learn: in the project, pip install '.[sklearn]'") from error
-from sklearn.covariance import EmpiricalCovariance
+from sklearn.covariance import EmpiricalCovariance, empirical_covariance, log_likelihood
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from py_estimators import Estimate, InputError, mcd, ogk, olive_hawkins, pca
+from py_estimators.labelled import with_labels
 from py_estimators.mcd_factors import alpha_for_size
+from py_estimators.sample import as_sample
 
 __all__ = ["MCD", "OGK", "OliveHawkins", "RobustPCA"]
 
@@ -36,6 +38,11 @@ class _Base(BaseEstimator):
         checks = {"dtype": np.float64, "ensure_all_finite": False, "ensure_min_samples": 2 if fitting else 1}
         return validate_data(self, X, reset=fitting, skip_check_array=ready, **checks)
 
+    def _training_rows(self, X: Any) -> Any:
+        """A DataFrame stays one, so that the whole result and its plots have the labels."""
+        rows = self._rows(X, fitting=True)
+        return with_labels(rows, X.index, X.columns) if hasattr(X, "iloc") else rows
+
 
 class _Covariance(_Base, EmpiricalCovariance):
     """MinCovDet's attributes and EllipticEnvelope's methods over an `Estimate`."""
@@ -46,7 +53,7 @@ class _Covariance(_Base, EmpiricalCovariance):
         raise NotImplementedError
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:
-        self.estimate_ = fit = self._estimate(self._rows(X, fitting=True))
+        self.estimate_ = fit = self._estimate(self._training_rows(X))
         self.location_ = np.array(fit.center)
         self.covariance_ = np.array(fit.covariance)
         self.raw_location_ = np.array(fit.raw_center)
@@ -72,6 +79,11 @@ class _Covariance(_Base, EmpiricalCovariance):
         """Squared robust distances."""
         X = self._rows(X, fitting=False)
         return np.array(self.estimate_.mahalanobis(X))
+
+    def score(self, X_test: ArrayLike, y: None = None) -> float:
+        """The mean Gaussian log-likelihood of the complete rows."""
+        offsets = as_sample(self._rows(X_test, fitting=False)).values - self.location_
+        return float(log_likelihood(empirical_covariance(offsets, assume_centered=True), self.get_precision()))
 
     def score_samples(self, X: ArrayLike) -> np.ndarray:
         return -self.mahalanobis(X)
@@ -198,18 +210,18 @@ class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Base):
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:
         estimator = self.estimator._estimate if isinstance(self.estimator, _Covariance) else self.estimator or mcd
-        if not callable(estimator):
+        if not callable(estimator) or isinstance(estimator, type):
             raise InputError(f"estimator must be MCD(), OGK(), OliveHawkins() or a function; got {estimator!r}.")
-        rows = self._rows(X, fitting=True)
+        rows = self._training_rows(X)
         self.result_ = result = pca(
             rows, estimator=estimator, k=self.n_components, standardize=self.standardize, quantile=self.quantile
         )
         self.n_components_ = self._n_features_out = result.k
         self.mean_ = np.array(result.center)
-        self.scale_ = np.ones(rows.shape[1]) if result.scale is None else np.array(result.scale)
+        self.scale_ = np.array(result.scale)
         self.components_ = np.array(result.components).T
         self.explained_variance_ = np.array(result.eigenvalues)
-        self.explained_variance_ratio_ = np.array(result.explained_variance_ratio)[: result.k]
+        self.explained_variance_ratio_ = np.array(result.explained_variance_ratio)
         return self
 
     def transform(self, X: ArrayLike) -> np.ndarray:

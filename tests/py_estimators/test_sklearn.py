@@ -3,6 +3,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import multivariate_normal
 from sklearn.covariance import MinCovDet
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -81,3 +82,21 @@ def test_inverse_transform(standardize):
 
 def test_grid_search():
     assert np.isfinite(GridSearchCV(MCD(), {"alpha": [0.5, 0.9]}, cv=2).fit(X).best_score_)
+
+
+def test_the_score_leaves_out_incomplete_rows_as_the_fit_does():
+    model, holed = MCD().fit(X), np.vstack([X, [1, 2, np.nan, 4]])
+    with pytest.warns(DroppedRowsWarning):
+        score = model.score(holed)
+    assert score == pytest.approx(multivariate_normal(model.location_, model.covariance_).logpdf(X).mean())
+
+
+def test_whole_results_keep_a_frames_labels():
+    pd.testing.assert_series_equal(MCD().fit(FRAME).estimate_.distances, mcd(FRAME).distances)
+    pd.testing.assert_frame_equal(RobustPCA(2).fit(FRAME).result_.loadings, pca(FRAME, k=2).loadings)
+
+
+@pytest.mark.parametrize("estimator", [MCD, MinCovDet()])
+def test_robust_pca_names_the_estimators_that_it_takes(estimator):
+    with pytest.raises(InputError, match=r"must be MCD\(\)"):
+        RobustPCA(estimator=estimator).fit(X)
