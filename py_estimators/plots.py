@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from scipy.special import chdtri
 
 from py_estimators import Estimate, InputError, PCAResult, pearson
+from py_estimators.sample import Sample, as_new_rows
 
 __all__ = ["distance_plot", "flagged_scatter", "loadings_plot", "outlier_map", "scree_plot", "tolerance_ellipse"]
 
@@ -20,10 +21,8 @@ _LABELLED = 6
 
 def distance_plot(estimate: Estimate, X: ArrayLike, *, ax: Axes | None = None) -> Axes:
     """Robust against classical distances. Rows in the top left are outliers that the classical estimate masks."""
-    data = _fitted_data(estimate, X)
-    used = np.asarray(estimate.used)
-    classical = np.full(len(data), np.nan)
-    classical[used] = np.sqrt(pearson(data[used]).distances)
+    sample = _fitted_sample(estimate, X)
+    classical = sample.spread(np.sqrt(pearson(sample.values).distances), np.nan)
     robust = np.sqrt(np.asarray(estimate.distances))
     cutoff = np.sqrt(np.asarray(estimate.cutoff)).item()
     ax = flagged_scatter(classical, robust, estimate.outliers, labels=estimate.index, cutoffs=(cutoff, cutoff), ax=ax)
@@ -36,19 +35,19 @@ def tolerance_ellipse(
     estimate: Estimate, X: ArrayLike, *, columns: Sequence[Any] = (0, 1), level: float = 0.975, ax: Axes | None = None
 ) -> Axes:
     """Two columns, by name or position, with the robust and the classical ellipse that should hold `level` of them."""
-    data = _fitted_data(estimate, X)
-    names = _names(estimate, data.shape[1])
+    sample = _fitted_sample(estimate, X)
+    names = _names(estimate, len(estimate.center))
     known = list(range(len(names)) if estimate.columns is None else estimate.columns)
     pair = [known.index(column) if column in known else column for column in columns]
     if len(set(pair)) != 2 or len(pair) != 2 or not all(column in range(len(names)) for column in pair):
         raise InputError(f"columns must be two of the data's columns, by name or position; got {columns!r}.")
     if not 0 < level < 1:
         raise InputError(f"level must lie between 0 and 1; got {level!r}.")
-    x, y = data[:, pair].T
+    x, y = sample.spread(sample.values[:, pair], np.nan).T
     ax = flagged_scatter(x, y, estimate.outliers, labels=estimate.index, rank=estimate.distances, ax=ax)
     angles = np.linspace(0, 2 * np.pi, 200)
     circle = np.sqrt(chdtri(2, 1 - level)) * np.array([np.cos(angles), np.sin(angles)])
-    classical = pearson(data[np.asarray(estimate.used)])
+    classical = pearson(sample.values)
     for fit, label, style in ((estimate, "Robust", "-"), (classical, "Classical", "--")):
         variances, axes = np.linalg.eigh(np.asarray(fit.covariance)[np.ix_(pair, pair)])
         outline = (axes * np.sqrt(variances.clip(0))) @ circle + np.asarray(fit.center)[pair, None]
@@ -177,12 +176,11 @@ def _names(estimate: Estimate, p: int) -> list[str]:
     return [f"Column {j}" for j in range(p)] if estimate.columns is None else list(map(_short, estimate.columns))
 
 
-def _fitted_data(estimate: Estimate, X: ArrayLike) -> np.ndarray:
+def _fitted_sample(estimate: Estimate, X: ArrayLike) -> Sample:
     if estimate.distances is None or estimate.center is None:
         raise InputError(f"A {estimate.method} estimate has no distances to plot. Use mcd, ogk or olive_hawkins.")
-    data = np.asarray(X.to_numpy(dtype=float, na_value=np.nan) if hasattr(X, "to_numpy") else X, dtype=float)
-    data = data[:, None] if data.ndim == 1 else data
-    shape = (len(estimate.distances), len(estimate.center))
-    if data.shape != shape:
-        raise InputError(f"X must be the data that were fitted, of shape {shape}; got {data.shape}.")
-    return data
+    sample = as_new_rows(X, len(estimate.center), estimate.columns)
+    reordered = sample.index is not None and estimate.index is not None and not sample.index.equals(estimate.index)
+    if reordered or not np.array_equal(sample.used, estimate.used):
+        raise InputError(f"X must be the data that were fitted: the same {len(estimate.used):,} rows, in their order.")
+    return sample

@@ -33,6 +33,15 @@ def test_distance_plot(ax):
     assert ax.texts[0].get_text() == fit.distances.idxmax()
 
 
+@pytest.mark.filterwarnings("ignore::py_estimators.DroppedRowsWarning")
+def test_the_ellipse_finds_columns_by_name_and_draws_only_the_fitted_rows(ax):
+    frame = FRAME.copy()
+    frame.iloc[9, 1] = np.nan
+    fit = mcd(frame)
+    plots.tolerance_ellipse(fit, frame.iloc[:, ::-1], columns=("a", "c"), ax=ax)
+    np.testing.assert_array_equal(points(ax, "Regular"), frame.loc[fit.used & ~fit.outliers, ["a", "c"]])
+
+
 def test_the_ellipse_lies_at_the_cutoff(ax):
     fit = mcd(FRAME.iloc[:, :2])
     plots.tolerance_ellipse(fit, FRAME.iloc[:, :2], columns=("a", 1), level=0.9, ax=ax)
@@ -70,6 +79,7 @@ def test_many_rows_are_thinned_without_losing_the_extremes(ax):
     [
         (lambda: plots.distance_plot(spearman(X), X), "no distances"),
         (lambda: plots.distance_plot(mcd(X), X[1:]), "data that were fitted"),
+        (lambda: plots.distance_plot(mcd(FRAME), FRAME.sort_values("a")), "in their order"),
         (lambda: plots.tolerance_ellipse(mcd(X), X, columns=(0, "z")), "two of the data's columns"),
     ],
 )
