@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic_core import to_jsonable_python
 
 from harness.errors import UsageError
 from harness.results import check_version
@@ -20,6 +21,7 @@ MAX_REPLICATES = 1_000_000
 MAX_VARIABLES = 1_000
 MAX_VALUES = 200_000_000  # n·p of one replicate
 MAX_FILE_BYTES = 50_000_000
+ROUNDING = 1e-12  # a computed correlation matrix is this far from symmetric, or from a diagonal of 1, at most
 
 Matrix = Annotated[list[list[float]], Field(min_length=1, max_length=MAX_VARIABLES)]
 
@@ -34,15 +36,15 @@ def _check_correlation(rows: list[list[float]], key: str) -> None:
     if any(len(row) != len(rows) for row in rows):
         raise ValueError(f"{key} is not square: each of its {len(rows)} rows needs {len(rows)} numbers")
     matrix = np.array(rows)
-    if not np.array_equal(matrix, matrix.T):
-        i, j = np.argwhere(matrix != matrix.T)[0]
+    if len(unequal := np.argwhere(np.abs(matrix - matrix.T) > ROUNDING)):
+        i, j = unequal[0]
         raise ValueError(
             f"{key} is not symmetric: row {i + 1}, column {j + 1} is {matrix[i, j]} and its mirror is {matrix[j, i]}"
         )
-    if np.any(np.diag(matrix) != 1):
+    if np.any(np.abs(np.diag(matrix) - 1) > ROUNDING):
         raise ValueError(f"{key} is not a correlation matrix: its diagonal must be all 1")
     smallest = np.linalg.eigvalsh(matrix)[0]
-    if not smallest > 1e-12:
+    if not smallest > ROUNDING:
         raise ValueError(
             f"{key} is not positive definite (smallest eigenvalue {smallest:.3g}); check its signs and sizes"
         )
@@ -76,7 +78,8 @@ class Correlation(Table):
         matrix = np.zeros((self.p, self.p))
         for part, member in zip(self._parts, self.membership().T == 1, strict=True):
             matrix[np.ix_(member, member)] = part
-        return matrix
+        lower = np.tril(matrix, -1)
+        return lower + lower.T + np.eye(self.p)
 
     def membership(self) -> np.ndarray:
         """One column a block: 1 in its rows, 0 elsewhere."""
@@ -179,6 +182,8 @@ def _describe(error: Mapping[str, Any]) -> str:
             problem = "belongs at the top of the file, above the first [table]"
         case "extra_forbidden":
             problem = f"unknown key; {did_you_mean(location[-1], _known_keys(location))}"
+        case "model_type" | "model_attributes_type":
+            problem = f"must be a table of keys, not {error['input']!r:.60}"
         case "missing":
             problem = "this key is required"
         case "union_tag_not_found":
@@ -208,17 +213,27 @@ def _read(path: Path) -> dict[str, Any]:
         raise UsageError(f"{path} is not valid TOML in UTF-8: {error}") from None
 
 
+def _plain(tables: Mapping[str, Any]) -> dict[str, Any]:
+    """With lists and numbers, as TOML gives them, in place of tuples, NumPy's types and DataFrames."""
+    try:
+        return to_jsonable_python(dict(tables), fallback=lambda value: np.asarray(value).tolist())
+    except ValueError:
+        raise UsageError("The study cannot be used: it may hold only numbers, text, arrays and mappings.") from None
+
+
 def load_study(source: str | Path | Mapping[str, Any] | Study, *, replicates: int | None = None) -> Study:
     """A checked study from "paper", a TOML file or a mapping of its keys."""
     if isinstance(source, Study):
         source = source.model_dump(exclude_none=True)
-    origin = "The study" if isinstance(source, Mapping) else str(source)
-    tables = source if isinstance(source, Mapping) else _read(PAPER_FILE if source == "paper" else Path(source))
+    if isinstance(source, Mapping):
+        origin, tables = "The study", _plain(source)
+    else:
+        origin, tables = str(source), _read(PAPER_FILE if source == "paper" else Path(source))
     version = tables.get("format_version")
     if isinstance(version, int):
         check_version(version, FORMAT_VERSION, Path(origin))
     try:
-        return Study.model_validate(dict(tables) if replicates is None else {**tables, "replicates": replicates})
+        return Study.model_validate(tables if replicates is None else tables | _plain({"replicates": replicates}))
     except ValidationError as error:
         problems = "".join(f"\n  {_describe(each)}" for each in error.errors()[:20])
         raise UsageError(f"{origin} cannot be used:{problems}") from None

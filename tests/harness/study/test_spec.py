@@ -1,3 +1,7 @@
+import json
+
+import numpy as np
+import pandas as pd
 import pytest
 
 from harness.errors import UsageError
@@ -26,6 +30,8 @@ def estimator(**keys):
         ({"sample_sizes": [30, 30]}, "sample_sizes: the size 30 is used 2 times"),
         ({"sample_sizes": [4]}, "estimators[2] (mcd, with sample_sizes from 4)"),
         ({"format_version": 2}, "format version 2"),
+        ({"correlation": [[1, 0], [0, 1]]}, "correlation: must be a table of keys"),
+        (estimator(method=np.cov), "may hold only numbers, text"),
         ({"correlation": {}}, "correlation: give exactly one"),
         ({"correlation": {"block": []}}, "correlation.block: unknown key; did you mean 'blocks'?"),
         ({"correlation": {"matrix": [[1, 0.5], [0.4, 1]]}}, "matrix is not symmetric: row 1, column 2"),
@@ -77,3 +83,12 @@ def test_wording_and_replicates_are_no_part_of_the_identity(small):
     assert load_study(small, replicates=99).identity() == before
     small["estimators"][1]["alpha"] = 0.6
     assert load_study(small).identity() != before
+
+
+@pytest.mark.parametrize("table", [np.array, pd.DataFrame])
+def test_a_study_may_hold_computed_values(small, table):
+    rounded = table([[1, 0.3], [0.1 + 0.2, 1 - 1e-16]])
+    computed = {"correlation": {"matrix": rounded}, "sample_sizes": (np.int64(30),), "k": np.int64(1)}
+    study = load_study(small | computed | estimator(method="ogk", n_iter=np.int64(1)), replicates=np.int64(2))
+    assert study.correlation.full().tolist() == [[1, 0.1 + 0.2], [0.1 + 0.2, 1]]
+    assert json.dumps([study.sample_sizes, study.estimators[0].options]) == '[[30], {"n_iter": 1}]'
