@@ -1,6 +1,7 @@
 """The managed R: pinned conda-forge packages in the user's cache folder."""
 
 import os
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -22,6 +23,7 @@ PINS = {
     "0.95": ("r-base 4.2.*", "r-robustbase ==0.95_1", "r-rrcov 1.7.*", "rpy2 3.5.*", "python 3.11.*"),
 }
 COMPLETE = ".complete"  # written last; a folder without it is an interrupted install
+SHELL_SYNTAX = re.compile(r"""[\s"'`$&;|()<>\\]""")  # R's start-up script holds its own path unquoted
 
 
 def cache_folder() -> Path:
@@ -46,6 +48,10 @@ def discard(robustbase: str) -> None:
 def ensure_installed(robustbase: str) -> Path:
     """The folder of this managed R, installed first if need be. Safe to interrupt, and to call from many processes."""
     target = prefix(robustbase)
+    if found := SHELL_SYNTAX.search(str(target)):
+        raise RSetupError(
+            f"R cannot run from {target}, because the path holds {found[0]!r}. Set ROBCONFORM_CACHE to another folder."
+        )
     if is_installed(robustbase):
         return target
     from filelock import FileLock, Timeout

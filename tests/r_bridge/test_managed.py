@@ -50,6 +50,14 @@ def test_no_network_says_what_to_do(monkeypatch):
         managed.ensure_installed("0.99")
 
 
+@pytest.mark.parametrize("name", ["my cache", "o'brien", "r&d"])
+def test_a_path_that_r_cannot_run_from_is_refused_before_the_download(tmp_path, monkeypatch, name):
+    monkeypatch.setenv("ROBCONFORM_CACHE", str(tmp_path / name))
+    with pytest.raises(RSetupError, match="Set ROBCONFORM_CACHE"):
+        managed.ensure_installed("0.99")
+    assert not list(tmp_path.iterdir())
+
+
 def test_doctor_installs_nothing_unasked(robconform, tmp_path):
     run = robconform("doctor")
     assert "Not installed yet" in run.stdout
