@@ -1,5 +1,6 @@
 """Explain a mismatch: replay each side from the data, and name the conventions in which the two replays differ."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -43,18 +44,15 @@ def explain(
         return Explanation(first_stage=None)
     first = next((stage for stage, fields in _STAGES.items() if failed[0].field in fields), failed[0].field)
     unexplained = Explanation(first_stage=first, error_before=_largest(failed), error_after=_largest(failed))
-    same_shapes = all(
-        np.shape(candidate[d.field]) == np.shape(reference[d.field]) for d in failed if d.field != "subset"
-    )
-    if estimator not in STEPS or not same_shapes:
-        return unexplained
+    if obstacles := tuple(_obstacles(candidate, reference, failed, estimator)):
+        return unexplained.model_copy(update={"notes": obstacles})
     with np.errstate(all="ignore"):
         X = np.asarray(X, dtype=float).reshape(len(X), -1)
         used = np.isfinite(X).all(axis=1)
         diagnosis = _Diagnosis(X[used], estimator, options or {}, seed, max(tolerance, REPLAY_TOLERANCE))
         found = diagnosis.run(_on_rows(candidate, used), _on_rows(reference, used), failed)
         if not found.get("explained"):
-            found["notes"] = (*found.get("notes", ()), *_constant_ratio(candidate, reference, failed))
+            found["notes"] = (*found.get("notes", ()), *_hints(candidate, reference, failed))
     return unexplained.model_copy(update=found)
 
 
@@ -73,7 +71,7 @@ class _Diagnosis:
         baseline = next(iter(self._replays(reference, None)), None)
         if baseline is None or baseline.depth < len(self.steps):
             return {"notes": ("The reference's own stages could not be replayed, so no cause was tested.",)}
-        replays = self._replays(candidate, baseline)
+        replays = sorted(self._replays(candidate, baseline), key=lambda replay: self._rank(replay, baseline))
         readings = list(dict.fromkeys(tuple(self._causes(replay, baseline)) for replay in replays))
         if not readings or not readings[0]:
             return {}
@@ -85,6 +83,12 @@ class _Diagnosis:
         others = [" ".join(cause.text for cause in causes if cause not in readings[0]) for causes in readings[1:]]
         notes = tuple(f"This would fit the fields offered equally well: {text}" for text in others[:2] if text)
         return {"causes": readings[0], "explained": explained, "error_after": _largest(left), "notes": notes}
+
+    def _rank(self, replay: Replay, baseline: Replay) -> tuple[int, list[bool]]:
+        """First the reading with the fewest choices to fit by chance, then the one that departs earliest."""
+        conventions = [convention for step in self.steps for convention in step.conventions]
+        departures = [c for c in conventions if replay.recipe[c.name] != baseline.recipe[c.name]]
+        return math.prod(len(c.values) for c in departures), [c not in departures for c in conventions]
 
     @staticmethod
     def _helps(left: list[Difference], failed: list[Difference]) -> bool:
@@ -124,6 +128,17 @@ class _Diagnosis:
                     yield Cause(code=code, stage=step.stage, text=text)
 
 
+def _obstacles(candidate: Fields, reference: Fields, failed: list[Difference], estimator: str) -> Iterator[str]:
+    """Why no cause can be tested."""
+    for name in (d.field for d in failed if d.field != "subset"):
+        own, other = np.shape(candidate[name]), np.shape(reference[name])
+        if own != other:
+            yield f"The field {name} has the shape {own}; in the reference, {other}."
+    if estimator not in STEPS:
+        advice = ": compare the estimator inside it" if estimator == "pca" else ""
+        yield f"No cause is tested for {estimator}{advice}."
+
+
 def _on_rows(side: Fields, used: np.ndarray) -> Fields:
     """The fields as they would be had the incomplete rows never been there."""
     if used.all():
@@ -142,8 +157,10 @@ def _largest(differences: list[Difference]) -> float | None:
     return error if np.isfinite(error) else None
 
 
-def _constant_ratio(candidate: Fields, reference: Fields, failed: list[Difference]) -> Iterator[str]:
-    """A hint where no cause is known: a wrong factor leaves a matrix's shape alone."""
+def _hints(candidate: Fields, reference: Fields, failed: list[Difference]) -> Iterator[str]:
+    """Where no cause is known: a NaN, or a wrong factor, which leaves a matrix's shape alone."""
+    if broken := [d.field for d in failed if np.isinf(d.error)]:
+        yield f"There is a NaN or an infinity in: {', '.join(broken)}."
     for name in (d.field for d in failed if d.field in ("raw_covariance", "covariance")):
         ratio = np.trace(candidate[name]) / np.trace(reference[name])
         rescaled = compare_fields({name: candidate[name] / ratio}, {name: reference[name]}, REPLAY_TOLERANCE)

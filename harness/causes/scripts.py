@@ -1,6 +1,7 @@
 """A mismatch's data, with a Python script and an R script that show it without the harness."""
 
 import re
+import sys
 import textwrap
 from collections.abc import Mapping
 from importlib.resources import files
@@ -75,9 +76,13 @@ def _imports(candidate: Side, call: str) -> str | None:
         return f"{partial}from py_estimators import {', '.join(names)}"
     if not isinstance(candidate, Candidate):
         return None
-    target = candidate.target
-    module = target.partition(":")[0] if isinstance(target, str) else target.__module__
-    name = re.split(r"[.(]", call)[0]
+    target, name = candidate.target, re.split(r"[.(]", call)[0]
+    if isinstance(target, str):
+        module = target.partition(":")[0]
+    else:
+        module = target.__module__
+        if module == "__main__" or getattr(sys.modules.get(module), name, None) is not target:
+            return None  # a lambda, a partial or a notebook's function, which no script can import
     return f'import sys\nsys.path.insert(0, "")  # run it from where the candidate was run\nfrom {module} import {name}'
 
 

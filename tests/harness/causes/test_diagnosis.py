@@ -180,6 +180,26 @@ def test_an_unknown_factor_is_measured(diagnose):
     assert "times 1.07." in diagnose({"covariance": faulty_mcd()["covariance"] * 1.07}).summary
 
 
+def test_a_wrong_shape_and_a_nan_are_named(diagnose):
+    assert "center has the shape (1, 5); in the reference, (5,)" in diagnose({"center": X[:1]}).summary
+    assert "a NaN or an infinity in: center" in diagnose({"center": X[0] * np.nan}).summary
+
+
+def test_it_says_where_no_cause_is_tested():
+    explanation = explain(X, {"eigenvalues": np.ones(P)}, {"eigenvalues": np.full(P, 2.0)}, estimator="pca")
+    assert "No cause is tested for pca" in explanation.summary
+
+
+@pytest.mark.parametrize("seed", [0, 5])
+def test_a_missing_factor_goes_before_a_cut_off_that_fits_by_chance(seed):
+    data = np.random.default_rng(seed).standard_t(3, size=(50, 8))
+    fit = to_fields(mcd(data, correction=False))
+    offered = {name: fit[name] for name in ("subset", "weights", "center", "covariance")}
+    explanation = explain(data, offered, to_fields(mcd(data)), estimator="mcd")
+    assert codes(explanation) == {"raw_small_sample", "small_sample"}
+    assert "equally well" in explanation.summary
+
+
 def test_incomplete_rows_do_not_hide_the_cause(diagnose):
     data = X.copy()
     data[[0, 7], 1] = np.nan
