@@ -5,17 +5,20 @@ import functools
 import inspect
 import pkgutil
 import sys
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from harness.case import Case
+from harness.catalogue import ESTIMATORS
 from harness.errors import UsageError
+from harness.fields import STAGES
 from harness.outcome import Outcome, attempt
 from harness.runner import TaskFailure, Worker
+from py_estimators import Estimate, PCAResult
 
 IMPORT_LIMIT = 120.0
 SKLEARN_ATTRIBUTES = {
@@ -26,6 +29,7 @@ SKLEARN_ATTRIBUTES = {
     "raw_support_": "subset",
     "support_": "weights",
 }
+KNOWN_KEYS = {*STAGES, *(field.name for result in (Estimate, PCAResult) for field in fields(result))}
 
 _worker = Worker()
 atexit.register(_worker.stop)
@@ -35,19 +39,28 @@ atexit.register(_worker.stop)
 class Candidate:
     """A "MODULE:NAME" runs in a process of its own, so a hang or a crash costs one case. A callable runs in this one.
 
-    A case's options go to the parameters of the same name. If one has no such parameter, the case is not run.
+    A case's options go to the parameters of the same name. If one has no such parameter, the case is not run,
+    unless the option is among those `built_in`.
     """
 
     target: str | Callable[..., Any]
-    fixed: dict[str, Any] = field(default_factory=dict)  # options that it always has, without being told
+    built_in: Collection[str] = ()
     time_limit: float | None = None  # by default the case's, but at least a minute
 
     @property
     def name(self) -> str:
         return self.target if isinstance(self.target, str) else getattr(self.target, "__name__", repr(self.target))
 
+    @property
+    def likely_estimator(self) -> str:
+        """The estimator that its name points to, and otherwise the MCD."""
+        name = self.name.rpartition(":")[2].lower().replace("_", "")
+        return next((key for key in ESTIMATORS if key.replace("_", "") in name), "mcd")
+
     def check(self) -> None:
-        """Raise UsageError unless it can be imported."""
+        """Raise UsageError unless it can be imported and called."""
+        if not isinstance(self.target, str) and not callable(self.target):
+            raise UsageError(f"The candidate must be a function or a class, and {self.name} is neither.")
         if isinstance(self.target, str):
             _worker.submit(_check_import, self.target)
             if failure := _worker.result(IMPORT_LIMIT):
@@ -68,9 +81,10 @@ class Candidate:
     def _run_here(self, case: Case) -> Outcome:
         target = _load(self.target) if isinstance(self.target, str) else self.target
         parameters = inspect.signature(target).parameters
-        options = {name: value for name, value in case.options.items() if name not in self.fixed}
-        lacking = [name for name in options if name not in parameters]
-        lacking += [name for name, value in self.fixed.items() if case.options.get(name) != value]
+        options = {name: value for name, value in case.options.items() if name in parameters}
+        if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
+            options = dict(case.options)
+        lacking = [name for name in case.options if name not in options and name not in self.built_in]
         if lacking or options.get("scale") == "double_qn":
             return Outcome(None, "unsupported", f"The candidate cannot be given {', '.join(lacking or ['scale'])}.")
 
@@ -83,7 +97,14 @@ class Candidate:
         second = list(parameters.values())[1:2]
         by_position = [case.seed for p in second if p.name not in options and _is_required(p)]
         call = f"{name}({', '.join(['X', *map(str, by_position), *arguments])})"
-        return attempt(lambda: target(X, *by_position, **options), call)
+        return attempt(lambda: _without_stray_keys(target(X, *by_position, **options)), call)
+
+
+def _without_stray_keys(result: Any) -> Any:
+    """A misspelt field would go unchecked, and the others could pass."""
+    if isinstance(result, Mapping) and (stray := [key for key in result if key not in KNOWN_KEYS]):
+        raise TypeError(f"there is no field {stray[0]!r}. Leave it out, or name it as one of {', '.join(STAGES)}")
+    return result
 
 
 def _is_required(parameter: inspect.Parameter) -> bool:
@@ -99,6 +120,8 @@ def _fitted_fields(model: Any, X: np.ndarray) -> dict[str, Any]:
 
 @functools.cache
 def _load(target: str) -> Callable[..., Any]:
+    if ":" not in target:
+        raise ValueError("its name has no colon")
     sys.path.insert(0, str(Path.cwd()))
     loaded = pkgutil.resolve_name(target)
     if not callable(loaded):

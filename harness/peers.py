@@ -23,8 +23,12 @@ def min_cov_det(X: np.ndarray, seed: int) -> dict[str, Any]:
     return fields | {"raw_covariance": fit.correct_covariance(X)}
 
 
-def cov_ogk(X: np.ndarray, seed: int, **options: Any) -> dict[str, Any]:
+def cov_ogk(X: np.ndarray, seed: int) -> dict[str, Any]:
     """statsmodels' cov_ogk at its defaults."""
+    return _cov_ogk(X)
+
+
+def _cov_ogk(X: np.ndarray, **options: Any) -> dict[str, Any]:
     from statsmodels.robust import covariance
 
     fit = covariance.cov_ogk(X, **options)
@@ -41,9 +45,7 @@ def cov_ogk_as_r(X: np.ndarray, seed: int) -> dict[str, Any]:
     """statsmodels' cov_ogk with CovOgk's choices: the τ scale and location, divisor m, no rescaling."""
     from statsmodels.robust.scale import scale_tau
 
-    return cov_ogk(
-        X, seed, scale_func=lambda z: scale_tau(z)[1], loc_func=lambda z: scale_tau(z)[0], rescale=False, ddof=0
-    )
+    return _cov_ogk(X, scale_func=lambda z: scale_tau(z)[1], loc_func=lambda z: scale_tau(z)[0], rescale=False, ddof=0)
 
 
 def det_mcd(X: np.ndarray, seed: int) -> dict[str, Any]:

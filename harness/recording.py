@@ -50,8 +50,10 @@ class Recorder:
         return self.r.versions()
 
     def run(self, case: Case) -> Outcome:
-        self.answers[question(case)] = outcome = self.r.run(case)
-        return outcome
+        key = question(case)
+        if key not in self.answers:
+            self.answers[key] = self.r.run(case)
+        return self.answers[key]
 
 
 class RecordingWriter:

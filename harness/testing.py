@@ -11,6 +11,7 @@ from harness.recording import RecordedR
 from harness.sides import Candidate, LiveR
 from harness.suite.build import make_case
 from harness.suite.cases import CLASSIC, r_datasets
+from harness.userdata.plan import reference_for
 from harness.userdata.table import read_table
 from harness.verdicts import PASSING
 from r_bridge import RChoice, session
@@ -32,14 +33,14 @@ def assert_conforms(
 
     `candidate` is a function f(X, seed), a scikit-learn covariance class, or "MODULE:NAME" to run it in a process of
     its own. `data` is an array, a DataFrame or a file; by default, twelve classic data sets. `options` are those of our
-    function for `estimator`: R gets them, and the candidate is taken to have them built in. A `recording` made by
-    `robconform validate --record` stands in for R. A case that could not be checked is a failure.
+    function for `estimator`: R gets them, and so does the candidate, or it is taken to have them built in. A
+    `recording` made by `robconform validate --record` stands in for R. A case that could not be checked is a failure.
     """
     __tracebackhide__ = True  # pytest then points at the caller
     options = dict(options or {})
     side = Candidate(candidate, options)
     side.check()
-    name = estimator_named(estimator).references[0].name
+    name = reference_for(estimator_named(estimator).name, options)
     reference: RSide = RecordedR(Path(recording).absolute()) if recording else LiveR(r or RChoice())
     if data is not None:
         table = read_table(data)

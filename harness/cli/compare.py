@@ -49,7 +49,9 @@ def compare(
     encoding: Annotated[str, _option("NAME", "Of a text file, such as cp1252. [default: utf-8]")] = "utf-8",
     header_row: Annotated[int | None, _option("N", "The row of column names, from 1; 0 for none.", min=0)] = None,
     last_row: Annotated[int | None, _option("N", "The last row to read, as the file counts them.", min=1)] = None,
-    time_limit: Annotated[float, _option("SECONDS", "For each fit in R. [default: 600]", min=1, max=10**6)] = 600,
+    time_limit: Annotated[
+        float, _option("SECONDS", "For each fit in R or a candidate. [default: 600]", min=1, max=10**6)
+    ] = 600,
     out: Out = None,
     r_home: RHome = None,
     robustbase: Robustbase = None,

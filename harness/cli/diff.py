@@ -15,7 +15,7 @@ def diff(
 ) -> None:
     """Compare two stored runs: versions, verdicts, digits, and whose answers moved.
 
-    The exit status is 1 if a case now fails or is no longer checked.
+    The exit status is 1 if a case of both runs now fails or is no longer checked.
 
     \b
     Example:

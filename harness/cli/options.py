@@ -68,11 +68,10 @@ def name_and_value(text: str) -> tuple[str, Any]:
 
 
 def estimator_of(candidate: str) -> str:
-    """The estimator that a candidate's name points to, and otherwise the MCD."""
-    from harness.catalogue import ESTIMATORS
+    """The estimator that a candidate's name points to, said aloud since it is a guess."""
+    from harness.candidates import Candidate
 
-    name = candidate.rpartition(":")[2].lower().replace("_", "")
-    estimator = next((key for key in ESTIMATORS if key.replace("_", "") in name), "mcd")
+    estimator = Candidate(candidate).likely_estimator
     typer.echo(f"Judging {candidate} as {estimator}. Use --estimator if it is another.", err=True)
     return estimator
 

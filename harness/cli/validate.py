@@ -33,7 +33,7 @@ def validate(
     ] = None,
     option: Annotated[
         list[str] | None,
-        Option(metavar="NAME=VALUE", help="Only cases with this option. A candidate is taken to have it built in."),
+        Option(metavar="NAME=VALUE", help="Only cases with this option. A candidate is given it, or has it built in."),
     ] = None,
     candidate: Annotated[
         str | None, Option(metavar="MODULE:NAME", help="Judge this function f(X, seed) or scikit-learn class.")

@@ -16,7 +16,7 @@ from harness.progress import track
 from harness.recording import Recorder, RecordingWriter
 from harness.results import Results, new_results
 from harness.runner import TaskFailure, run_tasks
-from harness.sides import LiveR
+from harness.sides import LiveR, Ours
 from harness.tolerances import DEFAULT, REASONS
 from harness.verdicts import Verdict
 
@@ -84,6 +84,8 @@ def _run_case(
 ) -> tuple[dict[str, Any], dict[str, Outcome]]:
     recorder = Recorder(reference)
     judgement = judge(case, candidate, recorder if record else reference)
+    if record and not isinstance(candidate, Ours):  # a recording must also serve whoever takes more options
+        judge(case, Ours(), recorder)
     entry = judgement.record(case)
     if folder and judgement.verdict is Verdict.MISMATCH:
         entry["scripts"] = str(Path("mismatches", re.sub(r"[^\w.=,-]", "_", case.id)))

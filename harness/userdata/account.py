@@ -15,7 +15,10 @@ _NAMED = 40
 def describe_table(table: Table) -> dict[str, Any]:
     """The table's entry in the results file."""
     n, p = table.values.shape
-    lines = [f"{table.name}: {n:,} rows and {p:,} columns used.", f"Columns used: {_some(table.columns)}."]
+    lines = [
+        f"{table.name}: {_counted(n, 'row')} and {_counted(p, 'column')} used.",
+        f"Columns used: {_some(table.columns)}.",
+    ]
     if table.label_column is not None:
         lines.append(f"Row labels: {table.label_column or 'the unnamed first column'}.")
     if table.dropped_columns:
@@ -35,6 +38,10 @@ def describe_table(table: Table) -> dict[str, Any]:
     }
 
 
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def _some(items: Sequence[str] | np.ndarray) -> str:
     more = f" and {len(items) - _NAMED:,} more" if len(items) > _NAMED else ""
     return ", ".join(map(str, items[:_NAMED])) + more
@@ -45,9 +52,9 @@ def describe_fits(results: Results) -> Iterator[str]:
     for case in results["cases"]:
         parts = [case["verdict"]] if results["reference"] else []
         if decisions := case.get("decisions"):
-            parts += [f"{count:,} rows flagged in {SIDE_NAMES[side]}" for side, count in decisions["flagged"].items()]
+            parts += [f"{_counted(n, 'row')} flagged in {SIDE_NAMES[side]}" for side, n in decisions["flagged"].items()]
             if decisions["changed_count"] is not None:
-                parts.append(f"{decisions['changed_count']:,} changed decisions")
+                parts.append(_counted(decisions["changed_count"], "changed decision"))
         if case["exact_fit"]:
             parts.append("an exact fit: most rows lie on one hyperplane")
         if message := case["candidate_side"].get("message"):

@@ -40,6 +40,8 @@ def decisions_of(fields: Fields | None, X: np.ndarray) -> Decisions | None:
     if "distances" not in fields and {"center", "covariance"} <= fields.keys():
         with suppress(np.linalg.LinAlgError):
             fields["distances"] = squared_distances(X, fields["center"], fields["covariance"])
+    if "distances" in fields and np.isnan(fields["distances"]).all():
+        return None  # a side that broke down has decided nothing
     distances, cutoffs = {}, {}
     if "distances" in fields:
         distances["distance"] = np.sqrt(np.abs(fields["distances"]))

@@ -29,8 +29,10 @@ def plan_cases(
         given[owner][option] = value
     if "pca" in given:
         # PcaCov's own rule for k, since with every component kept there is no outlier map.
-        given["pca"] = {"k": "auto"} | given["pca"] | {"estimator": inner, "estimator_options": given[inner]}
-    return [Case(name, name, _reference(name, given[name]), data, given[name], seed, time_limit) for name in names]
+        given["pca"] = {"k": "auto"} | given["pca"]
+        if "estimator" in given["pca"] or given[inner]:
+            given["pca"] |= {"estimator": inner, "estimator_options": given[inner]}
+    return [Case(name, name, reference_for(name, given[name]), data, given[name], seed, time_limit) for name in names]
 
 
 def _options_of(name: str) -> list[str]:
@@ -49,7 +51,7 @@ def _owner(key: str, names: list[str]) -> tuple[str, str]:
     return owners[0], option
 
 
-def _reference(name: str, options: Mapping[str, Any]) -> str:
+def reference_for(name: str, options: Mapping[str, Any]) -> str:
     """The default reference, unless another is made for these options, as Olive's own code is for RMBA."""
     if name == "ogk" and options.get("scale", "tau") != "tau" and options.get("n_iter", 2) != 2:
         return "covOGK"  # with another scale, CovOgk stops at two iterations

@@ -12,6 +12,7 @@ from harness.catalogue import ESTIMATORS
 from harness.comparison import digits_of
 from harness.fields import DISCRETE, STAGES
 from harness.results import Results, exit_status
+from harness.sides import Ours
 from harness.tolerances import DEFAULT, EXACT, REASONS
 from harness.userdata.account import SIDE_NAMES
 from harness.userdata.decisions import INFINITE
@@ -65,7 +66,7 @@ def _headline(results: Results, fits: list[dict[str, Any]]) -> tuple[str, str]:
     ]
     passed = "Conforms, with exceptions." if exceptions else "Conforms."
     word = {0: passed, 1: "Does not conform.", 3: "Incomplete."}[exit_status(results)]
-    return word, " ".join([*(exceptions or ["Every stage is within its tolerance."]), flags])
+    return word, " ".join([*(exceptions or ["Every stage compared is within its tolerance."]), flags])
 
 
 def _agreement(case: Record, stage: str) -> str:
@@ -201,6 +202,8 @@ def _not_checked(results: Results, fits: list[dict[str, Any]]) -> Iterator[str]:
             yield f"{fit['title']}: no number was compared. {case['reason']}"
         elif not fit["reference"].independent:
             yield f"{fit['title']} has no independent reference: its R side is our own code, from the definition."
+        if case["errors"] and results["candidate"] != Ours().name:
+            yield f"{fit['title']}: any field but those that the candidate offers ({', '.join(case['errors'])})."
         if case["errors"] and "outliers" not in case["errors"] and fit["changed_count"] is not None:
             yield f"{fit['title']}: one side gives no flags, so its rows are flagged by its distances at R's cut-off."
         if fit["seeds"]:

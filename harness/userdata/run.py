@@ -105,13 +105,12 @@ def compare(
         if isinstance(data, Table)
         else read_table(data, columns=columns, index=index, options=ReadOptions(**reading))
     )
-    names = (
-        [estimators] if isinstance(estimators, str) else estimators or (["mcd"] if candidate else DEFAULT_ESTIMATORS)
-    )
+    usual = [Candidate(candidate).likely_estimator] if candidate else DEFAULT_ESTIMATORS
+    names = [estimators] if isinstance(estimators, str) else estimators or usual
     cases = plan_cases(Dataset(table.name, table.values), names, options or {}, seed, time_limit)
     ours: Side = Ours()
     if candidate:
-        ours = Candidate(candidate)
+        ours = Candidate(candidate, {name for case in cases for name in case.options}, time_limit)
         ours.check()
     reference = None if python_only else LiveR(r or RChoice())
     if reference:

@@ -46,6 +46,7 @@ def read_table(
 ) -> Table:
     """Read every numeric column, or those in `columns`, with `index` as the rows' labels."""
     options = options or ReadOptions()
+    columns = [columns] if isinstance(columns, str) else columns
     if isinstance(source, str | Path):
         name, cells = Path(source).name, open_file(Path(source), options)
     else:

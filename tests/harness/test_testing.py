@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
+from sklearn.covariance import MinCovDet
 
+from harness.errors import UsageError
 from harness.testing import assert_conforms
 from py_estimators import mcd, ogk
 
@@ -49,3 +51,29 @@ def test_a_recording_stands_in_for_r(robconform, tmp_path):
         assert_conforms(uncorrected, recording=tmp_path / "r.zip")
     with pytest.raises(AssertionError, match="not_run"):
         assert_conforms(ours, data=X, recording=tmp_path / "r.zip")
+
+
+def test_a_misspelt_field_does_not_pass_unchecked():
+    with pytest.raises(AssertionError, match="no field 'cov'"):
+        assert_conforms(lambda X, seed: {"center": ours(X, seed).center, "cov": np.cov(X.T)}, data=X)
+
+
+@pytest.mark.parametrize("candidate", [mcd, lambda X, seed, **options: mcd(X, seed=seed, **options)])
+def test_options_go_to_a_candidate_that_takes_them(candidate):
+    assert_conforms(candidate, data=X, options={"alpha": 0.75})
+
+
+def test_the_reference_suits_the_options():
+    assert_conforms(ogk, "ogk", data=X, options={"scale": "mad", "n_iter": 3})
+
+
+def test_an_instance_is_no_candidate():
+    with pytest.raises(UsageError, match="a function or a class"):
+        assert_conforms(MinCovDet(), data=X)
+
+
+def test_a_recording_does_not_depend_on_the_candidate_that_made_it(robconform, tmp_path):
+    case = "mcd/covMcd/data/hbk/alpha=0.75/seed=1"
+    options = ("--candidate", "harness.peers:min_cov_det", "--record", "r.zip", "--workers", 1)
+    assert "1 not_run" in robconform("validate", "--case", case, *options, cwd=tmp_path).stdout
+    assert_conforms(mcd, options={"alpha": 0.75}, recording=tmp_path / "r.zip")

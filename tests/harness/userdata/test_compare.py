@@ -11,7 +11,7 @@ from harness.errors import UsageError
 from harness.report import render_reports
 from harness.results import load_results
 from harness.userdata import compare, run
-from py_estimators import InputError, mcd
+from py_estimators import InputError, mcd, ogk, pca
 from r_bridge import RChoice
 
 HOSTILE = ["<script>alert(1)</script>", "=1+1", 'a|b `c` "); stop("x") $\\frac{$']
@@ -175,3 +175,35 @@ def test_the_users_own_files_are_not_overwritten(mismatch, tmp_path):
     with pytest.raises(UsageError, match="overwritten"):
         mismatch[0].write(tmp_path)
     assert (tmp_path / "rows.csv").read_text() == "mine"
+
+
+def test_a_candidate_may_have_an_option_built_in():
+    comparison = compare(X, candidate=lambda X, seed: mcd(X, seed=seed, alpha=0.75), options={"alpha": 0.75}, seeds=0)
+    assert comparison.verdicts == {"mcd": "match"}
+
+
+@pytest.mark.parametrize("candidate", [ogk, pca])
+def test_a_candidate_is_judged_as_its_name_says(candidate):
+    assert compare(X, candidate=candidate).verdicts == {candidate.__name__: "match"}
+
+
+def test_the_time_limit_holds_for_a_candidate(robconform, tmp_path):
+    (tmp_path / "slow.py").write_text("import time\ndef fit(X, seed):\n    time.sleep(600)\n")
+    pd.DataFrame(X, columns=["a", "b", "c"]).to_csv(tmp_path / "data.csv")
+    done = robconform("compare", "data.csv", "--candidate=slow:fit", "--time-limit=1", "--python-only", cwd=tmp_path)
+    assert (done.returncode, "no answer within 1 s" in done.stdout) == (3, True)
+
+
+def test_the_report_says_how_little_a_candidate_offers(tmp_path):
+    compare(X, candidate=lambda X, seed: {"center": mcd(X, seed=seed).center}).write(tmp_path)
+    assert "those that the candidate offers (center)" in (tmp_path / "report.md").read_text()
+
+
+def test_a_side_of_nans_changes_no_decision():
+    comparison = compare(X, candidate=lambda X, seed: {"distances": np.full(len(X), np.nan)})
+    assert (comparison.verdicts, comparison.changed.empty) == ({"mcd": "mismatch"}, True)
+
+
+def test_one_column_may_be_named_without_a_list():
+    comparison = compare(FRAME, "mad", columns=HOSTILE[1], python_only=True)
+    assert comparison.results["table"]["account"][0] == "DataFrame: 90 rows and 1 column used."
