@@ -83,7 +83,8 @@ class RSession:
             self._rpy2 = self._child.receive(START_LIMIT)
         except (OSError, ChildDied) as error:
             remedy = (
-                "rpy2 must suit this R; for an R older than 4.5, pip install 'rpy2<3.6'."
+                "rpy2 must suit this R. For an R older than 4.5:\n"
+                "  pip uninstall -y rpy2 rpy2-rinterface rpy2-robjects && pip install 'rpy2<3.6'"
                 if self.choice.home
                 else "Install it afresh with `robconform doctor --reinstall`."
             )

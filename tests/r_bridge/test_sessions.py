@@ -1,5 +1,6 @@
 import os
 import signal
+import sys
 
 import numpy as np
 import pytest
@@ -77,6 +78,13 @@ def test_the_users_r_settings_are_ignored(tmp_path, monkeypatch):
         assert r.call("gaussian_matrix", n=1, p=1).values["X"][0, 0] == pytest.approx(-0.626453810742332)
         with pytest.raises(RError, match="could not find function"):
             r.call("nothing")
+
+
+def test_an_rpy2_that_does_not_suit_is_to_be_removed_with_its_parts(tmp_path, monkeypatch):
+    failing = [sys.executable, "-c", "raise ImportError('undefined symbol')"]
+    monkeypatch.setattr(RChoice, "launch", lambda self: (failing, {"R_HOME": str(tmp_path)}))
+    with pytest.raises(RSetupError, match=r"(?s)undefined symbol.*pip uninstall .*rpy2-rinterface"):
+        RSession(RChoice(tmp_path)).versions()
 
 
 def test_a_folder_that_is_no_r_is_refused(tmp_path):
