@@ -19,7 +19,7 @@ from harness.study.records import SCORE_TOLERANCE, SIDES, Batch
 from harness.study.scenarios import Scenario, scenarios_of
 from harness.study.scores import Target
 from harness.study.spec import Study, did_you_mean
-from harness.study.versions import changes, software_versions
+from harness.study.versions import OF_R, changes, software_versions
 from py_estimators import Estimate, InputError
 from r_bridge import RChoice
 
@@ -108,15 +108,21 @@ def complete(
     """Compute and save every replicate that is missing."""
     gaps = {scenario: checkpoint.missing(scenario.id, study.replicates) for scenario in scenarios_of(study)}
     total, left = study.replicates * len(gaps), sum(len(gap) for each in gaps.values() for gap in each)
+    run = partial(_batches, Job(study.estimators, Target.of(study), r), workers=workers, scheduler=scheduler)
+    versions = software_versions(r)
+    saved_versions = checkpoint.setting("versions", versions)
+    if other_r := changes({name: saved_versions[name] for name in OF_R if name in saved_versions}, versions):
+        raise UsageError(
+            f"The saved results were compared with another R (now {other_r}). "
+            "Go on with that R, or start afresh with another --out."
+        )
+    if changed := changes(saved_versions, versions):
+        done = [scenario for scenario in gaps if not checkpoint.missing(scenario.id, 1)]
+        _check_same_numbers(checkpoint, run(Task(scenario, range(1, 2)) for scenario in done), changed)
     if left < total:
         say(f"{total - left:,} of {total:,} replicates are already saved; {left:,} to go.")
     if not left:
         return
-    run = partial(_batches, Job(study.estimators, Target.of(study), r), workers=workers, scheduler=scheduler)
-    versions = software_versions(r)
-    if changed := changes(checkpoint.setting("versions", versions), versions):
-        done = [scenario for scenario in gaps if not checkpoint.missing(scenario.id, 1)]
-        _check_same_numbers(checkpoint, run(Task(scenario, range(1, 2)) for scenario in done), changed)
     tasks = partial(_tasks, gaps, BATCH_VALUES_WITH_R if r else BATCH_VALUES)
     with closing(run(tasks())) as batches:
         for batch in track(batches, sum(1 for _ in tasks()), "Simulating"):

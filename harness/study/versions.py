@@ -6,6 +6,8 @@ from importlib.metadata import version
 
 from r_bridge import RChoice, session
 
+OF_R = ("R", "robustbase", "rrcov")
+
 
 @cache
 def software_versions(choice: RChoice | None) -> dict[str, str]:
@@ -15,7 +17,7 @@ def software_versions(choice: RChoice | None) -> dict[str, str]:
     if choice:
         choice.prepare()
         in_r = session(choice).versions()
-        found |= {name: in_r.get(name, "none") for name in ("R", "robustbase", "rrcov")}
+        found |= {name: in_r.get(name, "none") for name in OF_R}
     return found
 
 

@@ -47,10 +47,17 @@ def test_version_1_goes_on_under_other_versions_with_only_the_new_replicates(sma
     assert "instead of 1.0" in (saved / "report.md").read_text()
 
 
-def test_versions_that_give_other_numbers_are_not_mixed(small, saved):
+@pytest.mark.parametrize("replicates", [4, 6], ids=["complete", "raised"])
+def test_versions_that_give_other_numbers_are_not_mixed(small, saved, replicates):
     edit(saved, "UPDATE settings SET json = ? WHERE name = 'versions'", '{"numpy": "1.0"}')
     edit(saved, "UPDATE batches SET records = (SELECT records FROM batches WHERE scenario = 'cells/n30')")
-    assert_refused_untouched(saved, small, "clean/n30/1 no longer gives the same numbers", replicates=6)
+    assert_refused_untouched(saved, small, "clean/n30/1 no longer gives the same numbers", replicates=replicates)
+
+
+def test_saved_verdicts_are_never_credited_to_another_r(small, tmp_path, r):
+    simulate(small, replicates=1, out=tmp_path, workers=1)
+    edit(tmp_path, "UPDATE settings SET json = json_set(json, '$.robustbase', '0.95.0') WHERE name = 'versions'")
+    assert_refused_untouched(tmp_path, small, "another R .* instead of 0.95.0", replicates=1, python_only=False)
 
 
 def test_fewer_replicates_lose_nothing(small, saved):
