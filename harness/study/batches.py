@@ -9,29 +9,20 @@ import numpy as np
 
 from harness.case import Case, Dataset
 from harness.catalogue import ESTIMATORS
-from harness.comparison import Difference, failing
+from harness.comparison import failing
 from harness.judge import Judgement, judge
 from harness.sides import LiveR, Ours
-from harness.study.records import (
-    FORMS,
-    MAPPED_STAGES,
-    RECORD,
-    SCORE_STAGES,
-    SCORE_TOLERANCE,
-    SCORES,
-    Batch,
-    has_failed,
-    is_unusual,
-)
+from harness.study.agreement import judge_scores
+from harness.study.records import FORMS, MAPPED_STAGES, RECORD, Batch, has_failed, is_unusual
 from harness.study.scenarios import Replicate, Scenario
 from harness.study.scores import Target, score, score_in_r
 from harness.study.spec import StudyEstimator
-from harness.tolerances import CEILING
 from harness.verdicts import Verdict
 from r_bridge import RChoice
 
 CASES_KEPT = 3  # of each estimator and verdict, in full; the rest are counted and can be replayed
 R_SECONDS = 60.0  # for a fit of up to a million values, and more in proportion
+NO_CORRELATION = "The estimate has a variance of zero, and so no correlation matrix."
 
 
 @dataclass(frozen=True)
@@ -66,35 +57,9 @@ def _keep(matrices: np.ndarray, correlation: Any, covariance: Any, raw_covarianc
             matrices[form] = matrix
 
 
-def _score_differences(python: np.ndarray, r: np.ndarray) -> list[Difference]:
-    """Scores that only one side has differ infinitely; those that neither has are not compared."""
-    gaps = np.where(np.isnan(python) != np.isnan(r), np.inf, np.abs(python - r))
-    largest = dict(zip(SCORES, np.fmax.reduce(gaps).tolist(), strict=True))
-    return [Difference(name, largest[name], SCORE_TOLERANCE, "score") for name in SCORE_STAGES if largest[name] >= 0]
-
-
-def judge_scores(judgement: Judgement, record: np.ndarray, r_matrices: np.ndarray, target: Target) -> None:
-    """Extend a verdict on the estimate to what each language went on to compute from it."""
-    if judgement.candidate.fields is None or judgement.reference.fields is None:
-        return
-    differences = _score_differences(record["python"], record["r"])
-    judgement.differences += differences
-    if judgement.verdict is not Verdict.MATCH or not failing(differences):
-        return
-    worst = max(differences, key=lambda each: each.error)
-    judgement.verdict, judgement.reason = Verdict.MISMATCH, f"The estimates agree, but {worst}."
-    left = max((each.error for each in _score_differences(score(r_matrices, target), record["r"])), default=0)
-    if worst.error <= CEILING and left <= SCORE_TOLERANCE:
-        judgement.verdict, judgement.known_difference = Verdict.KNOWN_DIFFERENCE, "magnified_by_pca"
-        judgement.reason += (
-            f" PCA magnifies their last digits: from R's estimate, Python's scores are R's to {left:.1g}."
-        )
-
-
 def _failure(case: Case) -> Judgement:
     outcome = Ours().run(case)
-    reason = outcome.message or "The estimate has a variance of zero, and so no correlation matrix."
-    return Judgement(Verdict.ERROR, reason, candidate=outcome)
+    return Judgement(Verdict.ERROR, outcome.message or NO_CORRELATION, candidate=outcome)
 
 
 def _empty_matrices(job: Job, task: Task) -> np.ndarray:
@@ -133,7 +98,7 @@ def _check_against_r(
         _keep(matrices[at], fields.get("correlation"), fields.get("covariance"), fields.get("raw_covariance"))
     records["r"], seconds = score_in_r(matrices, job.target, job.r)
     for at, judgement in judgements.items():
-        judge_scores(judgement, records[at], matrices[at], job.target)
+        judge_scores(judgement, records[at], matrices[at], job.target, job.r)
     return judgements, seconds + sum(judgement.reference.seconds for judgement in judgements.values())
 
 
@@ -163,6 +128,8 @@ def run_batch(job: Job, task: Task, *, in_full: int = 1) -> Batch:
         records["stage"][at] = next((each.field for each in failing(judgement.differences)), "")
         errors = {each.field: min(each.error, 1.0) for each in judgement.differences}  # 1: no digit agrees
         records["errors"][at] = [errors.get(stage, np.nan) for stage in MAPPED_STAGES]
+        if failed[at] and not judgement.reason:
+            judgement.reason = NO_CORRELATION
         unusual = bool(is_unusual(records[at]))
         counts[column, judgement.verdict] += unusual
         if shown[row] or (unusual and counts[column, judgement.verdict] <= CASES_KEPT):
