@@ -73,7 +73,8 @@ def _show_means(results: dict[str, Any]) -> None:
     rows = [["Mean ψ", *names]]
     for start in range(0, len(cells), len(names))[:ROWS_SHOWN]:
         row = cells[start : start + len(names)]
-        rows.append([f"{row[0]['scenario']}/n{row[0]['n']}", *(f"{cell['psi_python']:.3f}" for cell in row)])
+        means = (f"{cell['psi_python']:.3f}".replace("nan", "–") for cell in row)
+        rows.append([f"{row[0]['scenario']}/n{row[0]['n']}", *means])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for first, *rest in rows:
         typer.echo("  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]))

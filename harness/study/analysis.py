@@ -19,7 +19,7 @@ from harness.study.cells import main_psi, summarise, tally
 from harness.study.checkpoint import Checkpoint
 from harness.study.conclusions import judge_conclusions
 from harness.study.published import has_paper_design
-from harness.study.records import MAPPED_STAGES, is_unusual
+from harness.study.records import MAPPED_STAGES, has_failed, is_unusual
 from harness.study.scenarios import Scenario, scenarios_of
 from harness.study.spec import Study, StudyEstimator
 from harness.study.versions import changes, software_versions
@@ -38,6 +38,8 @@ def _cell_case(scenario: Scenario, estimator: StudyEstimator, records: np.ndarra
     by_verdict = [np.flatnonzero(shown & (records["verdict"] == verdict.encode())) for verdict in Verdict]
     unusual = np.concatenate(by_verdict) + 1  # failures first
     counts = ", ".join(f"{verdicts[verdict]:,} {verdict}" for verdict in Verdict if verdicts[verdict])
+    if failed := np.count_nonzero(has_failed(records)):
+        counts += f"; {failed:,} gave no ψ"
     ids = [f"{scenario.id}/{number}/{estimator.name}" for number in unusual[:IDS_LISTED]]
     worst = zip(MAPPED_STAGES, np.fmax.reduce(records["errors"]).tolist(), strict=True)
     return {

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from itertools import groupby, product
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from harness.report import digits, sci
 from harness.study.conclusions import FAILS, HOLDS, UNDECIDED
@@ -42,8 +42,9 @@ def _with_error(mean: float | None, error: float | None, form: str = ".4f") -> s
 
 
 def _mean(values: Iterable[float | None]) -> float | None:
-    known = [value for value in values if value is not None]
-    return fmean(known) if known else None
+    """None if a value is: without the scenarios where it always fails, an estimator would look better."""
+    every = list(values)
+    return None if None in every else fmean(cast(list[float], every))
 
 
 def largest(cells: list[Cell], name: str) -> float | None:
@@ -66,8 +67,8 @@ def overview(estimators: list[dict[str, Any]], with_r: bool) -> Table:
         if not with_r:
             failed = sum(cell["failed_python"] for cell in cells)
             means = [cell["psi_python"] for cell in cells if cell["psi_python"] is not None]
-            spread = [_fixed(min(means, default=None)), _fixed(_mean(means)), _fixed(max(means, default=None))]
-            return [estimator["title"], *spread, f"{failed:,}"]
+            spread = min(means, default=None), _mean(cell["psi_python"] for cell in cells), max(means, default=None)
+            return [estimator["title"], *map(_fixed, spread), f"{failed:,}"]
         verdict = next(each for each in Verdict if any(cell["case"]["verdict"] == each for cell in cells))
         error = largest(cells, "largest_stage_error")
         return [

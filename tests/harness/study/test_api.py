@@ -65,3 +65,12 @@ def test_failed_fits_are_counted_and_shown_and_labels_stay_text(small, tmp_path)
     prose = markdown.split("To repeat it")[0]  # the command after it is a code block
     assert all(failed[0] in text and "<script>alert" not in text for text in (html, prose))
     assert "&lt;script&gt;alert" in html
+
+
+def test_a_cell_that_always_fails_in_both_languages_says_so_and_flatters_no_mean(small, tmp_path, r):
+    small["scenarios"][1]["share"] = 0.7
+    study = small | {"estimators": [{"method": "mcd"}]}
+    results = simulate(study, replicates=2, out=tmp_path, workers=1).results
+    assert "2 gave no ψ" in results["cases"][1]["reason"]
+    assert [bool(case["reason"]) for case in results["exceptions"]] == [True, True]
+    assert "| varimax | sum | raw | – |" in (tmp_path / "report.md").read_text()
