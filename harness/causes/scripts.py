@@ -50,6 +50,8 @@ def write_scripts(folder: Path, case: Case, record: Mapping[str, Any], candidate
     """Write data.f64 (the exact doubles), show.py and show.R; and data.csv, to read, unless the data are large."""
     X = case.data.values
     folder.mkdir(parents=True, exist_ok=True)
+    for name in ("data.csv", "show.py", "show.R"):  # an earlier run's would not fit these data
+        (folder / name).unlink(missing_ok=True)
     np.asarray(X, dtype="<f8").tofile(folder / "data.f64")
     if X.size <= _READABLE_CELLS:
         np.savetxt(folder / "data.csv", X, fmt="%s", delimiter=",")

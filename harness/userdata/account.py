@@ -7,6 +7,7 @@ import numpy as np
 
 from harness.results import Results
 from harness.userdata.table import Table
+from harness.verdicts import FAILING
 
 SIDE_NAMES = {"python": "Python", "r": "R"}
 _NAMED = 40
@@ -48,8 +49,9 @@ def _some(items: Sequence[str] | np.ndarray) -> str:
 
 
 def describe_fits(results: Results) -> Iterator[str]:
-    """A line for each estimator."""
+    """A line for each estimator, and the reason for a verdict that is neither a plain match nor a failure."""
     for case in results["cases"]:
+        has_reason = results["reference"] and case["reason"] and case["verdict"] not in FAILING
         parts = [case["verdict"]] if results["reference"] else []
         if decisions := case.get("decisions"):
             parts += [f"{_counted(n, 'row')} flagged in {SIDE_NAMES[side]}" for side, n in decisions["flagged"].items()]
@@ -57,6 +59,8 @@ def describe_fits(results: Results) -> Iterator[str]:
                 parts.append(_counted(decisions["changed_count"], "changed decision"))
         if case["exact_fit"]:
             parts.append("an exact fit: most rows lie on one hyperplane")
-        if message := case["candidate_side"].get("message"):
+        if (message := case["candidate_side"].get("message")) and not (has_reason and message in case["reason"]):
             parts.append(f"no estimate: {message}")
         yield f"{case['id']}: {', '.join(parts) or 'fitted'}"
+        if has_reason:
+            yield f"  {case['reason']}"

@@ -59,11 +59,30 @@ def from_text(path: Path, encoding: str, separator: str | None, header_row: int 
     start, names, notes = _header(_split(lines, separator), header_row, "line")
     text = _unaligned(text) if separator == " " else text
     frame, places = _body(text.encode(), separator, start, names, last_row)
+    if text.count("\n") > start + len(frame):
+        _refuse_open_quote(frame, places, separator)
     return Cells(frame, places, "line", separator, notes)
 
 
+def _refuse_open_quote(frame: pd.DataFrame, places: np.ndarray, separator: str) -> None:
+    """A stray quote at the start of a cell turns the rows below it into that cell's text."""
+    for _, column in frame.items():
+        for row in np.flatnonzero(column.str.contains("\n", regex=False).fillna(False)):
+            swallowed = (line.split(separator) for line in column.iloc[row].split("\n"))
+            if any(len(cells) == frame.shape[1] > 1 and any(map(looks_numeric, cells)) for cells in swallowed):
+                raise InputError(
+                    f"Line {places[row]} opens a quote that takes in the rows below it. Close the quote, or remove it."
+                )
+
+
 def _split(lines: Sequence[str], separator: str) -> Rows:
-    return list(csv.reader(map(_unaligned, lines) if separator == " " else lines, delimiter=separator))
+    """A row a line. A row with line breaks in its quotes stands at its last line, below empty ones."""
+    unaligned = map(_unaligned, lines) if separator == " " else lines
+    reader = csv.reader((f"{line}\n" for line in unaligned), delimiter=separator)
+    rows: list[list[str]] = []
+    for row in reader:
+        rows += [*[[]] * (reader.line_num - len(rows) - 1), row]
+    return rows
 
 
 def _unaligned(text: str) -> str:
@@ -102,7 +121,7 @@ def _header(rows: Rows, header_row: int | None, unit: str) -> tuple[int, list[st
     if header_row is not None and not 0 < header_row < len(rows):
         raise InputError(f"--header-row must be from 1 to {len(rows) - 1}, or 0 if there is no header.")
     start = header_row or _find_header(rows, width, unit)
-    names = [name.strip() for name in rows[start - 1]]
+    names = [name.strip().replace("\n", " ") for name in rows[start - 1]]
     if len(names) == width - 1:  # R's write.table names no field for the row names; some programs end rows with one
         ends_empty = not any(row[-1].strip() for row in rows[start:] if row)
         if not ends_empty and width == 2 and header_row is None and all(map(looks_numeric, rows[start])):

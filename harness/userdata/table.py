@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,7 @@ from py_estimators import InputError
 _LABEL_NAME = re.compile(r"(?i)|unnamed: 0|\.\.\.1|row[._ ]?names?|row|index|(.*[._ ])?id")
 _DATE_NAME = re.compile(r"(?i)(.*[._ ])?(date|datetime|timestamp)")
 _SUMMARY_LABEL = re.compile(r"(?i)(grand |sub)?totals?:?|sum|mean|average")
+_SUMMARY_ROWS = 6  # a mean is often followed by a standard deviation, a range and a count
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -165,10 +167,11 @@ def _numbers(name: str, column: pd.Series, reader: NumberReader, required: bool)
 
 
 def _refuse_summary_row(text: pd.DataFrame, places: np.ndarray, unit: str) -> None:
-    for _, column in text.items():
-        label = str(column.iloc[-1]).strip()
-        if len(places) > 1 and _SUMMARY_LABEL.fullmatch(label) and (column == column.iloc[-1]).sum() == 1:
+    first = max(1, len(places) - _SUMMARY_ROWS)
+    for row, (_, column) in product(range(first, len(places)), text.items()):
+        label = str(column.iloc[row]).strip()
+        if _SUMMARY_LABEL.fullmatch(label) and (column == column.iloc[row]).sum() == 1:
             raise InputError(
-                f"The last row, {unit} {places[-1]}, is labelled {label!r}, so it looks like a summary of the others. "
-                f"Give --last-row {places[-2]} to leave it out, or relabel it if it is an observation."
+                f"{unit.capitalize()} {places[row]} is labelled {label!r}, so it looks like a summary of the others. "
+                f"Give --last-row {places[row - 1]} to end the table above it, or relabel it if it is an observation."
             )

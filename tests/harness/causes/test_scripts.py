@@ -41,6 +41,7 @@ def test_each_script_prints_its_sides_answer(tmp_path, estimator, reference, opt
 
 
 def test_no_script_imports_a_lambda(tmp_path):
+    (tmp_path / "show.py").write_text("# from an earlier run")
     case, candidate = Case("mcd", "mcd", "covMcd", DATA), Candidate(lambda X, seed: min_cov_det(X, seed))
     write_scripts(tmp_path, case, judge(case, candidate, LiveR()).record(case), candidate)
     assert [path.name for path in tmp_path.glob("show.*")] == ["show.R"]

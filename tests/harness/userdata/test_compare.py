@@ -207,3 +207,7 @@ def test_a_side_of_nans_changes_no_decision():
 def test_one_column_may_be_named_without_a_list():
     comparison = compare(FRAME, "mad", columns=HOSTILE[1], python_only=True)
     assert comparison.results["table"]["account"][0] == "DataFrame: 90 rows and 1 column used."
+
+
+def test_the_summary_says_why_a_case_was_not_run():
+    assert "needs at least two columns" in repr(compare(X[:, :1], "ogk"))

@@ -75,6 +75,9 @@ def test_a_file_saved_otherwise_gives_the_clean_result(read, text):
         ("a\n1,5\n2,5\n3,25\n", "--separator"),
         (CLEAN + "1,2,3\n", "Line 5 has 3 fields"),
         ("k,a\nx,1\ny,2\nTotal,3\n", "--last-row 3"),
+        ("k,a\nx,1\ny,2\nMean,1.5\nSD,0.7\n", "--last-row 3"),
+        ('a,b,k\n1,2,w\n3,4,"x\n5,6,y\n7,8,z\n', "Line 3 opens a quote"),
+        ('k,a,b\nw,1,2\n"x,3,4\n"y,5,6\nz,7,8\n', "Line 3 opens a quote"),
         ("a,a\n1,2\n3,4\n", "More than one column is named 'a'"),
         ("a,b\n1,\n,2\n", "No row is complete"),
         ("", "no numbers"),
@@ -101,6 +104,11 @@ def test_it_accounts_for_every_row_and_column(read):
     assert list(table.labels) == ["x", "z"]
     assert (table.places.tolist(), table.dropped.tolist()) == ([2, 5], [4])
     assert table.dropped_columns == {"site": "text", "c": "empty"}
+
+
+def test_line_breaks_in_quotes(read):
+    table = read('"mass\n(g)",temp,note\n1,2,"wet,\ncold"\n3,4,dry\n', columns=["mass (g)", "temp"])
+    assert (table.values.tolist(), table.places[0], table.notes) == ([[1, 2], [3, 4]], 3, ())
 
 
 def test_columns_and_index_choose(read):
