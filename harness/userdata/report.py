@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties, findfont, get_font
 from matplotlib.ticker import FixedLocator, NullLocator
 
 from harness.catalogue import ESTIMATORS
@@ -131,6 +132,7 @@ def _figures(decisions: Record) -> Iterator[tuple[Any, str]]:
     points, cutoffs = decisions["points"], decisions["cutoffs"]
     side = next(iter(cutoffs))
     own, limits = points[side], cutoffs[side]
+    labels = _drawable(points["label"], points["place"])
 
     def scatter(x: Any, y: Any, lines: tuple[Any, Any], names: tuple[str, str], *, diagonal: bool) -> Axes:
         ax = Figure(figsize=(4.6, 3.7)).subplots()
@@ -142,7 +144,7 @@ def _figures(decisions: Record) -> Iterator[tuple[Any, str]]:
                 axis.set_major_formatter("{x:g}")
                 axis.set_minor_locator(NullLocator())
         ax.set(xlabel=names[0], ylabel=names[1])
-        flagged_scatter(x, y, own["flagged"], labels=points["label"], cutoffs=lines, ax=ax)
+        flagged_scatter(x, y, own["flagged"], labels=labels, cutoffs=lines, ax=ax)
         if diagonal and (finite := np.isfinite(x) & np.isfinite(y)).any():
             line = np.expm1(np.linspace(0, np.log1p(min(x[finite].max(), y[finite].max())), 200))
             ax.plot(line, line, ":", color=GUIDE, linewidth=1, zorder=0)
@@ -169,6 +171,12 @@ def _figures(decisions: Record) -> Iterator[tuple[Any, str]]:
         lines, names = (limits[kind], limits[kind]), ("Classical distance", f"{name} in {SIDE_NAMES[side]}")
         ax = scatter(points["classical"], own[kind], lines, names, diagonal=True)
         yield ax.figure, "Against the classical distance. Top left: outliers that the classical estimate hides."
+
+
+def _drawable(labels: list[str], places: list[int]) -> list[str]:
+    """A label that the plots' font cannot show, such as a Chinese one, gives way to its row's number."""
+    glyphs = set(map(chr, get_font(findfont(FontProperties())).get_charmap()))
+    return [label if glyphs.issuperset(label) else str(place) for label, place in zip(labels, places, strict=True)]
 
 
 def _as_drawn(distances: list[float | None], cutoff: float) -> np.ndarray:

@@ -211,3 +211,9 @@ def test_one_column_may_be_named_without_a_list():
 
 def test_the_summary_says_why_a_case_was_not_run():
     assert "needs at least two columns" in repr(compare(X[:, :1], "ogk"))
+
+
+def test_labels_without_glyphs_are_not_drawn(tmp_path, recwarn):
+    compare(FRAME.set_axis([f"試料{row}" for row in range(90)]), "ogk", python_only=True).write(tmp_path)
+    assert not [warning for warning in recwarn if "Glyph" in str(warning.message)]
+    assert "試料" in (tmp_path / "report.html").read_text("utf-8")
