@@ -5,15 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from . import threads
 from .errors import check_choice, check_integer
 from .estimate import Estimate, Factors
 from .kernels.buffers import Doubles
 from .kernels.concentration import TIED
 from .quantiles import OUTLIER_LEVEL, chi2_quantile
 from .sample import as_sample
-from .scatter import Scatter, as_estimate
-from .standardized import Booleans, Standardized, make_fit, step_cost
+from .scatter import Raw, Scatter, as_estimate
+from .standardized import Booleans, Standardized, make_fit
 
 VARIANTS = ("fch", "rfch", "rmvn", "mba", "rmba")
 MAX_STEPS = 10_000
@@ -45,7 +44,7 @@ def olive_hawkins(X: Any, *, variant: str = "rfch", n_steps: int = 5) -> Estimat
         final,
         factor,
         distances,
-        raw=(raw[0], raw_factor, raw_distances),
+        raw=Raw(raw[0].mean, raw[0].covariance, raw_factor, raw_distances),
         weights=kept,
         method=f"Olive-Hawkins ({variant.upper()})",
         attractor=attractor,
@@ -55,14 +54,11 @@ def olive_hawkins(X: Any, *, variant: str = "rfch", n_steps: int = 5) -> Estimat
 
 def _choose_attractor(data: Standardized, steps: int, by_location: bool) -> tuple[str, tuple[Scatter, Booleans]]:
     """The name of the chosen attractor, with its scatter and rows."""
-    n, p = data.n, data.p
+    n = data.n
     weights = (data.unit / data.unit.max()) ** 2  # the median ball is round in the data's own units
     ball, radius = _median_ball(data, weights)
-    (dgk_determinant, dgk), (ball_determinant, ball) = threads.run(
-        lambda start: data.concentrate(start, (n + 1) // 2, steps, keep_ties=True),
-        [np.ones(n, bool), ball],
-        cost=n * step_cost(p) * steps,
-    )
+    outcomes = data.concentrate([np.ones(n, bool), ball], (n + 1) // 2, steps, keep_ties=True)
+    (dgk_determinant, dgk), (ball_determinant, ball) = outcomes
     if not ball_determinant < dgk_determinant:
         scatter = Scatter.of_rows(data, dgk)
         if not by_location or math.sqrt(scatter.mean**2 @ weights) <= radius:

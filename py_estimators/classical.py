@@ -10,7 +10,7 @@ from . import threads
 from .errors import InputError
 from .estimate import Estimate
 from .kernels.buffers import Doubles, Integers
-from .kernels.univariate import doubled_ranks
+from .kernels.ranking import doubled_ranks, make_keys
 from .quantiles import chi2_quantile
 from .sample import Sample, as_sample
 from .scatter import Scatter, in_data_units, out_of_range
@@ -109,18 +109,16 @@ def spearman(X: Any) -> Estimate:
 
 def centred_ranks(columns: Doubles, n: int) -> Integers:
     """Twice the ranks of each row's first n values, minus n + 1."""
-    ranks, positions, mask = np.empty((len(columns), n), np.int32), np.arange(n), 2 ** n.bit_length() - 1
-    spans = threads.spans(len(columns), 8 * n)
+    ranks, mask = np.empty((len(columns), n), np.int32), 2 ** n.bit_length() - 1
+    spans = threads.spans(len(columns), 6 * n)
     scratch = threads.once_a_thread(lambda: np.empty((spans[0][1] + 1, n)))
 
     def rank(span: tuple[int, int]) -> None:
         samples, out = columns[span[0] : span[1]], ranks[span[0] : span[1]]
         keys, ordered = scratch()[: len(samples)], scratch()[-1]
-        # Sorting values that carry their position in their last bits is far faster than argsort, and nearly as good.
-        orders = np.bitwise_and(samples[:, :n].view(np.int64), ~mask, out=keys.view(np.int64))
-        orders |= positions
+        make_keys(samples.view(np.int64), mask, bits := keys.view(np.int64))
         keys.sort()
-        if not doubled_ranks(samples, orders, mask, ordered, out):
+        if not doubled_ranks(samples, bits, mask, ordered, out):
             doubled_ranks(samples, samples[:, :n].argsort(), mask, ordered, out)
 
     threads.run(rank, spans)

@@ -13,7 +13,7 @@ from .scales import SCALE_COSTS, locate_and_scale, pairwise_correlation
 from .scatter import Scatter
 from .standardized import Booleans, Standardized, make_fit, step_cost
 
-MAX_STEPS = 200
+_MAX_STEPS = 200
 
 
 def best_window(data: Standardized, h: int) -> Booleans:
@@ -32,21 +32,22 @@ def best_window(data: Standardized, h: int) -> Booleans:
     return chosen
 
 
-def deterministic_mcd(data: Standardized, h: int, scale: str) -> Booleans:
-    """The best of the subsets that six robust starts converge to."""
-    scales = _positive_scales(scale, data.rows.by_column, data.n)
-    scratch = threads.once_a_thread(lambda: aligned(*data.rows.by_column.shape))
+def best_from(data: Standardized, starts: list[Booleans], h: int) -> Booleans:
+    """The best of the subsets that these sets of rows converge to."""
+    return min(data.concentrate(starts, h, _MAX_STEPS), key=lambda outcome: outcome[0])[1]
 
-    def converge(shape: Doubles) -> tuple[float, Booleans]:
-        return data.concentrate(_central_rows(data, scales, shape, h, scale, scratch()), h, MAX_STEPS)
 
-    cost = data.n * (data.p * SCALE_COSTS[scale] + 20 * step_cost(data.p))
-    return min(threads.run(converge, _six_shapes(data, scales, scale), cost), key=lambda outcome: outcome[0])[1]
+def robust_starts(data: Standardized, h: int, scale: str) -> list[Booleans]:
+    """The six starts of the deterministic MCD."""
+    scales = _positive_scales(scale, data.by_column, data.n)
+    shapes, scratch = _six_shapes(data, scales, scale), threads.once_a_thread(lambda: aligned(*data.by_column.shape))
+    cost = data.n * (data.p * SCALE_COSTS[scale] + 4 * step_cost(data.p))
+    return threads.run(lambda shape: _central_rows(data, scales, shape, h, scale, scratch()), shapes, cost)
 
 
 def _six_shapes(data: Standardized, scales: Doubles, scale: str) -> list[Doubles]:
     """Six matrices whose eigenvectors are robust guesses at the principal axes of the data over their scales."""
-    n, p, columns = data.n, data.p, data.rows.by_column
+    n, p, columns = data.n, data.p, data.by_column
     inverse = 1 / scales[:, None]
     ranks = centred_ranks(columns, n)
     norms = data.distances(make_fit(np.zeros(p), scales**-2.0))
@@ -75,7 +76,7 @@ def _central_rows(
     data: Standardized, scales: Doubles, shape: Doubles, h: int, scale: str, scratch: Doubles
 ) -> Booleans:
     """The h rows nearest to a robust centre, measured along the eigenvectors of `shape` in robust scales."""
-    n, p, columns = data.n, data.p, data.rows.by_column
+    n, p, columns = data.n, data.p, data.by_column
     axes = np.linalg.eigh(shape)[1]
     projected = data.project(columns, axes / scales[:, None], scratch)
     sphered = data.project(projected, axes.T / _positive_scales(scale, projected, n)[:, None], projected)

@@ -39,15 +39,15 @@ def fast_mcd(data: Standardized, h: int, nsamp: int | str, seed: int, group_size
     if isinstance(nsamp, int) and n >= 2 * group_size:
         fits = _search_groups(data, h, nsamp, stream, group_size, max_groups)
     elif isinstance(nsamp, int) and n > _EXHAUSTIVE_UP_TO.get(p, 0):
-        fits = _fits(_search(data.rows, h, nsamp, Source(stream, _NO_COMBINATION)))
+        fits = _fits(_search(data.rows(), h, nsamp, Source(stream, _NO_COMBINATION)))
     else:
-        fits = _fits(_search(data.rows, h, _count_subsets(n, p), Source(stream, np.arange(p + 1, dtype=np.int32))))
+        fits = _fits(_search(data.rows(), h, _count_subsets(n, p), Source(stream, np.arange(p + 1, dtype=np.int32))))
     steps = 100 if n * p <= 100_000 else max(12 - math.ceil(n * p / 100_000), 1)
     if n <= 5000:
-        best = _refine(data.rows, h, steps, fits)
+        best = _refine(data.rows(), h, steps, fits)
         return as_booleans(best.members[best.order[0]], n)
     # Only one fit goes on, so its last step needs no determinant.
-    fit = _fits(_refine(data.rows, h, steps - 1, fits[:1]))[0] if steps > 1 else fits[0]
+    fit = _fits(_refine(data.rows(), h, steps - 1, fits[:1]))[0] if steps > 1 else fits[0]
     return data.nearest(data.distances(fit), h)
 
 
@@ -62,8 +62,8 @@ def _search_groups(data: Standardized, h: int, starts: int, stream: Stream, size
         group = drawn[start : (start := start + group_size)]
         group.sort()
         source = Source(stream, _NO_COMBINATION)
-        fits.append(_fits(_search(data.take(group), int(sizes[0] * (h / n)), max(starts // len(sizes), 1), source)))
-    return _fits(_refine(data.take(drawn), int(len(drawn) * (h / n)), START_STEPS, np.concatenate(fits)))
+        fits.append(_fits(_search(data.rows(group), int(sizes[0] * (h / n)), max(starts // len(sizes), 1), source)))
+    return _fits(_refine(data.rows(drawn), int(len(drawn) * (h / n)), START_STEPS, np.concatenate(fits)))
 
 
 def _search(rows: Rows, size: int, starts: int, source: Source) -> Best:

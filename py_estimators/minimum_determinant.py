@@ -7,12 +7,12 @@ import numpy as np
 
 from .errors import InputError, check_choice, check_flag, check_integer, check_number
 from .estimate import Estimate, Factors
-from .mcd_deterministic import MAX_STEPS, best_window, deterministic_mcd
+from .mcd_deterministic import best_from, best_window, robust_starts
 from .mcd_factors import consistency_factor, small_sample_factors, subset_size
 from .mcd_search import MAX_STARTS, fast_mcd
 from .quantiles import OUTLIER_LEVEL, chi2_quantile
 from .sample import MAX_ROWS, Sample, as_sample
-from .scatter import Scatter, as_estimate
+from .scatter import Raw, Scatter, as_estimate
 from .standardized import Booleans, Standardized
 
 CONVENTIONS = ("robustbase-0.99", "robustbase-0.95")
@@ -76,14 +76,15 @@ def mcd(
             raise InputError(f"subset must have h = {h} rows, not {len(subset)}")
     elif h == n:
         chosen = np.ones(n, bool)
-    elif data.deviation[most_tied := data.deviation.argmin()] == 0:
-        chosen = data.columns[most_tied] == 0.0
+    elif data.tied_column is not None:
+        chosen = data.columns[data.tied_column] == 0.0
     elif p == 1:
         chosen = best_window(data, h)
     elif start is not None:
-        chosen = _concentrate_from(sample, data, h, start)
+        chosen = best_from(data, _given_starts(sample, start), h)
     elif nsamp == "deterministic":
-        method, chosen = "Deterministic MCD", deterministic_mcd(data, h, scale or ("qn" if n < 1000 else "tau"))
+        starts = robust_starts(data, h, scale or ("qn" if n < 1000 else "tau"))
+        method, chosen = "Deterministic MCD", best_from(data, starts, h)
     else:
         searched, chosen = True, fast_mcd(data, h, nsamp, seed, group_size, max_groups)
 
@@ -119,7 +120,7 @@ def mcd(
         final,
         factor,
         distances,
-        raw=(raw, raw_factor, raw_distances),
+        raw=Raw(raw.mean, raw.covariance, raw_factor, raw_distances),
         weights=kept,
         cutoff=cutoff,
         outliers=None if raw.hyperplane is None else ~kept,
@@ -132,12 +133,12 @@ def mcd(
     )
 
 
-def _concentrate_from(sample: Sample, data: Standardized, h: int, start: Any) -> Booleans:
-    several = np.iterable(start) and any(map(np.iterable, start))
+def _given_starts(sample: Sample, start: Any) -> list[Booleans]:
+    several, p = np.iterable(start) and any(map(np.iterable, start)), sample.values.shape[1]
     starts = [sample.chosen("start", rows) for rows in (start if several else [start])]
-    if (fewest := min(map(np.count_nonzero, starts))) <= data.p:
-        raise InputError(f"start needs at least {data.p + 1} rows for p = {data.p} columns, not {fewest}")
-    return min((data.concentrate(rows, h, MAX_STEPS) for rows in starts), key=lambda outcome: outcome[0])[1]
+    if (fewest := min(map(np.count_nonzero, starts))) <= p:
+        raise InputError(f"start needs at least {p + 1} rows for p = {p} columns, not {fewest}")
+    return starts
 
 
 def _if_sound(stage: str, factor: float, notes: list[str]) -> float:

@@ -1,5 +1,6 @@
 """The orthogonalised Gnanadesikan-Kettenring estimator (Maronna and Zamar, 2002)."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from .kernels.transforms import FARTHEST
 from .quantiles import chi2_quantile
 from .sample import Sample, as_sample
 from .scales import SCALE_COSTS, locate_and_scale, pairwise_correlation
-from .scatter import Scatter, as_estimate, out_of_range
+from .scatter import Raw, Scatter, as_estimate, out_of_range
 from .standardized import Standardized, make_fit
 
 MAX_ITERATIONS = 1000
@@ -35,7 +36,7 @@ def ogk(X: Any, *, scale: str = "tau", n_iter: int = 2, beta: float = 0.9, rewei
     sample.require_rows(p + 2 if reweight else 3, "OGK")
     data = Standardized.robustly(sample.values, n // 2 + 1)
 
-    columns, basis = data.rows.by_column, np.eye(p)  # the data are basis @ columns throughout
+    columns, basis = data.by_column, np.eye(p)  # the data are basis @ columns throughout
     scales = locate_and_scale(scale, columns, n)[1]
     if not scales.all():
         raise InputError(
@@ -56,13 +57,11 @@ def ogk(X: Any, *, scale: str = "tau", n_iter: int = 2, beta: float = 0.9, rewei
     mean, root = basis @ locations, (basis * scales).T
     if max(raw_factor, np.abs(root).max()) > FARTHEST:  # most rows have a value too far out to measure
         raise out_of_range(sample, int(np.abs(data.columns).max(axis=1).argmax()))
-    stages: dict[str, Any] = {"method": f"OGK ({scale})", "factors": Factors(raw_consistency=raw_factor)}
+    raw = Raw(mean, root.T @ root, raw_factor, raw_distances)
+    finish = partial(as_estimate, sample, raw=raw, method=f"OGK ({scale})", factors=Factors(raw_consistency=raw_factor))
     if not reweight:
-        raw = Scatter.of_root(data, mean, root)
-        raw_stage = (raw, raw_factor, raw_distances)
-        return as_estimate(sample, raw, raw_factor, raw_distances / raw_factor, raw=raw_stage, weights=None, **stages)
+        return finish(Scatter.of_root(data, mean, root), raw_factor, raw_distances / raw_factor, weights=None)
 
-    raw = Scatter(data, mean, root.T @ root, fit=root)  # the fit is never used
     kept = raw_distances < chi2_quantile(p, beta) * raw_factor
     if (size := np.count_nonzero(kept)) <= p:
         raise InputError(
@@ -70,8 +69,7 @@ def ogk(X: Any, *, scale: str = "tau", n_iter: int = 2, beta: float = 0.9, rewei
             "add rows, raise beta, or pass reweight=False"
         )
     final, factor = Scatter.of_rows(data, kept), (size - 1) / size
-    raw_stage = (raw, raw_factor, raw_distances)
-    return as_estimate(sample, final, factor, final.distances(factor), raw=raw_stage, weights=kept, **stages)
+    return finish(final, factor, final.distances(factor), weights=kept)
 
 
 def _collinear(sample: Sample, scale: str, direction: Doubles) -> InputError:

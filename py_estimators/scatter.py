@@ -1,15 +1,14 @@
 """The mean and covariance of chosen rows, what follows if they lie on a hyperplane, and the way back to an Estimate."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from . import threads
 from .errors import InputError
 from .estimate import Estimate, ExactFit
-from .kernels.buffers import Doubles, aligned, padded
-from .kernels.fitting import moment_shape, sum_moments, summarize
+from .kernels.buffers import Doubles
+from .kernels.fitting import moment_shape, summarize
 from .kernels.transforms import FARTHEST, restore_units
 from .kernels.univariate import ZERO_VARIANCE
 from .quantiles import chi2_quantile
@@ -88,16 +87,9 @@ class Scatter:
     def of_rows(cls, data: Standardized, chosen: Booleans) -> "Scatter":
         """The sample mean and covariance (divisor m - 1) of the chosen rows."""
         p, shape = data.p, moment_shape(data.p)
-
-        def moments_of(span: tuple[int, int]) -> Doubles:
-            moments = aligned(*shape)
-            sum_moments(data.rows.by_row, chosen, *span, np.empty(padded(span[1] - span[0]), np.int32), moments)
-            return moments
-
-        moments = threads.add_up(moments_of, data.spans)
         mean, covariance, fit = np.empty(p), np.empty((p, p)), np.zeros((p + 2, shape[1]))
         size, log_determinant, unexplained = summarize(
-            moments, data.rows.floors, np.empty(shape), fit, mean, covariance
+            data.moments(chosen), data.floors, np.empty(shape), fit, mean, covariance
         )
         if unexplained > _ILL_CONDITIONED:
             return cls(data, mean, covariance, fit, size, log_determinant)
@@ -116,7 +108,7 @@ class Scatter:
     def of_root(cls, data: Standardized, mean: Doubles, root: Doubles) -> "Scatter":
         """The covariance root'·root, factorised by QR, which keeps twice the digits."""
         covariance = root.T @ root
-        floors = np.maximum(1e-4 * data.rows.floors[::-1], 1e-30 * covariance.diagonal())
+        floors = np.maximum(1e-4 * data.floors[::-1], 1e-30 * covariance.diagonal())
         triangle: Any = np.linalg.qr(root, mode="r")
         if len(triangle) < data.p or (triangle.diagonal() ** 2 < floors).any():
             triangle = np.linalg.qr(np.vstack([triangle, np.diag(np.sqrt(floors))]), mode="r")
@@ -131,12 +123,6 @@ class Scatter:
         """Squared distances of all rows, under the covariance times `factor`. Off a hyperplane they are infinite."""
         return self.metric(factor).distances(self.data)
 
-    def restored(self, sample: Sample, factor: float) -> tuple[Doubles, Doubles, Doubles]:
-        widest = int(self.covariance.diagonal().argmax())
-        if self.covariance[widest, widest] > 1e-10 * FARTHEST**2:  # it rests on values that were cut
-            raise out_of_range(sample, widest)
-        return in_data_units(sample, self.mean, self.covariance, factor, self.data.origin, self.data.unit)
-
     def exact_fit(self, sample: Sample) -> ExactFit | None:
         if self.hyperplane is None:
             return None
@@ -146,6 +132,24 @@ class Scatter:
         normal /= np.linalg.norm(normal)
         offset = float(normal @ (data.origin + plane.anchor * data.unit))
         return ExactFit(normal, offset, sample.positions(plane.holds(data)))
+
+
+class Raw(NamedTuple):
+    """The stage before reweighting, in standardised units. The covariance is yet to be multiplied by the factor."""
+
+    mean: Doubles
+    covariance: Doubles
+    factor: float
+    distances: Doubles
+
+
+def _restored(
+    sample: Sample, data: Standardized, mean: Doubles, covariance: Doubles, factor: float
+) -> tuple[Doubles, Doubles, Doubles]:
+    widest = int(covariance.diagonal().argmax())
+    if covariance[widest, widest] > 1e-10 * FARTHEST**2:  # it rests on values that were cut
+        raise out_of_range(sample, widest)
+    return in_data_units(sample, mean, covariance, factor, data.origin, data.unit)
 
 
 def in_data_units(
@@ -172,15 +176,15 @@ def as_estimate(
     factor: float,
     distances: Doubles,
     *,
-    raw: tuple[Scatter, float, Doubles],
+    raw: Raw,
     weights: Booleans | None,
     cutoff: float | None = None,
     outliers: Booleans | None = None,
     **fields: Any,
 ) -> Estimate:
-    """Put the stages in the data's units and line them up with the input. `raw` is a scatter, factor and distances."""
-    center, covariance, correlation = final.restored(sample, factor)
-    raw_center, raw_covariance, _ = raw[0].restored(sample, raw[1])
+    """Put the stages in the data's units and line them up with the input."""
+    center, covariance, correlation = _restored(sample, final.data, final.mean, final.covariance, factor)
+    raw_center, raw_covariance, _ = _restored(sample, final.data, raw.mean, raw.covariance, raw.factor)
     cutoff = cutoff or chi2_quantile(len(center))
     return Estimate(
         center=center,
@@ -192,7 +196,7 @@ def as_estimate(
         used=sample.used,
         raw_center=raw_center,
         raw_covariance=raw_covariance,
-        raw_distances=sample.spread(raw[2], np.nan),
+        raw_distances=sample.spread(raw.distances, np.nan),
         weights=None if weights is None else sample.spread(weights.astype(np.float64), 0.0),
         exact_fit=final.exact_fit(sample),
         columns=sample.columns,

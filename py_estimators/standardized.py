@@ -4,15 +4,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import threads
-from .kernels.buffers import Doubles, aligned, padded, scratch_rows
+from .kernels.buffers import Doubles, Integers, aligned, padded, reused, scratch_rows
 from .kernels.concentration import Rows, as_booleans, as_members, take_steps, workspace
-from .kernels.fitting import measure_rows, moment_shape
+from .kernels.fitting import lay_out_rows, measure_rows, moment_shape, sum_moments
 from .kernels.selection import find_ranked
 from .kernels.simd import TILE
 from .kernels.transforms import rotate, standardize
 from .kernels.univariate import locate_columns
 
 Booleans = NDArray[np.bool_]
+
+_BATCH = 256  # rows that are laid out at a time for their moments
 
 
 def as_columns(values: Doubles) -> Doubles:
@@ -34,19 +36,20 @@ def as_columns(values: Doubles) -> Doubles:
 class Standardized:
     """The data as (x - origin) / unit. Units are powers of two, so that scaling rounds nothing."""
 
-    def __init__(self, columns: Doubles, n: int, origin: Doubles, unit: Doubles, floors: Doubles) -> None:
+    def __init__(
+        self, columns: Doubles, n: int, origin: Doubles, unit: Doubles, floors: Doubles, tied: int | None = None
+    ) -> None:
         """Takes over `columns`. `floors` has the variance that counts as zero in each, after scaling."""
-        self.n, self.p, self.origin, self.unit = n, len(columns), origin, unit
-        self.deviation = unit
-        self.spans = threads.spans(n, step_cost(self.p), TILE * self.p)  # the pieces of a pass over the rows
-        self.rows = rows = Rows(aligned(n, self.p + 1), columns, floors[::-1].copy())
-        threads.run(lambda span: standardize(columns, *span, origin, unit, rows.by_row), self.spans)
+        self.n, self.p, self.origin, self.unit, self.tied_column = n, len(columns), origin, unit, tied
+        self.by_column, self.floors = columns, floors[::-1].copy()
+        self.spans = _row_spans(n, self.p)
+        threads.run(lambda span: standardize(columns, *span, origin, unit), self.spans)
 
     @classmethod
     def robustly(cls, values: Doubles, h: int) -> "Standardized":
         """Centre on the medians and scale by about the h-th smallest absolute deviation.
 
-        `deviation` has that for each column. It is zero where h values are equal.
+        `tied_column` is the first in which h values are equal, if there is one.
         """
         n, p = values.shape
         columns, scratch = as_columns(values), threads.once_a_thread(lambda: scratch_rows(n, 3))
@@ -56,25 +59,36 @@ class Standardized:
             locate_columns(columns[span[0] : span[1]], n, h - 1, scratch(), out)
             return out
 
-        origin, unit, floors, deviation = threads.gather(locate, threads.spans(p, 2 * n), axis=1)
-        data = cls(columns, n, origin, unit, floors)
-        data.deviation = deviation
-        return data
+        origin, unit, floors, deviations = threads.gather(locate, threads.spans(p, 2 * n), axis=1)
+        least = int(deviations.argmin())
+        return cls(columns, n, origin, unit, floors, None if deviations[least] else least)
 
     @property
     def columns(self) -> Doubles:
         """The standardised values, p by n."""
-        return self.rows.by_column[:, : self.n]
+        return self.by_column[:, : self.n]
 
-    def take(self, positions: np.ndarray) -> Rows:
-        """Some of the rows, in the order given."""
-        by_row = aligned(len(positions), self.p + 1)
-        self.rows.by_row.take(positions, axis=0, out=by_row, mode="clip")
-        return Rows(by_row, as_columns(by_row[:, -2::-1]), self.rows.floors)
+    def rows(self, positions: np.ndarray | None = None) -> Rows:
+        """All rows, or some in the order given, as concentration steps need them. This copies them."""
+        n = self.n if positions is None else len(positions)
+        columns = self.by_column if positions is None else as_columns(self.by_column.take(positions, axis=1).T)
+        by_row = aligned(n, self.p + 1)
+        threads.run(lambda span: lay_out_rows(columns, *span, by_row[span[0] :]), _row_spans(n, self.p))
+        return Rows(by_row, columns, self.floors)
+
+    def moments(self, chosen: Booleans) -> Doubles:
+        """The moments of the chosen rows."""
+
+        def of_span(span: tuple[int, int]) -> Doubles:
+            moments = aligned(*moment_shape(self.p))
+            sum_moments(self.by_column, chosen, *span, *_batch(min(span[1] - span[0], _BATCH), self.p), moments)
+            return moments
+
+        return threads.add_up(of_span, self.spans)
 
     def distances(self, fit: Doubles, columns: Doubles | None = None) -> Doubles:
         """Squared distances from a fit, of the data or of other columns of the same shape."""
-        source, out = self.rows.by_column if columns is None else columns, aligned(padded(self.n))
+        source, out = self.by_column if columns is None else columns, aligned(padded(self.n))
         threads.run(lambda span: measure_rows(source, *span, fit, scratch_rows(TILE, self.p), out), self.spans)
         return out[: self.n]
 
@@ -100,11 +114,28 @@ class Standardized:
             chosen[np.flatnonzero(distances == limit)[-surplus:]] = False
         return chosen
 
-    def concentrate(self, start: Booleans, size: int, steps: int, keep_ties: bool = False) -> tuple[float, Booleans]:
-        """Concentration steps from the fit of the rows `start`. Returns the log-determinant and the last subset."""
-        work = workspace(self.n, self.p)
-        as_members(start, work.members)
-        return take_steps(self.rows, size, keep_ties, steps, work), as_booleans(work.members, self.n)
+    def concentrate(
+        self, starts: list[Booleans], size: int, steps: int, keep_ties: bool = False
+    ) -> list[tuple[float, Booleans]]:
+        """Concentration steps from the fit of each set of rows. Returns each log-determinant and last subset."""
+        rows, space = self.rows(), threads.once_a_thread(lambda: workspace(self.n, self.p))
+
+        def step_from(start: Booleans) -> tuple[float, Booleans]:
+            work = space()
+            as_members(start, work.members)
+            return take_steps(rows, size, keep_ties, steps, work), as_booleans(work.members, self.n)
+
+        return threads.run(step_from, starts, cost=self.n * step_cost(self.p) * min(steps, 10))
+
+
+@reused
+def _batch(n: int, p: int) -> tuple[Doubles, Integers]:
+    return aligned(n, p + 1), np.empty(n, np.int32)
+
+
+def _row_spans(n: int, p: int) -> list[tuple[int, int]]:
+    """The pieces of a pass over the rows."""
+    return threads.spans(n, step_cost(p), TILE * p)
 
 
 def step_cost(p: int) -> float:

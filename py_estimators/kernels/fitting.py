@@ -134,15 +134,34 @@ def measure(by_column: Doubles, start: int, stop: int, fit: Doubles, residuals: 
         store(distances, row, where(squares < LARGEST, squares, LARGEST))
 
 
+@inner
+def _lay_out(by_column: Doubles, start: int, stop: int, by_row: Doubles) -> None:
+    p = len(by_column)
+    for row in range(stop - start):
+        for j in range(p):
+            by_row[row, j] = peek(by_column, (p - 1 - j, start + row))
+        by_row[row, p] = 1.0
+
+
 @kernel
-def sum_moments(by_row: Doubles, chosen: np.ndarray, start: int, stop: int, index: Integers, moments: Doubles) -> None:
-    """The moments of the chosen rows from `start` to `stop`."""
-    size = 0
-    for row in range(start, stop):
-        index[size] = row
-        size += peek(chosen, row)
+def lay_out_rows(by_column: Doubles, start: int, stop: int, by_row: Doubles) -> None:
+    """Store the rows from `start` to `stop` at the head of `by_row`."""
+    _lay_out(by_column, start, stop, by_row)
+
+
+@kernel
+def sum_moments(
+    by_column: Doubles, chosen: np.ndarray, start: int, stop: int, batch: Doubles, index: Integers, moments: Doubles
+) -> None:
+    """The moments of the chosen rows from `start` to `stop`. They pass through `batch`, which stays in the cache."""
     clear(moments)
-    accumulate(by_row, index, size, 1.0, moments)
+    for head in range(start, stop, len(batch)):
+        end, size = min(head + len(batch), stop), 0
+        _lay_out(by_column, head, end, batch)
+        for row in range(end - head):
+            index[size] = row
+            size += peek(chosen, head + row)
+        accumulate(batch, index, size, 1.0, moments)
 
 
 @kernel

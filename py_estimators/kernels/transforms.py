@@ -12,21 +12,14 @@ FARTHEST = 1e150  # in robust scales: values are cut here, so that sums of their
 
 
 @kernel
-def standardize(by_column: Doubles, start: int, stop: int, center: Doubles, unit: Doubles, by_row: Doubles) -> None:
-    """Centre and scale the rows from `start` to `stop` in place, and copy them to `by_row` in its layout."""
-    p = len(by_column)
-    for block in range(start, stop, 128):
-        end = min(block + 128, stop)
-        for j in range(p):
-            inverse = 1.0 / unit[j]
-            for row in range(block, end, LANES):
-                value = (load(by_column, (j, row), LANES) - center[j]) * inverse
-                value = where(value < FARTHEST, value, FARTHEST)
-                store(by_column, (j, row), where(value > -FARTHEST, value, -FARTHEST))
-        for row in range(block, end):
-            for j in range(p):
-                by_row[row, j] = peek(by_column, (p - 1 - j, row))
-            by_row[row, p] = 1.0
+def standardize(by_column: Doubles, start: int, stop: int, center: Doubles, unit: Doubles) -> None:
+    """Centre and scale the rows from `start` to `stop` in place."""
+    for j in range(len(by_column)):
+        inverse = 1.0 / unit[j]
+        for row in range(start, stop, LANES):
+            value = (load(by_column, (j, row), LANES) - center[j]) * inverse
+            value = where(value < FARTHEST, value, FARTHEST)
+            store(by_column, (j, row), where(value > -FARTHEST, value, -FARTHEST))
 
 
 @kernel

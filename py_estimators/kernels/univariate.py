@@ -164,33 +164,3 @@ def quartile_gaps(ordered: Doubles, n: int, bounds: Integers, scratch: Doubles, 
     for s in range(len(ordered)):
         out[0, s] = 0.5 * ordered[s, (n - 1) // 2] + 0.5 * ordered[s, n // 2]
         out[1, s] = _ranked_gap(ordered[s], n, half * (half - 1) // 2 - 1, bounds, scratch)
-
-
-@kernel
-def doubled_ranks(samples: Doubles, orders: np.ndarray, mask: int, ordered: Doubles, out: Integers) -> bool:
-    """Twice the ranks about their mean; ties share their average. `ordered` is scratch space.
-
-    `orders & mask` must nearly sort the samples. An insertion sort finishes that, or gives up and returns False.
-    """
-    n = orders.shape[1]
-    for s in range(len(samples)):
-        order, moves_left = orders[s], n
-        for i in range(n):
-            position, place = order[i] & mask, i
-            value = peek(samples, (s, position))
-            while place and peek(ordered, place - 1) > value:
-                ordered[place], order[place] = ordered[place - 1], order[place - 1]
-                place -= 1
-            ordered[place], order[place] = value, position
-            moves_left -= i - place
-            if moves_left < 0:
-                return False
-        start = 0
-        while start < n:
-            stop = start + 1
-            while stop < n and peek(ordered, stop) == peek(ordered, start):
-                stop += 1
-            for place in range(start, stop):
-                out[s, peek(order, place)] = start + stop - n
-            start = stop
-    return True

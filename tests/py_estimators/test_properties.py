@@ -90,7 +90,7 @@ def test_the_determinant_never_rises(sample, rounded):
     n, p = X.shape
     h = subset_size(n, p, 0.5)
     data, start = Standardized.robustly(X.round() if rounded else X, h), rng.permutation(n) < h
-    path = [data.concentrate(start, h, steps)[0] for steps in range(8)]
+    path = [data.concentrate([start], h, steps)[0][0] for steps in range(8)]
     assert all(later <= earlier + 1e-12 for earlier, later in pairwise(path))
 
 
