@@ -5,6 +5,7 @@ A kernel writes locations to out[0] and scales, without their consistency consta
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from .simd import LANES, count, first, full, load, peek, store, total, where
 ZERO_VARIANCE = 1e-12  # of a column's squared robust scale
 TAU_LOCATION_CUTOFF = 4.5
 TAU_SCALE_CUTOFF = 3.0
+_BLOCK = 128
 
 
 @kernel
@@ -44,23 +46,40 @@ def locate_columns(samples: Doubles, n: int, rank: int, scratch: Doubles, out: D
 
 
 @inlined
+def _add(running: Any, term: Any) -> Any:
+    """Kahan's summation: `running` is a sum and what rounding has added to it."""
+    owed = term - running[1]
+    new = running[0] + owed
+    return new, (new - running[0]) - owed
+
+
+@inlined
 def _tau(sample: Doubles, n: int, center: float, deviation: float) -> tuple[float, float]:
-    """Maronna and Zamar's weighted mean and τ scale, from the median and the median absolute deviation."""
-    inverse = 1.0 / deviation
-    weights = weighted = squares = full(0.0, LANES)
-    for i in range(0, n, LANES):
-        scaled = (load(sample, i, LANES) - center) * inverse
-        root = 1.0 - scaled * scaled * TAU_LOCATION_CUTOFF**-2
-        counts = first(n - i, LANES) & (root > 0.0)
-        weights = where(counts, weights + root * root, weights)
-        weighted = where(counts, weighted + root * root * scaled, weighted)
-    shift = total(weighted) / total(weights)
-    for i in range(0, n, LANES):
-        scaled = (load(sample, i, LANES) - center) * inverse - shift
-        square = scaled * scaled
-        capped = where(square < TAU_SCALE_CUTOFF**2, square, TAU_SCALE_CUTOFF**2)
-        squares = where(first(n - i, LANES), squares + capped, squares)
-    return center + shift * deviation, deviation * math.sqrt(total(squares) / n)
+    """Maronna and Zamar's weighted mean and τ scale, from the median and the median absolute deviation.
+
+    OGK's eigenvectors magnify their rounding, so the sums of short blocks are added with compensation.
+    """
+    inverse, zero = 1.0 / deviation, full(0.0, LANES)
+    all_weights = all_weighted = all_squares = (zero, zero)
+    for block in range(0, n, _BLOCK):
+        weights = weighted = zero
+        for i in range(block, min(block + _BLOCK, n), LANES):
+            scaled = (load(sample, i, LANES) - center) * inverse
+            root = 1.0 - scaled * scaled * TAU_LOCATION_CUTOFF**-2
+            counts = first(n - i, LANES) & (root > 0.0)
+            weights = where(counts, weights + root * root, weights)
+            weighted = where(counts, weighted + root * root * scaled, weighted)
+        all_weights, all_weighted = _add(all_weights, weights), _add(all_weighted, weighted)
+    shift = total(all_weighted[0]) / total(all_weights[0])
+    for block in range(0, n, _BLOCK):
+        squares = zero
+        for i in range(block, min(block + _BLOCK, n), LANES):
+            scaled = (load(sample, i, LANES) - center) * inverse - shift
+            square = scaled * scaled
+            capped = where(square < TAU_SCALE_CUTOFF**2, square, TAU_SCALE_CUTOFF**2)
+            squares = where(first(n - i, LANES), squares + capped, squares)
+        all_squares = _add(all_squares, squares)
+    return center + shift * deviation, deviation * math.sqrt(total(all_squares[0]) / n)
 
 
 @inner
