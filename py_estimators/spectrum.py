@@ -11,6 +11,7 @@ from .loadings import as_stack, varimax
 
 ROTATIONS = (None, "varimax")
 _WIDE_RANGE = 1e-6  # an eigenvalue below this share of the largest needs the more careful decomposition
+_ABOVE = 1 + 1e-12  # ranks and uncorrelated variables give eigenvalues equal to the mean, which round either way
 _ZERO_EIGENVALUE = 1e-13  # of the correlation matrix, as a share of its largest
 
 
@@ -53,7 +54,7 @@ def count_components(eigenvalues: Doubles, k: Any) -> int:
     if isinstance(k, str):
         check_choice("k, if not a number,", k, ("kaiser", "auto"))
         if k == "kaiser":
-            return max(int(np.count_nonzero(eigenvalues > eigenvalues.mean())), 1)
+            return max(int(np.count_nonzero(eigenvalues > eigenvalues.mean() * _ABOVE)), 1)
         notable = int(np.count_nonzero(eigenvalues > 1e-3 * eigenvalues[0]))
         return min(count_components(eigenvalues, 0.8), notable + 1)
     if isinstance(k, float | np.floating):

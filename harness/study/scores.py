@@ -13,12 +13,7 @@ from py_estimators.spectrum import as_loadings, count_components, principal_axes
 from r_bridge import RChoice, session
 
 _NEAR_ONE = 1 - 1e-12  # keeps Fisher's z of an exact fit finite
-_ABOVE_ONE = 1 + 1e-12  # ranks and uncorrelated variables give eigenvalues of exactly 1, which round either way
 _R_SECONDS = 600.0
-
-
-def _components_kept(eigenvalues: np.ndarray, k: int | float | str) -> int:
-    return max(1, int(np.sum(eigenvalues > _ABOVE_ONE))) if k == "kaiser" else count_components(eigenvalues, k)
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +30,7 @@ class Target:
         if study.correlation.blocks:
             blocks = study.correlation.membership()
             return cls(truth, study.k, {"varimax": blocks, "none": blocks})
-        loadings = principal_loadings(truth, k=_components_kept(np.linalg.eigvalsh(truth)[::-1], study.k))
+        loadings = principal_loadings(truth, k=count_components(np.linalg.eigvalsh(truth)[::-1], study.k))
         return cls(truth, study.k, {"varimax": np.abs(varimax(loadings)), "none": np.abs(loadings)})
 
 
@@ -49,7 +44,7 @@ def _score_correlations(correlations: np.ndarray, target: Target) -> np.ndarray:
     truth, p = target.truth, len(target.truth)
     true_values = np.linalg.eigvalsh(truth)[::-1]
     values, vectors = principal_axes(correlations)
-    counts = np.array([_components_kept(row, target.k) for row in values])
+    counts = np.array([count_components(row, target.k) for row in values])
     scores = np.empty((len(correlations), len(SCORES)))
     scores[:, SCORES.index("k")] = counts
     scores[:, SCORES.index("eigenvalue_error")] = np.square(values - true_values).mean(axis=1)

@@ -84,8 +84,8 @@ pca_control <- function(X, estimator, options) {
 }
 
 count_components <- function(eigenvalues, rule) {
-  if (rule == "kaiser") return(max(1, sum(eigenvalues > mean(eigenvalues))))
-  1 + sum(cumsum(eigenvalues) / sum(eigenvalues) < rule)
+  if (rule == "kaiser") return(max(1, sum(eigenvalues > mean(eigenvalues) * (1 + 1e-12))))
+  if (rule >= 1) rule else 1 + sum(cumsum(eigenvalues) / sum(eigenvalues) < rule)
 }
 
 fit_PcaCov <- function(X, seed = 1, options = list()) {

@@ -1,16 +1,11 @@
 # The R side of a study after the estimate: PCA, rotation and the scores of harness/study/scores.py.
 
-components_kept <- function(eigenvalues, k) {
-  if (identical(k, "kaiser")) return(max(1, sum(eigenvalues > 1 + 1e-12)))
-  if (k >= 1) k else which(cumsum(eigenvalues) / sum(eigenvalues) >= k)[1]
-}
-
 # `references` holds psi's reference for the rotated and the unrotated loadings.
 score_scatter <- function(scatter, truth, k, references) {
   correlation <- correlation_of(scatter)
   e <- eigen(correlation, symmetric = TRUE)
   eigenvalues <- ifelse(e$values > 1e-13 * e$values[1], e$values, 0) # the root of a rounded zero is 1e-8
-  k <- components_kept(eigenvalues, k)
+  k <- count_components(eigenvalues, k)
   vectors <- e$vectors[, 1:k, drop = FALSE]
   unrotated <- vectors %*% diag(sqrt(eigenvalues[1:k]), k)
   varimax <- rotated(unrotated, "varimax")

@@ -105,3 +105,7 @@ def test_varimax_keeps_communalities_even_beside_a_row_of_zeros():
 def test_bad_matrices_are_refused(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+def test_an_eigenvalue_that_only_rounding_puts_above_the_mean_is_not_kept():
+    assert principal_loadings(np.diag([1.5, 1.0, 0.5 - 4e-16]), k="kaiser").shape == (3, 1)
