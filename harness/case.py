@@ -28,7 +28,7 @@ class Twin:
     property: str  # in words, for the report
     data: Dataset
     scale: float | list[float] = 1.0
-    shift: float = 0.0
+    shift: float | list[float] = 0.0
     options: dict[str, Any] | None = None  # by default, the case's
 
 

@@ -62,12 +62,36 @@ def pca_of_an_exact_fit(trial: Trial) -> str | None:
     return f"The exact fit matches, and so do the eigenvalues, components and scores of our {k} component(s)."
 
 
+def arbitrary_sign(trial: Trial) -> str | None:
+    ours, theirs = trial.our_fields, trial.their_fields
+    if "components" not in theirs or np.shape(ours.get("components", ())) != theirs["components"].shape:
+        return None
+    components = theirs["components"]
+    signs = np.where((ours["components"] * components).sum(axis=0) < 0, -1, 1)
+    is_balanced = np.abs(components.max(axis=0) + components.min(axis=0)) <= trial.tolerance.value
+    flipped = theirs | {name: theirs[name] * signs for name in ("components", "loadings", "scores")}
+    if not is_balanced[signs < 0].all() or failing(compare_fields(ours, flipped, trial.tolerance)):
+        return None
+    names = " and ".join(f"PC{number + 1}" for number in np.flatnonzero(signs < 0))
+    return f"The largest entries of {names} are equal and opposite. With the other sign, every field matches."
+
+
+def _their_subset(trial: Trial) -> list[int]:
+    """R's subset. With raw.only it reports none, and the rows nearest to its raw estimate stand in."""
+    theirs = trial.their_fields
+    if "subset" in theirs:
+        return theirs["subset"].tolist()
+    offsets = trial.case.data.values - theirs["raw_center"]
+    distances = (offsets @ np.linalg.pinv(theirs["raw_covariance"]) * offsets).sum(axis=1)
+    return np.argsort(distances, kind="stable")[: theirs["h"]].tolist()
+
+
 def other_optimum_on_ties(trial: Trial) -> str | None:
     case, differing = trial.case, [difference.field for difference in trial.failing]
     has_ties = (np.diff(np.sort(case.data.values, axis=0), axis=0) == 0).any()
-    if case.estimator != "mcd" or "subset" not in differing or not has_ties:
+    if case.estimator != "mcd" or not {"subset", "objective"}.intersection(differing) or not has_ties:
         return None
-    if not trial.with_our_options(subset=trial.their_fields["subset"].tolist()).agrees:
+    if not trial.with_our_options(subset=_their_subset(trial)).agrees:
         return None
     replayed = "From R's subset, every field matches."
     if "objective" not in differing:

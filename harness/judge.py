@@ -1,7 +1,7 @@
 """From a case and two sides to a verdict."""
 
 import hashlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,11 +10,14 @@ from harness.case import Case
 from harness.catalogue import ESTIMATORS
 from harness.causes import explain
 from harness.comparison import Difference, failing
+from harness.evidence import arbitrary_sign
 from harness.known import KNOWN_DIFFERENCES, find_known_difference, in_the_convention_of_r, is_below
 from harness.outcome import Outcome, RSide, Side
-from harness.properties import broken_property, departure_from_twin
+from harness.properties import broken_property
+from harness.sides import Ours
 from harness.tolerances import DEFAULT, EXACT
 from harness.trial import Trial
+from harness.twins import departure_from_twin, derived_twins
 from harness.verdicts import Verdict
 
 NOT_ASKED = Outcome()
@@ -60,7 +63,7 @@ def judge(case: Case, candidate: Side, reference: RSide) -> Judgement:
     if case.robustbase_below and not is_below(reference.versions(), case.robustbase_below):
         return Judgement(Verdict.NOT_RUN, f"Needs a robustbase below {case.robustbase_below}: add --robustbase 0.95.")
     trial = Trial.run(case, candidate, reference)
-    judgement = _decide(trial)
+    judgement = _settle(trial)
     judgement.candidate, judgement.reference, judgement.differences = trial.ours, trial.theirs, trial.differences
     if judgement.verdict is Verdict.MISMATCH and trial.failing:
         explanation = explain(
@@ -74,6 +77,35 @@ def judge(case: Case, candidate: Side, reference: RSide) -> Judgement:
         )
         judgement.cause = explanation.model_dump(mode="json") | {"summary": explanation.summary}
     return judgement
+
+
+def _settle(trial: Trial) -> Judgement:
+    """The verdict. Where the two answers leave a failure unexplained, ask R related questions."""
+    judgement = _decide(trial)
+    if judgement.verdict not in (Verdict.MISMATCH, Verdict.ERROR) or trial.case.twin or trial.agrees:
+        return judgement
+    if trial.case.estimator == "pca":
+        return _inherited(trial) or judgement
+    for twin in derived_twins(trial.case) if trial.our_fields and ESTIMATORS[trial.case.estimator].takes_data else ():
+        again = _decide(replace(trial, case=replace(trial.case, twin=twin)))
+        if again.verdict is Verdict.REFERENCE_DEFECT:
+            return again
+    return judgement
+
+
+def _inherited(trial: Trial) -> Judgement | None:
+    """Our PCA has the excuse of the estimator inside it, if R makes the same PCA of our estimate."""
+    if not isinstance(trial.candidate, Ours) or not trial.our_fields or not (inner := trial.inner()).our_fields:
+        return None
+    judgement = _settle(inner)
+    if judgement.verdict not in (Verdict.KNOWN_DIFFERENCE, Verdict.REFERENCE_DEFECT):
+        return None
+    estimate = {name: inner.our_fields[name] for name in ("center", "covariance")}
+    given = trial.with_their_options(estimate=estimate)
+    if not given.agrees and not (given.failing and arbitrary_sign(given)):
+        return None
+    reason = f"The estimate inside differs. {judgement.reason} From our estimate, R gives our PCA."
+    return replace(judgement, reason=reason)
 
 
 def _decide(trial: Trial) -> Judgement:

@@ -107,6 +107,13 @@ KNOWN_DIFFERENCES = {
             evidence.pca_of_an_exact_fit,
         ),
         KnownDifference(
+            "arbitrary_sign",
+            "A component's largest entry is made positive. Where two are equal and opposite, as with any two "
+            "standardised columns, R's choice hangs on rounding; we make the first positive.",
+            "only such components differ, and with their signs changed every field matches.",
+            evidence.arbitrary_sign,
+        ),
+        KnownDifference(
             "wild_small_sample_factor",
             "With very few rows a column, robustbase's fitted small-sample curves pass through a pole. R applies "
             "whatever they give; we leave out a factor outside (0, 10].",
@@ -126,8 +133,7 @@ KNOWN_DIFFERENCES = {
         KnownDifference(
             "rounding_decides",
             "The answer hangs on the last bit of the data, in R too: for instance, a zero that rounds either way picks "
-            "OGK's eigenvectors, or two loadings of equal size decide a component's sign. No one answer is the "
-            "right one.",
+            "OGK's eigenvectors. No one answer is the right one.",
             f"R is run on up to {NUDGES} copies of the data changed by one unit in the last place. It gives our answer "
             "on one of them, or each difference is at most four times R's own movement in that field, and that "
             f"movement is below {LARGEST_MOVEMENT:g} unless OGK's axes are shown to be arbitrary.",

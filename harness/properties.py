@@ -1,14 +1,9 @@
 """Properties that every right answer has. They are how the harness tells a defect of R from a mismatch."""
 
-from dataclasses import replace
-
 import numpy as np
 
-from harness.case import Case
-from harness.comparison import NO_SPREAD, compare_fields, failing
+from harness.comparison import NO_SPREAD
 from harness.fields import DISCRETE, PER_ROW, Fields
-from harness.outcome import Side
-from harness.tolerances import Tolerance
 
 # Eigenvalues of a correlation matrix: the first is surely more than rounding error, the second surely no more.
 REAL_EIGENVALUE = 1e-9
@@ -60,29 +55,3 @@ def _false_exact_fit(fields: Fields, X: np.ndarray) -> str | None:
         if not (np.abs(offsets) < ON_HYPERPLANE).all():
             return "exact fit is false: the rows that it keeps are not on its hyperplane"
     return None
-
-
-def twin_case(case: Case) -> Case:
-    assert case.twin
-    options = case.options if case.twin.options is None else case.twin.options
-    return replace(case, data=case.twin.data, options=options, twin=None)
-
-
-def departure_from_twin(case: Case, fields: Fields, side: Side, tolerance: Tolerance) -> str | None:
-    """How an answer fails to follow from `side`'s answer to the case's twin, if it does."""
-    assert case.twin
-    twin = side.run(twin_case(case))
-    if twin.fields is None:
-        return f"the twin problem has no answer ({twin.message})"
-    scale = np.broadcast_to(case.twin.scale, case.data.values.shape[1])
-    moves = {
-        "exact_fit": lambda same: same,
-        "center": lambda center: center * scale + case.twin.shift,  # type: ignore[union-attr]
-        "covariance": lambda covariance: covariance * scale * scale[:, None],
-        "correlation": lambda same: same,
-        "outliers": lambda same: same,
-        "value": lambda spread: spread * scale,
-    }
-    expected = {name: move(twin.fields[name]) for name, move in moves.items() if name in twin.fields}
-    differences = compare_fields(fields, expected, tolerance)
-    return "; ".join(map(str, failing(differences))) or (None if differences else "no field can be checked")

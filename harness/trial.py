@@ -81,3 +81,7 @@ class Trial:
         """Run the candidate again with more options, against the same answer of R."""
         case = self.case_with(**options)
         return replace(self, case=case, ours=self.candidate.run(case))
+
+    def with_their_options(self, **options: Any) -> "Trial":
+        """Ask R again with more options, against the same answer of the candidate."""
+        return replace(self, theirs=self.reference.run(replace(self.case, options=self.case.options | options)))

@@ -91,6 +91,9 @@ count_components <- function(eigenvalues, rule) {
 fit_PcaCov <- function(X, seed = 1, options = list()) {
   need_two_columns(X)
   control <- pca_control(X, option(options, "estimator", "mcd"), option(options, "estimator_options", list()))
+  if (!is.null(given <- options[["estimate"]])) { # a centre and covariance to use instead
+    control <- bquote(control_for(function(x) list(center = .(c(given$center)), cov = .(given$covariance))))
+  }
   arguments <- renamed(options, c(k = "k", standardize = "scale", quantile = "crit.pca.distances"))
   if (identical(arguments[["k"]], "auto")) arguments$k <- 0
   call <- with_arguments(bquote(rrcov::PcaCov(.(finite_X(X)))), c(arguments, list(cov.control = control)))

@@ -66,7 +66,8 @@ class OursWithAFault(Ours):
 
     def run(self, case):
         outcome = super().run(case)
-        return replace(outcome, fields=outcome.fields | {"covariance": outcome.fields["covariance"] * (1 + 1e-8)})
+        name = "eigenvalues" if case.estimator == "pca" else "covariance"
+        return replace(outcome, fields=outcome.fields | {name: outcome.fields[name] * (1 + 1e-8)})
 
 
 def test_known_differences_do_not_hide_a_fault_on_tied_data(r):
@@ -85,6 +86,48 @@ def test_a_defect_of_r_excuses_only_a_right_answer(case):
     assert judge(tiny, Ours(), R).verdict == "reference_defect"
     assert judge(tiny, Candidate(in_one_entry(1.001)), R).verdict == "mismatch"
     assert judge(tiny, Candidate(lambda X, seed: float("x")), R).verdict == "error"
+
+
+def with_cell(X, value):
+    X = X.copy()
+    X[20, 0] = value
+    return X
+
+
+@pytest.mark.parametrize(
+    ("reference", "change", "options", "verdict"),
+    [
+        ("covMcd", lambda X: X[:, :1], {"nsamp": "deterministic"}, "reference_defect"),
+        ("covMcd", lambda X: with_cell(X[:, :1], -1e8), {}, "reference_defect"),
+        ("covMcd", lambda X: with_cell(X, 1e300), {}, "reference_defect"),  # R hangs
+        ("PcaCov", lambda X: X * 1e-8, {"k": 2}, "reference_defect"),
+        ("PcaCov", lambda X: X[-5:], {"k": 2}, "known_difference"),  # R's small-sample factor is 350
+        (
+            "covMcd",
+            lambda X: np.column_stack([np.arange(len(X)) < 54, X]),
+            {"nsamp": "deterministic", "reweight": False},
+            "known_difference",
+        ),
+    ],
+)
+def test_data_without_a_twin_get_their_cause_which_excuses_no_fault(case, reference, change, options, verdict):
+    own = make_case(reference, Dataset("own", change(case.data.values)), options, time_limit=2)
+    assert judge(own, Ours(), R).verdict == verdict
+    assert judge(own, OursWithAFault(), R).verdict in ("mismatch", "error")
+
+
+def test_a_sign_is_excused_only_where_it_is_arbitrary(r):
+    class Flipped(Ours):
+        def run(self, case):
+            outcome = R.run(case)
+            if case.estimator != "pca":
+                return outcome
+            flipped = {name: outcome.fields[name] * [1, -1] for name in ("components", "loadings", "scores")}
+            return replace(outcome, fields=outcome.fields | flipped)
+
+    data = contaminated(r, 101, 2)
+    assert judge(make_case("PcaCov", data, {"standardize": True}), Flipped(), R).known_difference == "arbitrary_sign"
+    assert judge(make_case("PcaCov", data), Flipped(), R).verdict == "mismatch"
 
 
 def test_a_slow_r_is_not_called_defective(r):

@@ -1,0 +1,56 @@
+"""Twins: harmless problems whose answers settle what the answer to a hard one must be."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from harness.case import Case, Dataset, Twin
+from harness.comparison import compare_fields, failing
+from harness.fields import Fields
+from harness.outcome import Side
+from harness.tolerances import Tolerance
+
+EXTREME = 1e4  # a unit, origin or outlier beyond this is worth a twin
+NEAR = 1e3  # in median absolute deviations: where a twin has its far outliers
+
+
+def derived_twins(case: Case) -> Iterator[Twin]:
+    """Twins for a case that brings none, such as a user's own data."""
+    X, name = case.data.values, f"{case.data.name}/twin"
+    if case.estimator == "mcd" and X.shape[1] == 1:
+        exact = {option: value for option, value in case.options.items() if option not in ("nsamp", "scale")}
+        if exact != case.options:
+            yield Twin("in one column every search gives the exact MCD", case.data, options=exact)
+        yield Twin("mirroring the data mirrors the estimate", Dataset(name, -X), -1.0, options=exact)
+    complete = X[np.isfinite(X).all(axis=1)]
+    with np.errstate(all="ignore"):
+        origin = np.median(complete, axis=0)
+        spread = np.median(np.abs(complete - origin), axis=0)
+        unit = np.ldexp(1.0, np.frexp(spread)[1])
+        plain = (X - origin) / unit
+    far = np.isfinite(X) & (np.abs(plain) > EXTREME)
+    has_extreme_units = ((unit > EXTREME) | (unit < 1 / EXTREME) | (np.abs(origin) / unit > EXTREME)).any()
+    changes = ["the data's units and origin"] * bool(has_extreme_units) + ["how far out outliers lie"] * bool(far.any())
+    if changes:
+        harmless = Dataset(name, np.where(far, NEAR * np.sign(plain), plain))
+        yield Twin(f"the estimate is not misled by {' or by '.join(changes)}", harmless, unit.tolist(), origin.tolist())
+
+
+def departure_from_twin(case: Case, fields: Fields, side: Side, tolerance: Tolerance) -> str | None:
+    """How an answer fails to follow from `side`'s answer to the case's twin, if it does."""
+    assert case.twin
+    options = case.options if case.twin.options is None else case.twin.options
+    twin = side.run(replace(case, data=case.twin.data, options=options, twin=None))
+    if twin.fields is None:
+        return f"the twin problem has no answer ({twin.message})"
+    scale, shift = np.broadcast_to(case.twin.scale, case.data.values.shape[1]), case.twin.shift
+    moves = {
+        **dict.fromkeys(("exact_fit", "correlation", "outliers"), lambda same: same),
+        **dict.fromkeys(("raw_center", "center"), lambda center: center * scale + shift),
+        **dict.fromkeys(("raw_covariance", "covariance"), lambda covariance: covariance * scale * scale[:, None]),
+        "value": lambda spread: spread * scale,
+    }
+    expected = {name: move(twin.fields[name]) for name, move in moves.items() if name in twin.fields}
+    differences = compare_fields(fields, expected, tolerance)
+    return "; ".join(map(str, failing(differences))) or (None if differences else "no field can be checked")
