@@ -27,7 +27,7 @@ def pearson(X: Any) -> Estimate:
 
     def copy_and_average(span: tuple[int, int]) -> Doubles:
         values[span[0] : span[1]] = given[span[0] : span[1]]
-        return np.full(span[1] - span[0], 1 / n) @ values[span[0] : span[1]]
+        return np.full(span[1] - span[0], 1 / n).dot(values[span[0] : span[1]])
 
     def centred(rows: slice) -> Doubles:
         return (values[rows] - mean).T
@@ -67,7 +67,8 @@ def cross_products(block_of: Callable[[slice], Doubles], n: int, p: int, *, rece
     def of_span(span: tuple[int, int]) -> Doubles:
         with np.errstate(over="ignore", invalid="ignore"):
             block = block_of(slice(*span))
-            return np.vstack([block @ block.T, block.sum(axis=1)]) if recentre else block @ block.T
+            squares = block.dot(block.T)  # `@` keeps the GIL when its result is small
+            return np.vstack([squares, block.sum(axis=1)]) if recentre else squares
 
     sums = threads.add_up(of_span, threads.spans(n, 4 * step_cost(p), 8 * p))
     if not recentre:

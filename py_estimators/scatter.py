@@ -60,11 +60,9 @@ class Metric:
     factor: float = 1.0
 
     def distances(self, data: Standardized) -> Doubles:
-        distances = data.distances(self.fit)
+        distances = data.distances(self.fit, divisor=self.factor)
         if self.hyperplane is not None:
             distances[~self.hyperplane.holds(data)] = np.inf
-        if self.factor != 1.0:
-            distances /= self.factor
         return distances
 
     def distances_of(self, values: Doubles) -> Doubles:

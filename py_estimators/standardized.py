@@ -86,10 +86,10 @@ class Standardized:
 
         return threads.add_up(of_span, self.spans)
 
-    def distances(self, fit: Doubles, columns: Doubles | None = None) -> Doubles:
+    def distances(self, fit: Doubles, columns: Doubles | None = None, divisor: float = 1.0) -> Doubles:
         """Squared distances from a fit, of the data or of other columns of the same shape."""
         source, out = self.by_column if columns is None else columns, aligned(padded(self.n))
-        threads.run(lambda span: measure_rows(source, *span, fit, scratch_rows(TILE, self.p), out), self.spans)
+        threads.run(lambda span: measure_rows(source, *span, fit, divisor, scratch_rows(TILE, self.p), out), self.spans)
         return out[: self.n]
 
     def project(self, columns: Doubles, matrix: Doubles, out: Doubles) -> Doubles:

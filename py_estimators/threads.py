@@ -9,7 +9,7 @@ import operator
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
@@ -20,7 +20,7 @@ from .errors import check_integer
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-PIECE = 500_000  # work worth handing to another thread; costs are rough nanoseconds
+PIECE = 250_000  # work worth handing to another thread; costs are rough nanoseconds
 _MOST_THREADS = 1024
 
 _chosen: int | None = None
@@ -57,30 +57,38 @@ def run(task: Callable[[Item], Result], items: Sequence[Item], cost: float = PIE
         return [task(items[0])]
     if cost < PIECE or getattr(_in_task, "now", False) or (threads := get_threads()) == 1:
         return [task(item) for item in items]
-    waiting, results = deque(enumerate(items)), {}
+    # Each thread starts on its own stretch of the items, so that no two wait for one page of fresh memory.
+    count = min(threads, len(items))
+    shares = [deque(range(len(items) * i // count, len(items) * (i + 1) // count)) for i in range(count)]
+    results = {}
 
-    def work() -> None:
+    def work(own: int) -> None:
         _in_task.now = True
         try:
-            while True:
-                try:
-                    position, item = waiting.popleft()
-                except IndexError:
-                    return
-                results[position] = task(item)
+            for position in _taken(shares, own):
+                results[position] = task(items[position])
         finally:
             _in_task.now = False
-            waiting.clear()  # an error or Ctrl-C stops the other threads too
+            for share in shares:  # an error or Ctrl-C stops the other threads too
+                share.clear()
 
     helpers = []
     with contextlib.suppress(RuntimeError):  # once the main thread has ended, a pool takes no more work
-        for _ in range(min(threads, len(items)) - 1):
-            helpers.append(_pool(os.getpid(), threads - 1).submit(work))
-    work()
+        for own in range(1, count):
+            helpers.append(_pool(os.getpid(), threads - 1).submit(work, own))
+    work(0)
     for helper in helpers:
         if not helper.cancel():
             helper.result()
     return [results[position] for position in range(len(items))]
+
+
+def _taken(shares: list[deque[int]], own: int) -> Iterator[int]:
+    """Empty one share from its front, then the others from their backs."""
+    for take in (shares[own].popleft, *(share.pop for share in shares[own + 1 :] + shares[:own])):
+        with contextlib.suppress(IndexError):
+            while True:
+                yield take()
 
 
 @functools.lru_cache(maxsize=1)

@@ -187,6 +187,12 @@ def summarize(
 
 
 @kernel
-def measure_rows(by_column: Doubles, start: int, stop: int, fit: Doubles, residuals: Doubles, out: Doubles) -> None:
-    """`measure`, for Python."""
+def measure_rows(
+    by_column: Doubles, start: int, stop: int, fit: Doubles, divisor: float, residuals: Doubles, out: Doubles
+) -> None:
+    """`measure`, for the fit's covariance times `divisor`."""
     measure(by_column, start, stop, fit, residuals, out)
+    if divisor != 1.0:
+        piece = out[start:stop]
+        for row in range(len(piece)):
+            piece[row] /= divisor
