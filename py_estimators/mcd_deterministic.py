@@ -7,13 +7,13 @@ from scipy import special
 
 from . import threads
 from .classical import centred_ranks, cross_products
-from .kernels.buffers import Doubles, aligned, scratch_rows
-from .kernels.univariate import medians
-from .scales import SCALE_COSTS, locate_and_scale, pairwise_correlation
+from .kernels.buffers import Doubles, aligned
+from .scales import SCALE_COSTS, column_medians, locate_and_scale, pairwise_correlation
 from .scatter import Scatter
 from .standardized import Booleans, Standardized, make_fit, step_cost
 
 _MAX_STEPS = 200
+_LARGE = 2_000_000  # values
 
 
 def best_window(data: Standardized, h: int) -> Booleans:
@@ -41,7 +41,8 @@ def robust_starts(data: Standardized, h: int, scale: str) -> list[Booleans]:
     """The six starts of the deterministic MCD."""
     scales = _positive_scales(scale, data.by_column, data.n)
     shapes, scratch = _six_shapes(data, scales, scale), threads.once_a_thread(lambda: aligned(*data.by_column.shape))
-    cost = data.n * (data.p * SCALE_COSTS[scale] + 4 * step_cost(data.p))
+    # Each thread needs a copy of the data. Where that is large, the starts take turns, and each uses every thread.
+    cost = data.n * (data.p * SCALE_COSTS[scale] + 4 * step_cost(data.p)) if data.by_column.size < _LARGE else 0
     return threads.run(lambda shape: _central_rows(data, scales, shape, h, scale, scratch()), shapes, cost)
 
 
@@ -80,9 +81,7 @@ def _central_rows(
     axes = np.linalg.eigh(shape)[1]
     projected = data.project(columns, axes / scales[:, None], scratch)
     sphered = data.project(projected, axes.T / _positive_scales(scale, projected, n)[:, None], projected)
-    center = np.empty(p)
-    medians(sphered, n, scratch_rows(n, 3), center)
-    return data.nearest(data.distances(make_fit(center, np.ones(p)), sphered), h)
+    return data.nearest(data.distances(make_fit(column_medians(sphered, n), np.ones(p)), sphered), h)
 
 
 def _positive_scales(scale: str, columns: Doubles, n: int) -> Doubles:

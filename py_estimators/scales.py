@@ -13,6 +13,7 @@ from .kernels.buffers import Doubles, aligned, scratch_rows
 from .kernels.univariate import (
     TAU_SCALE_CUTOFF,
     median_deviations,
+    medians,
     pair_deviations,
     quartile_gaps,
     sums_and_differences,
@@ -78,6 +79,13 @@ def locate_and_scale(name: str, columns: Doubles, n: int) -> Doubles:
 
     out = threads.gather(measure, threads.spans(len(columns), SCALE_COSTS[name] * n), axis=1)
     out[1] *= _constant(name, n)
+    return out
+
+
+def column_medians(columns: Doubles, n: int) -> Doubles:
+    scratch, out = _scratch("mad", n), np.empty(len(columns))
+    pieces = [slice(*span) for span in threads.spans(len(columns), SCALE_COSTS["mad"] / 2 * n)]
+    threads.run(lambda piece: medians(columns[piece], n, scratch(), out[piece]), pieces)
     return out
 
 

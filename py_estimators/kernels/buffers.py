@@ -9,7 +9,8 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from .jit import kernel
+from .jit import inlined, kernel
+from .simd import TILE, prefetch
 
 Doubles = NDArray[np.float64]
 Integers = NDArray[np.int32]
@@ -17,12 +18,22 @@ Scratch = TypeVar("Scratch")
 
 _LINE = 8  # doubles in a cache line
 _SLACK = 16  # the widest vector
+_LONG, _AHEAD = 20_000, 256  # rows
 _LARGEST_REUSED = 20_000  # n + p²
 
 
 def padded(n: int) -> int:
     """The length of a row that holds n values: an odd count of lines, so that rows do not collide in the cache."""
     return (-(-(n + _SLACK) // _LINE) | 1) * _LINE
+
+
+@inlined
+def fetch_ahead(by_column: Doubles, row: int) -> None:
+    """Ask for a later tile of long columns. Processors do not follow so many streams well by themselves."""
+    if by_column.shape[1] > _LONG:
+        for j in range(len(by_column)):
+            for line in range(0, TILE, _LINE):
+                prefetch(by_column, (j, row + _AHEAD + line))
 
 
 @kernel

@@ -12,7 +12,7 @@ import math
 
 import numpy as np
 
-from .buffers import Doubles, Integers
+from .buffers import Doubles, Integers, fetch_ahead
 from .jit import inlined, inner, kernel
 from .simd import LANES, TILE, full, load, peek, store, where
 
@@ -102,6 +102,7 @@ def measure(by_column: Doubles, start: int, stop: int, fit: Doubles, residuals: 
     p = by_column.shape[0]
     whole = p - p % 4
     for row in range(start, stop, TILE):
+        fetch_ahead(by_column, row)
         squares = full(0.0, TILE)
         for j in range(p - 1, whole - 1, -1):
             r0 = load(by_column, (p - 1 - j, row), TILE) - peek(fit, (p, j))
@@ -138,6 +139,8 @@ def measure(by_column: Doubles, start: int, stop: int, fit: Doubles, residuals: 
 def _lay_out(by_column: Doubles, start: int, stop: int, by_row: Doubles) -> None:
     p = len(by_column)
     for row in range(stop - start):
+        if row % TILE == 0:
+            fetch_ahead(by_column, start + row)
         for j in range(p):
             by_row[row, j] = peek(by_column, (p - 1 - j, start + row))
         by_row[row, p] = 1.0

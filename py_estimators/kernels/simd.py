@@ -146,6 +146,16 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
 
 
 @_intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start fetching the cache line of array[index]. The index may lie past the array's end."""
+
+    def emit(e: _Emitter, *_: Any) -> Any:
+        e.call("prefetch.p0", ir.VoidType(), e.address(ir.IntType(8)), _I32(0), _I32(3), _I32(1))
+
+    return types.void(array, index), _lower(emit)
+
+
+@_intrinsic
 def counting(_: Any, start: Any, width: Any) -> Any:
     """The 32-bit integers start, start + 1, ..."""
     vector = Vector(types.int32, width.literal_value)

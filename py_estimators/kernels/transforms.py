@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from .buffers import Doubles
+from .buffers import Doubles, fetch_ahead
 from .jit import kernel
 from .simd import LANES, TILE, full, load, peek, store, where
 
@@ -27,13 +27,21 @@ def rotate(columns: Doubles, start: int, stop: int, matrix: Doubles, held: Doubl
     """Multiply the rows from `start` to `stop` by a square matrix. `out` may be `columns`."""
     p = len(columns)
     for row in range(start, stop, TILE):
+        fetch_ahead(columns, row)
+        fetch_ahead(out, row)
         for k in range(p):
             store(held, (k, 0), load(columns, (k, row), TILE))
-        for j in range(p):
-            product = full(0.0, TILE)
+        for j0 in range(0, p, 3):  # three columns at once; past the end, the last one is made again
+            j1, j2 = min(j0 + 1, p - 1), min(j0 + 2, p - 1)
+            s0 = s1 = s2 = full(0.0, TILE)
             for k in range(p):
-                product += load(held, (k, 0), TILE) * peek(matrix, (k, j))
-            store(out, (j, row), product)
+                vector = load(held, (k, 0), TILE)
+                s0 += vector * peek(matrix, (k, j0))
+                s1 += vector * peek(matrix, (k, j1))
+                s2 += vector * peek(matrix, (k, j2))
+            store(out, (j0, row), s0)
+            store(out, (j1, row), s1)
+            store(out, (j2, row), s2)
 
 
 @kernel
