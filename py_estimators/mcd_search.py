@@ -1,6 +1,7 @@
 """FAST-MCD (Rousseeuw and Van Driessen, 1999), drawing from R's random stream in R's order."""
 
 import math
+from itertools import accumulate
 
 import numpy as np
 
@@ -17,6 +18,8 @@ _KEPT = 10
 _PATIENCE = 16  # pieces that run alone after a wrong guess
 _EXHAUSTIVE_UP_TO = {2: 22, 3: 17, 4: 15, 5: 14}  # p: n
 _NO_COMBINATION = np.empty(0, np.int32)
+
+_Piece = tuple[int, int]  # a group, and a number of starts
 
 
 def _count_subsets(n: int, p: int) -> int:
@@ -39,9 +42,9 @@ def fast_mcd(data: Standardized, h: int, nsamp: int | str, seed: int, group_size
     if isinstance(nsamp, int) and n >= 2 * group_size:
         fits = _search_groups(data, h, nsamp, stream, group_size, max_groups)
     elif isinstance(nsamp, int) and n > _EXHAUSTIVE_UP_TO.get(p, 0):
-        fits = _fits(_search(data.rows(), h, nsamp, Source(stream, _NO_COMBINATION)))
+        fits = _search([data.rows()], h, nsamp, Source(stream, _NO_COMBINATION))
     else:
-        fits = _fits(_search(data.rows(), h, _count_subsets(n, p), Source(stream, np.arange(p + 1, dtype=np.int32))))
+        fits = _search([data.rows()], h, _count_subsets(n, p), Source(stream, np.arange(p + 1, dtype=np.int32)))
     steps = 100 if n * p <= 100_000 else max(12 - math.ceil(n * p / 100_000), 1)
     if n <= 5000:
         best = _refine(data.rows(), h, steps, fits)
@@ -57,50 +60,50 @@ def _search_groups(data: Standardized, h: int, starts: int, stream: Stream, size
     sizes = [size] * max_groups if count >= max_groups else [(n + i) // count for i in range(count)]
     drawn = np.empty(sum(sizes), np.int32)
     draw_without_replacement(stream, np.zeros(n + 1, np.int32), drawn)
-    fits, start = [], 0
-    for group_size in sizes:
-        group = drawn[start : (start := start + group_size)]
+    for group in (groups := [drawn[stop - size : stop] for size, stop in zip(sizes, accumulate(sizes), strict=True)]):
         group.sort()
-        source = Source(stream, _NO_COMBINATION)
-        fits.append(_fits(_search(data.rows(group), int(sizes[0] * (h / n)), max(starts // len(sizes), 1), source)))
-    return _fits(_refine(data.rows(drawn), int(len(drawn) * (h / n)), START_STEPS, np.concatenate(fits)))
+    source, each = Source(stream, _NO_COMBINATION), max(starts // len(sizes), 1)
+    fits = _search([data.rows(group) for group in groups], int(sizes[0] * (h / n)), each, source)
+    return _fits(_refine(data.rows(drawn), int(len(drawn) * (h / n)), START_STEPS, fits))
 
 
-def _search(rows: Rows, size: int, starts: int, source: Source) -> Best:
-    """Try the next starts of the source, and move it past them.
+def _search(groups: list[Rows], size: int, starts: int, source: Source) -> Doubles:
+    """The best fits of each group in turn, from that many starts of the source.
 
     Each thread guesses where its piece begins in the stream. A singular start draws more than was guessed, and the
     pieces after it are then done again.
     """
-    n, p = len(rows.by_row), len(rows.floors)
+    floors, p = groups[0].floors, len(groups[0].floors)
 
     # R calls a start singular below a residual variance of 1e-12, but of 1e-14 from p = 5 and 1e-16 from p = 9.
-    start_floors = rows.floors * (1.0 if p < 5 else 1e-2 if p < 9 else 1e-4)
+    start_floors = floors * (1.0 if p < 5 else 1e-2 if p < 9 else 1e-4)
 
-    def try_piece(piece: tuple[int, Source]) -> tuple[Source, Best]:
-        work, moved = workspace(n, p), _copy(piece[1])
-        best = _empty_best(work)
-        try_starts(rows, size, piece[0], moved, start_floors, np.empty_like(work.members), work, best)
+    def try_piece(piece: tuple[_Piece, Source]) -> tuple[Source, Best]:
+        (group, count), moved = piece[0], _copy(piece[1])
+        best = _empty_best(work := workspace(len(groups[group].by_row), p))
+        try_starts(groups[group], size, count, moved, start_floors, np.empty_like(work.members), work, best)
         return moved, best
 
-    # Pieces are long, so that guessing is cheap beside them.
-    counts = [stop - start for start, stop in threads.spans(starts, START_STEPS * n * step_cost(p) / 2)]
-    width = threads.get_threads() if len(counts) > 1 else 1
-    found: list[Best] = []
-    done, confidence = 0, width  # how many pieces to try at once: it grows while the guesses hold
-    while done < len(counts):
-        ahead = counts[done : done + max(min(confidence, 16 * (width - 1)), 1)]
+    cost = START_STEPS * len(groups[0].by_row) * step_cost(p) / 2  # half, so that guessing is cheap beside a piece
+    counts = [stop - start for start, stop in threads.spans(starts, cost)]
+    pieces = [(group, count) for group in range(len(groups)) for count in counts]
+    width = threads.get_threads() if len(threads.spans(len(groups) * starts, cost)) > 1 else 1
+    found: dict[int, Best] = {}
+    done, confidence = 0, 3 * width  # how many pieces to try at once: it grows while the guesses hold
+    while done < len(pieces):
+        ahead = pieces[done : done + max(min(confidence, 16 * (width - 1)), 1)]
         guesses = [_copy(source)]
-        for count in ahead[:-1]:
+        for group, count in ahead[:-1]:
             guesses.append(_copy(guesses[-1]))
-            skip_starts(n, p, count, guesses[-1], workspace(n, p))
+            skip_starts(n := len(groups[group].by_row), p, count, guesses[-1], workspace(n, p))
         for i, (moved, best) in enumerate(threads.run(try_piece, list(zip(ahead, guesses, strict=True)))):
             if i and not np.array_equal(guesses[i].stream, source.stream):
                 confidence = -_PATIENCE
                 break
             source.stream[:], source.combination[:] = moved
-            found, done, confidence = [_merged([*found, best])], done + 1, confidence + 1
-    return found[0]
+            group, done, confidence = ahead[i][0], done + 1, confidence + 1
+            found[group] = _merged([found[group], best]) if group in found else best
+    return np.concatenate([_fits(best) for best in found.values()])
 
 
 def _refine(rows: Rows, size: int, steps: int, fits: Doubles) -> Best:

@@ -13,7 +13,7 @@ from .kernels.transforms import FARTHEST, restore_units
 from .kernels.univariate import ZERO_VARIANCE
 from .quantiles import chi2_quantile
 from .sample import Sample
-from .standardized import Booleans, Standardized, as_columns, make_fit
+from .standardized import Booleans, Standardized, make_fit
 
 _ILL_CONDITIONED = 1e-7  # a column's unexplained share below which moments lose too many digits
 
@@ -66,7 +66,7 @@ class Metric:
         return distances
 
     def distances_of(self, values: Doubles) -> Doubles:
-        return self.distances(Standardized(as_columns(values), len(values), self.origin, self.unit, self.unit))
+        return self.distances(Standardized.by(values, self.origin, self.unit))
 
 
 @dataclass(slots=True)

@@ -39,11 +39,17 @@ class Standardized:
     def __init__(
         self, columns: Doubles, n: int, origin: Doubles, unit: Doubles, floors: Doubles, tied: int | None = None
     ) -> None:
-        """Takes over `columns`. `floors` has the variance that counts as zero in each, after scaling."""
+        """`columns` are already standardised. `floors` has the variance that counts as zero in each."""
         self.n, self.p, self.origin, self.unit, self.tied_column = n, len(columns), origin, unit, tied
         self.by_column, self.floors = columns, floors[::-1].copy()
         self.spans = _row_spans(n, self.p)
-        threads.run(lambda span: standardize(columns, *span, origin, unit), self.spans)
+
+    @classmethod
+    def by(cls, values: Doubles, origin: Doubles, unit: Doubles) -> "Standardized":
+        """New rows in the frame of an earlier fit, for measuring their distances."""
+        columns = as_columns(values)
+        standardize(columns, len(values), origin, unit)
+        return cls(columns, len(values), origin, unit, np.zeros(len(unit)))
 
     @classmethod
     def robustly(cls, values: Doubles, h: int) -> "Standardized":
@@ -55,8 +61,9 @@ class Standardized:
         columns, scratch = as_columns(values), threads.once_a_thread(lambda: scratch_rows(n, 3))
 
         def locate(span: tuple[int, int]) -> Doubles:
-            out = np.empty((4, span[1] - span[0]))
-            locate_columns(columns[span[0] : span[1]], n, h - 1, scratch(), out)
+            some, out = columns[span[0] : span[1]], np.empty((4, span[1] - span[0]))
+            locate_columns(some, n, h - 1, scratch(), out)
+            standardize(some, n, out[0], out[1])  # while they are in the cache
             return out
 
         origin, unit, floors, deviations = threads.gather(locate, threads.spans(p, 2 * n), axis=1)

@@ -12,14 +12,14 @@ FARTHEST = 1e150  # in robust scales: values are cut here, so that sums of their
 
 
 @kernel
-def standardize(by_column: Doubles, start: int, stop: int, center: Doubles, unit: Doubles) -> None:
-    """Centre and scale the rows from `start` to `stop` in place."""
-    for j in range(len(by_column)):
-        inverse = 1.0 / unit[j]
-        for row in range(start, stop, LANES):
-            value = (load(by_column, (j, row), LANES) - center[j]) * inverse
+def standardize(columns: Doubles, n: int, center: Doubles, unit: Doubles) -> None:
+    """Centre and scale the columns in place."""
+    for j in range(len(columns)):
+        origin, inverse = center[j], 1.0 / unit[j]
+        for row in range(0, n, LANES):
+            value = (load(columns, (j, row), LANES) - origin) * inverse
             value = where(value < FARTHEST, value, FARTHEST)
-            store(by_column, (j, row), where(value > -FARTHEST, value, -FARTHEST))
+            store(columns, (j, row), where(value > -FARTHEST, value, -FARTHEST))
 
 
 @kernel
