@@ -44,7 +44,6 @@ def time_job(job: Job, shape: Shape, choice: RChoice) -> Row:
     """Us, R and each peer, on the same matrices."""
     matrices = [matrix(shape, number, job.tied) for number in range(MATRICES)]
     job.call(matrices[0])()  # compiles
-    ours = [seconds_of(job.call(X)) for X in matrices]
     position = job.shapes.index(shape)
 
     def in_r(X: np.ndarray) -> float:
@@ -52,12 +51,11 @@ def time_job(job: Job, shape: Shape, choice: RChoice) -> Row:
         return session(choice).call("time_reference", time_limit=TIME_LIMIT, **arguments).values["seconds"]
 
     verdicts = [_verdict(job, X, choice) for X in matrices]  # also loads R's packages
-    r = _race(ours, in_r, matrices, _target(job.r_targets, position))
-    peers = [_time_peer(peer, job, ours, matrices, _target(job.peer_targets, position)) for peer in job.peers]
+    r = _race(job, in_r, matrices, _target(job.r_targets, position))
+    peers = [_time_peer(peer, job, matrices, _target(job.peer_targets, position)) for peer in job.peers]
     return {
         "title": job.title,
         "shape": shape,
-        "seconds": statistics.mean(ours),
         "objective": getattr(job.call(matrices[0])(), "objective", None),
         "r": r | {"verdicts": verdicts},
         "peers": peers,
@@ -68,10 +66,16 @@ def _target(targets: Sequence[float], position: int) -> float | None:
     return targets[min(position, len(targets) - 1)] if targets else None
 
 
-def _race(ours: list[float], timer: Callable[[np.ndarray], float], matrices: list[np.ndarray], target: Any) -> Row:
-    theirs = [timer(matrices[0])]
-    theirs += [timer(X) for X in matrices[1:]] if theirs[0] < SLOW else []
-    return {"seconds": statistics.mean(theirs), "ratio": sum(theirs) / sum(ours[: len(theirs)]), "target": target}
+def _race(job: Job, timer: Callable[[np.ndarray], float], matrices: list[np.ndarray], target: float | None) -> Row:
+    """Us and one rival, in turn, so that a busy spell of the machine hits both."""
+    ours, theirs = [], []
+    for X in matrices:
+        ours.append(seconds_of(job.call(X), least=3))
+        theirs.append(timer(X))
+        if theirs[0] > SLOW:
+            break
+    means = {"our_seconds": statistics.mean(ours), "seconds": statistics.mean(theirs)}
+    return means | {"ratio": sum(theirs) / sum(ours), "target": target}
 
 
 def _verdict(job: Job, X: np.ndarray, choice: RChoice) -> str:
@@ -79,7 +83,7 @@ def _verdict(job: Job, X: np.ndarray, choice: RChoice) -> str:
     return judge(case, Ours(), LiveR(choice)).verdict
 
 
-def _time_peer(peer: Peer, job: Job, ours: list[float], matrices: list[np.ndarray], target: float | None) -> Row:
+def _time_peer(peer: Peer, job: Job, matrices: list[np.ndarray], target: float | None) -> Row:
     X = matrices[0]
     answers: list[tuple[Any, Any]] = []
 
@@ -93,7 +97,7 @@ def _time_peer(peer: Peer, job: Job, ours: list[float], matrices: list[np.ndarra
             peer.fit(X[:100])  # imports
         except ImportError:
             return {"name": peer.name, "not_run": f"{peer.package} is not installed"}
-        row = _race(ours, lambda data: seconds_of(partial(fit, data)), matrices, target)
+        row = _race(job, lambda data: seconds_of(partial(fit, data)), matrices, target)
     scatter, subset = answers[0]
     spreads = np.sqrt(np.diag(scatter))
     error = np.abs(np.asarray(scatter) / spreads / spreads[:, None] - job.call(X)().correlation).max()
