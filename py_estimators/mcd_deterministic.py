@@ -87,7 +87,7 @@ def _central_rows(
 def _positive_scales(scale: str, columns: Doubles, n: int) -> Doubles:
     """Robust scales. Where ties make one zero, the first higher quantile of the absolute deviations that is not."""
     scales = locate_and_scale(scale, columns, n)[1]
-    for j in np.flatnonzero(scales < 1e-14):
+    for j in (scales < 1e-14).nonzero()[0]:
         levels = np.append(np.arange(10, 20), 19.75) / 20
         deviations = np.quantile(np.abs(columns[j, :n] - np.median(columns[j, :n])), levels)
         candidates = deviations / special.ndtri((levels + 1) / 2)

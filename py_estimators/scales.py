@@ -59,6 +59,7 @@ def _scratch(name: str, n: int) -> Callable[[], Doubles]:
     return threads.once_a_thread(lambda: scratch_rows(max(4 * n, _QN_LISTED) if name == "qn" else n, 4))
 
 
+@lru_cache(maxsize=16)
 def _constant(name: str, n: int) -> float:
     return _QN_CONSTANT * _qn_correction(n) if name == "qn" else _TAU_CONSTANT if name == "tau" else _MAD_CONSTANT
 

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from . import threads
 from .kernels.buffers import Doubles, Integers, aligned, padded, reused, scratch_rows
-from .kernels.concentration import Rows, as_booleans, as_members, take_steps, workspace
+from .kernels.concentration import Rows, take_steps, workspace
 from .kernels.fitting import lay_out_rows, measure_rows, moment_shape, sum_moments
 from .kernels.selection import find_ranked
 from .kernels.simd import TILE
@@ -42,7 +42,7 @@ class Standardized:
         """`columns` are already standardised. `floors` has the variance that counts as zero in each."""
         self.n, self.p, self.origin, self.unit, self.tied_column = n, len(columns), origin, unit, tied
         self.by_column, self.floors = columns, floors[::-1].copy()
-        self.spans = _row_spans(n, self.p)
+        self.spans = threads.spans(n, step_cost(self.p), TILE * self.p)  # the pieces of a pass over the rows
 
     @classmethod
     def by(cls, values: Doubles, origin: Doubles, unit: Doubles) -> "Standardized":
@@ -77,17 +77,18 @@ class Standardized:
 
     def rows(self, positions: np.ndarray | None = None) -> Rows:
         """All rows, or some in the order given, as concentration steps need them. This copies them."""
-        n = self.n if positions is None else len(positions)
-        columns = self.by_column if positions is None else as_columns(self.by_column.take(positions, axis=1).T)
+        n, columns, spans = self.n, self.by_column, self.spans
+        if positions is not None:
+            n, columns, spans = len(positions), as_columns(columns.take(positions, axis=1).T), [(0, len(positions))]
         by_row = aligned(n, self.p + 1)
-        threads.run(lambda span: lay_out_rows(columns, *span, by_row[span[0] :]), _row_spans(n, self.p))
+        threads.run(lambda span: lay_out_rows(columns, *span, by_row[span[0] :]), spans)
         return Rows(by_row, columns, self.floors)
 
     def moments(self, chosen: Booleans) -> Doubles:
         """The moments of the chosen rows."""
 
         def of_span(span: tuple[int, int]) -> Doubles:
-            moments = aligned(*moment_shape(self.p))
+            moments = np.empty(moment_shape(self.p))
             sum_moments(self.by_column, chosen, *span, *_batch(min(span[1] - span[0], _BATCH), self.p), moments)
             return moments
 
@@ -95,7 +96,7 @@ class Standardized:
 
     def distances(self, fit: Doubles, columns: Doubles | None = None, divisor: float = 1.0) -> Doubles:
         """Squared distances from a fit, of the data or of other columns of the same shape."""
-        source, out = self.by_column if columns is None else columns, aligned(padded(self.n))
+        source, out = self.by_column if columns is None else columns, np.empty(padded(self.n))
         threads.run(lambda span: measure_rows(source, *span, fit, divisor, scratch_rows(TILE, self.p), out), self.spans)
         return out[: self.n]
 
@@ -128,9 +129,8 @@ class Standardized:
         rows, space = self.rows(), threads.once_a_thread(lambda: workspace(self.n, self.p))
 
         def step_from(start: Booleans) -> tuple[float, Booleans]:
-            work = space()
-            as_members(start, work.members)
-            return take_steps(rows, size, keep_ties, steps, work), as_booleans(work.members, self.n)
+            chosen = start.copy()
+            return take_steps(rows, chosen, size, keep_ties, steps, space()), chosen
 
         return threads.run(step_from, starts, cost=self.n * step_cost(self.p) * min(steps, 10))
 
@@ -138,11 +138,6 @@ class Standardized:
 @reused
 def _batch(n: int, p: int) -> tuple[Doubles, Integers]:
     return aligned(n, p + 1), np.empty(n, np.int32)
-
-
-def _row_spans(n: int, p: int) -> list[tuple[int, int]]:
-    """The pieces of a pass over the rows."""
-    return threads.spans(n, step_cost(p), TILE * p)
 
 
 def step_cost(p: int) -> float:

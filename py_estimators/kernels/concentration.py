@@ -65,11 +65,9 @@ def as_booleans(members: Members, n: int) -> NDArray[np.bool_]:
     return np.unpackbits(members.view(np.uint8), count=n, bitorder="little").view(np.bool_)
 
 
-def as_members(chosen: NDArray[np.bool_], members: Members) -> None:
-    """The inverse of `as_booleans`, into `members`."""
-    packed = np.packbits(chosen, bitorder="little")
-    members[-1] = 0
-    members.view(np.uint8)[: len(packed)] = packed
+@inlined
+def holds(members: Members, row: int) -> int:
+    return (peek(members, row // TILE) >> (row % TILE)) & 1
 
 
 @inlined
@@ -215,8 +213,17 @@ def concentrate(rows: Rows, size: int, keep_ties: bool, steps: int, work: Work) 
 
 
 @kernel
-def take_steps(rows: Rows, size: int, keep_ties: bool, steps: int, work: Work) -> float:
-    """`concentrate`, starting from the fit of `work.members`."""
-    if fit_members(rows, work) and not steps:
-        return -np.inf
-    return concentrate(rows, size, keep_ties, steps, work) if steps else log_determinant_of(work.fit)
+def take_steps(rows: Rows, chosen: NDArray[np.bool_], size: int, keep_ties: bool, steps: int, work: Work) -> float:
+    """`concentrate`, from the fit of the chosen rows. The last subset replaces them."""
+    for tile in range(len(work.members)):
+        word = 0
+        for row in range(tile * TILE, min(tile * TILE + TILE, len(chosen))):
+            word |= peek(chosen, row) << (row % TILE)
+        work.members[tile] = word
+    singular = fit_members(rows, work)
+    if not steps:
+        return -np.inf if singular else log_determinant_of(work.fit)
+    log_determinant = concentrate(rows, size, keep_ties, steps, work)
+    for row in range(len(chosen)):
+        chosen[row] = holds(work.members, row)
+    return log_determinant

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .buffers import Doubles, Integers
-from .concentration import Members, Rows, Work, concentrate, fit_members, forget
+from .concentration import Members, Rows, Work, concentrate, fit_members, forget, holds
 from .jit import inlined, inner, kernel
 from .simd import LANES, TILE, load, store
 from .stream import Stream, draw
@@ -58,11 +58,6 @@ def _offer(log_determinant: float, fit: Doubles, members: Members, best: Best) -
 
 
 @inlined
-def _holds(members: Members, row: int) -> int:
-    return (members[row // TILE] >> (row % TILE)) & 1
-
-
-@inlined
 def _add(members: Members, row: int) -> None:
     members[row // TILE] |= 1 << (row % TILE)
 
@@ -75,7 +70,7 @@ def _next_start(n: int, p: int, source: Source, work: Work) -> None:
     if len(combination) == 0:
         for _ in range(p + 1):
             row = draw(source.stream, n)
-            while _holds(work.members, row):
+            while holds(work.members, row):
                 row = draw(source.stream, n)
             _add(work.members, row)
         return
@@ -93,8 +88,8 @@ def _next_start(n: int, p: int, source: Source, work: Work) -> None:
 def _extend(untaken: int, stream: Stream, members: Members) -> None:
     """Add one of the rows not yet taken."""
     wanted, row = draw(stream, untaken), 0
-    while wanted or _holds(members, row):
-        wanted -= 1 - _holds(members, row)
+    while wanted or holds(members, row):
+        wanted -= 1 - holds(members, row)
         row += 1
     _add(members, row)
 
