@@ -14,7 +14,7 @@ from harness.causes.model import Explanation
 from harness.comparison import digits_of
 from harness.errors import UsageError
 from harness.fields import DISCRETE
-from harness.results import FILE_NAME, Results, exit_status, to_json
+from harness.results import FILE_NAME, Results, exit_status, standing, to_json
 from harness.tolerances import DEFAULT
 from harness.verdicts import MEANINGS
 
@@ -39,7 +39,8 @@ def render_reports(results: Results, folder: Path) -> None:
     kind = results["kind"]
     if kind not in CONTEXTS:
         raise UsageError(f"This release cannot render results of the kind {kind!r}.")
-    context = {"results": results, "status": exit_status(results)}
+    word, tone = standing(results)
+    context = {"results": results, "status": exit_status(results), "standing": word, "tone": tone}
     context |= importlib.import_module(CONTEXTS[kind]).context(results)
     environment = templates()
     for name, template in (("report.html", f"{kind}.html"), ("report.md", f"{kind}.md"), ("junit.xml", "junit.xml")):

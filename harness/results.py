@@ -70,6 +70,18 @@ def exit_status(results: Results) -> int:
     return 3 if summary[Verdict.ERROR] or nothing_checked else 0
 
 
+def standing(results: Results) -> tuple[str, Verdict]:
+    """The run in a word or two, and the verdict whose colour goes with that."""
+    summary, status = results["summary"], exit_status(results)
+    if status:
+        return ("Does not conform", Verdict.MISMATCH) if status == 1 else ("Incomplete", Verdict.ERROR)
+    if not results["environment"]["r"]:
+        return "Python only", Verdict.NOT_RUN
+    if summary[Verdict.MATCH] or summary[Verdict.KNOWN_DIFFERENCE]:
+        return "Conforms", Verdict.MATCH
+    return "No valid answer from R", Verdict.REFERENCE_DEFECT
+
+
 def to_json(results: Results) -> str:
     """Strict JSON: a NaN or an infinity becomes null."""
     from pydantic_core import to_json as encode

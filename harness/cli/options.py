@@ -79,8 +79,8 @@ def estimator_of(candidate: str) -> str:
 def finish(results: dict[str, Any], folder: Path) -> NoReturn:
     """Write the reports, print the summary, and exit with the run's status."""
     from harness.report import write_reports
-    from harness.results import exit_status
-    from harness.verdicts import FAILING
+    from harness.results import exit_status, standing
+    from harness.verdicts import FAILING, Verdict
 
     write_reports(results, folder)
     failures = [case for verdict in FAILING for case in results["cases"] if case["verdict"] == verdict]
@@ -90,8 +90,8 @@ def finish(results: dict[str, Any], folder: Path) -> NoReturn:
         typer.echo(f"… and {len(failures) - FAILURES_SHOWN:,} more in the report.")
     status = exit_status(results)
     if results["environment"]["r"]:
-        word = {0: "Conforms", 1: "Does not conform", 3: "Incomplete"}[status]
-        word = typer.style(word, fg="red" if status else "green", bold=True)
+        word, tone = standing(results)
+        word = typer.style(word, fg="red" if status else "green" if tone is Verdict.MATCH else None, bold=True)
         typer.echo(f"{word}: {results['candidate']} against {results['reference']}")
         typer.echo("  " + ", ".join(f"{count:,} {verdict}" for verdict, count in results["summary"].items()))
     typer.echo(f"Report: {folder / 'report.html'}")

@@ -12,7 +12,7 @@ from matplotlib.ticker import FixedLocator, NullLocator
 from harness.catalogue import ESTIMATORS
 from harness.comparison import digits_of
 from harness.fields import DISCRETE, STAGES
-from harness.results import Results, exit_status
+from harness.results import Results, standing
 from harness.sides import Ours
 from harness.tolerances import DEFAULT, EXACT, REASONS
 from harness.userdata.account import SIDE_NAMES
@@ -65,8 +65,8 @@ def _headline(results: Results, fits: list[dict[str, Any]]) -> tuple[str, str]:
         for verdict, words in _EXCEPTIONS.items()
         if (titles := [fit["title"] for fit in fits if fit["case"]["verdict"] == verdict])
     ]
-    passed = "Conforms, with exceptions." if exceptions else "Conforms."
-    word = {0: passed, 1: "Does not conform.", 3: "Incomplete."}[exit_status(results)]
+    word, tone = standing(results)
+    word += ", with exceptions." if exceptions and tone is Verdict.MATCH else "."
     return word, " ".join([*(exceptions or ["Every stage compared is within its tolerance."]), flags])
 
 

@@ -6,7 +6,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from harness.report import code, md, write_reports
-from harness.results import count_verdicts, exit_status, load_results
+from harness.results import count_verdicts, exit_status, load_results, standing
 
 HOSTILE = "<img src=x onerror=alert(1)></script>|[a](b) *x* _y_ `z` &amp; \x01"
 
@@ -81,9 +81,16 @@ def test_a_report_depends_on_the_results_file_alone(folder, robconform, tmp_path
 
 
 @pytest.mark.parametrize(
-    ("verdicts", "status"),
-    [("match not_run", 0), ("reference_defect", 0), ("error mismatch", 1), ("match error", 3), ("not_run", 3)],
+    ("verdicts", "status", "word"),
+    [
+        ("match not_run", 0, "Conforms"),
+        ("reference_defect", 0, "No valid answer from R"),
+        ("error mismatch", 1, "Does not conform"),
+        ("match error", 3, "Incomplete"),
+        ("not_run", 3, "Incomplete"),
+    ],
 )
-def test_exit_status(verdicts, status):
+def test_exit_status_and_headline(verdicts, status, word):
     summary = count_verdicts({"verdict": verdict} for verdict in verdicts.split())
-    assert exit_status({"summary": summary, "environment": {"r": {"R": "4.5.3"}}}) == status
+    results = {"summary": summary, "environment": {"r": {"R": "4.5.3"}}}
+    assert (exit_status(results), standing(results)[0]) == (status, word)
