@@ -85,13 +85,15 @@ def _search(groups: list[Rows], size: int, starts: int, source: Source) -> Doubl
         return moved, best
 
     cost = START_STEPS * len(groups[0].by_row) * step_cost(p) / 2  # half, so that guessing is cheap beside a piece
-    counts = [stop - start for start, stop in threads.spans(starts, cost)]
-    pieces = [(group, count) for group in range(len(groups)) for count in counts]
-    width = threads.get_threads() if len(threads.spans(len(groups) * starts, cost)) > 1 else 1
+    most, all_starts = threads.piece_size(starts, cost), len(groups) * starts
+    per_group = -(-starts // most)
+    pieces = range(len(groups) * per_group)  # too many to list, in a long search
+    width = threads.get_threads() if threads.piece_size(all_starts, cost) < all_starts else 1
     found: dict[int, Best] = {}
     done, confidence = 0, 3 * width  # how many pieces to try at once: it grows while the guesses hold
     while done < len(pieces):
-        ahead = pieces[done : done + max(min(confidence, 16 * (width - 1)), 1)]
+        numbers = pieces[done : done + max(min(confidence, 16 * (width - 1)), 1)]
+        ahead = [(number // per_group, min(most, starts - number % per_group * most)) for number in numbers]
         guesses = [_copy(source)]
         for group, count in ahead[:-1]:
             guesses.append(_copy(guesses[-1]))

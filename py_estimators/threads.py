@@ -42,12 +42,16 @@ def get_threads() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def spans(count: int, cost: float, multiple: int = 1) -> list[tuple[int, int]]:
-    """Cut range(count) into (start, stop) pieces of even size, given the cost of one item."""
+def piece_size(count: int, cost: float, multiple: int = 1) -> int:
+    """How many of `count` items make a piece, given the cost of one."""
     pieces = int(count * cost // PIECE)
-    if pieces < 2:
+    return count if pieces < 2 else -(-count // (pieces + pieces % 2) // multiple) * multiple
+
+
+def spans(count: int, cost: float, multiple: int = 1) -> list[tuple[int, int]]:
+    """Cut range(count) into (start, stop) pieces of even size."""
+    if (size := piece_size(count, cost, multiple)) == count:
         return [(0, count)]
-    size = -(-count // (pieces + pieces % 2) // multiple) * multiple
     return [(start, min(start + size, count)) for start in range(0, count, size)]
 
 

@@ -1,8 +1,10 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 
 from harness.study.scenarios import paper_scenarios
-from py_estimators import mcd
+from py_estimators import mcd, mcd_search
 
 
 def assert_same_subset(r, X, **options):
@@ -25,3 +27,18 @@ def test_a_nearly_singular_start_grows_exactly_when_rs_does(r, p, variance):
 def test_replicates_with_a_nearly_singular_start_in_a_group(r, scenario, replicate):
     X, seed = {each.id: each for each in paper_scenarios()}[scenario].draw(replicate)
     assert_same_subset(r, X, seed=seed)
+
+
+def test_the_longest_search_begins_at_once_in_little_memory(monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    X = np.random.default_rng(0).normal(size=(500, 20))
+    mcd(X, nsamp=1)  # loads the kernels
+    monkeypatch.setattr(mcd_search, "try_starts", interrupt)
+    tracemalloc.start()
+    with pytest.raises(KeyboardInterrupt):
+        mcd(X, nsamp=mcd_search.MAX_STARTS)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 10e6
