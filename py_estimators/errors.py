@@ -3,6 +3,8 @@
 import numbers
 from collections.abc import Collection
 
+import numpy as np
+
 
 class InputError(ValueError):
     """The data or an option cannot be used. The message names the cause."""
@@ -18,12 +20,12 @@ def check_choice(name: str, value: object, choices: Collection[object]) -> None:
 
 
 def check_flag(name: str, value: object) -> None:
-    if not isinstance(value, bool) and type(value).__name__ != "bool":  # NumPy's has the same name
+    if not isinstance(value, (bool, np.bool_)):
         raise InputError(f"{name} must be True or False, not {value!r}")
 
 
 def check_integer(name: str, value: object, least: int, most: int) -> int:
-    if isinstance(value, float) and value.is_integer():  # 1e4, as one writes in R
+    if isinstance(value, (float, np.floating)) and value.is_integer():  # 1e4, as one writes in R
         value = int(value)
     if isinstance(value, bool) or not isinstance(value, int | numbers.Integral) or not least <= int(value) <= most:
         raise InputError(f"{name} must be a whole number from {least:,} to {most:,}, not {value!r}")

@@ -1,6 +1,5 @@
 """Array fields of frozen results: read-only, labelled like the input, and computed when first read."""
 
-import dataclasses
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,8 @@ import numpy as np
 class Field:
     """A dataclass field that holds an array or a function that makes one.
 
-    Each axis names the attribute with its labels. If the result has them, the field reads as a Series or DataFrame.
+    Each axis names the attribute with its labels. If the result has them, the field reads as a Series or DataFrame:
+    a new one each time, because pandas' in-place operators change even one whose values are read-only.
     """
 
     def __init__(self, *axes: str) -> None:
@@ -24,15 +24,19 @@ class Field:
     def __get__(self, result: Any, owner: type | None = None) -> Any:
         if result is None:
             return None  # the field's default
-        value = result.__dict__[self.name]
-        if callable(value):
-            value = value()
+        value = _stored(result, self.name)
         if isinstance(value, np.ndarray):
             value = value.view()
             value.flags.writeable = False
             value = with_labels(value, *(getattr(result, axis) for axis in self.axes))
-        result.__dict__[self.name] = value
         return value
+
+
+def _stored(result: Any, name: str) -> Any:
+    """A field's value without labels, computed now if it was not yet."""
+    if callable(value := result.__dict__[name]):
+        value = result.__dict__[name] = value()
+    return value
 
 
 def field(*axes: str) -> Any:
@@ -48,11 +52,16 @@ def with_labels(values: np.ndarray, *labels: Any) -> Any:
     return (pd.Series if values.ndim == 1 else pd.DataFrame)(values, *labels, copy=False)
 
 
+def labels_of(matrix: Any) -> tuple[Any, Any]:
+    """The row and column labels of a DataFrame, and None for both of anything else."""
+    return (matrix.index, matrix.columns) if hasattr(matrix, "iloc") and matrix.ndim == 2 else (None, None)
+
+
 class Result:
     """Base of the frozen results: pickles as its values, and prints as its summary."""
 
     def __getstate__(self) -> dict[str, Any]:
-        return {entry.name: getattr(self, entry.name) for entry in dataclasses.fields(self)}  # type: ignore[arg-type]
+        return {name: _stored(self, name) for name in self.__dict__}
 
     def __repr__(self) -> str:
         return self.summary()

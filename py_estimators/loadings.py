@@ -6,7 +6,8 @@ import numpy as np
 
 from .errors import InputError, check_choice
 from .kernels.buffers import Doubles
-from .labelled import with_labels
+from .labelled import labels_of, with_labels
+from .sample import as_array, as_doubles
 
 _VARIMAX_TOLERANCE = 1e-5  # the least relative gain that is worth another round, as in stats::varimax
 _VARIMAX_ROUNDS = 1000
@@ -14,13 +15,10 @@ _VARIMAX_ROUNDS = 1000
 
 def as_stack(name: str, matrices: Any) -> Doubles:
     """A matrix or a stack of them, as a three-dimensional array of finite doubles."""
-    try:
-        array = np.asarray(matrices).astype(np.float64, casting="same_kind", copy=False)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{name} must be a matrix of real numbers") from error
+    array = as_doubles(as_array(matrices, name), name)
     if array.ndim not in (2, 3) or array.size == 0:
         raise InputError(f"{name} must be a matrix or a stack of matrices, not of shape {array.shape}")
-    if not np.isfinite(array).all():
+    if not np.isfinite(array).all() or np.ma.is_masked(matrices):
         raise InputError(f"{name} has a NaN or Inf")
     return array.reshape(-1, *array.shape[-2:])
 
@@ -46,18 +44,22 @@ def varimax(loadings: Any) -> Any:
             active, criteria, normalized, latest = active[going], criteria[going], normalized[going], latest[going]
         rotated = normalized @ latest
     result = (stack @ rotations).reshape(np.shape(loadings))
-    return with_labels(result, loadings.index, loadings.columns) if hasattr(loadings, "columns") else result
+    return with_labels(result, *labels_of(loadings))
 
 
 def psi(loadings: Any, reference: Any, *, aggregate: str = "rss") -> Any:
     """How far the absolute loadings are from a reference pattern; 0 is perfect.
 
     Columns are matched one to one so that ψ is least, and the narrower matrix is first filled with columns of zeros.
+    If both are DataFrames with the same row labels, rows are matched by label.
     aggregate: "rss" for the root of the summed squared distances of matched columns, "sum" for their sum.
     """
     from scipy.optimize import linear_sum_assignment  # slow to import
 
     check_choice("aggregate", aggregate, ("rss", "sum"))
+    rows, reference_rows = labels_of(loadings)[0], labels_of(reference)[0]
+    if rows is not None and reference_rows is not None and rows.is_unique and set(rows) == set(reference_rows):
+        reference = reference.loc[rows]
     stack, pattern = np.abs(as_stack("loadings", loadings)), as_stack("reference", reference)
     if stack.shape[1] != pattern.shape[1] or len(pattern) not in (1, len(stack)):
         raise InputError(

@@ -112,7 +112,8 @@ def pca(
     score_cutoff = float(np.sqrt(chi2_quantile(k, quantile)))
     orthogonal_cutoff = 0.0 if k == p else _orthogonal_cutoff(orthogonal_distances, quantile)
     if k == rank < p:  # the rows of an exact fit are off it by rounding alone
-        orthogonal_cutoff = max(orthogonal_cutoff, 1e-5 * float(np.sqrt(values[k - 1])))
+        rounding = 1e-5 * float((np.sqrt(matrix.diagonal()) @ np.abs(vectors[:, k:])).max())
+        orthogonal_cutoff = max(orthogonal_cutoff, rounding)
     return PCAResult(
         **_per_row(sample, scores, score_distances, orthogonal_distances, score_cutoff, orthogonal_cutoff),
         estimate=estimate,
@@ -139,17 +140,20 @@ def _frame(sample: Sample, estimate: Estimate, standardize: bool) -> tuple[Doubl
     """The centre and scale of the columns, and the matrix to decompose."""
     if not isinstance(estimate, Estimate):
         raise InputError(f"estimator must return an Estimate, not {type(estimate).__name__}")
-    if estimate.covariance is None:
-        center, scale = locate_and_scale("mad", as_columns(sample.values), len(sample.values))
-        matrix = np.asarray(estimate.correlation)
+    (n, p), covariance = sample.values.shape, estimate.covariance
+    center, matrix = np.asarray(estimate.center), np.asarray(estimate.correlation if covariance is None else covariance)
+    relabelled = not (sample.columns is None or estimate.columns is None or sample.columns.equals(estimate.columns))
+    if relabelled or matrix.shape != (p, p) or (covariance is not None and center.shape != (p,)):
+        raise InputError(f"estimator must return a centre and a covariance for the {p} columns of X, in their order")
+    if covariance is None:
+        center, scale = locate_and_scale("mad", as_columns(sample.values), n)
     else:
-        center, matrix = np.asarray(estimate.center), np.asarray(estimate.covariance)
         if not standardize:
             return center, np.ones(len(center)), matrix
         scale = np.sqrt(matrix.diagonal())
     if not scale.all():
         raise InputError(f"{sample.name(int(scale.argmin()))} has a robust scale of zero, so it cannot be standardised")
-    return center, scale, matrix if estimate.covariance is None else matrix / scale / scale[:, None]
+    return center, scale, matrix if covariance is None else matrix / scale / scale[:, None]
 
 
 def _measure(

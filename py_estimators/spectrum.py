@@ -6,7 +6,7 @@ import numpy as np
 
 from .errors import InputError, check_choice, check_integer, check_number
 from .kernels.buffers import Doubles
-from .labelled import with_labels
+from .labelled import labels_of, with_labels
 from .loadings import as_stack, varimax
 
 ROTATIONS = (None, "varimax")
@@ -90,4 +90,4 @@ def principal_loadings(matrix: Any, *, k: Any = None, rotation: str | None = Non
     loadings = as_loadings(values, vectors, counts.pop(), rotation)
     if np.ndim(matrix) == 3:
         return loadings
-    return with_labels(loadings[0], getattr(matrix, "columns", None), component_names(loadings.shape[2]))
+    return with_labels(loadings[0], labels_of(matrix)[1], component_names(loadings.shape[2]))

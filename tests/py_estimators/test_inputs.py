@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from py_estimators import DroppedRowsWarning, InputError, mcd, ogk, olive_hawkins, pca, pearson, spearman
@@ -42,6 +43,7 @@ def read_only(array):
         FRAME,
         FRAME.astype({"a": "Int64", "b": "Float32", "c": object}),
         FRAME.convert_dtypes(dtype_backend="pyarrow"),
+        pa.table(FRAME.reset_index(drop=True)),
     ],
 )
 def test_the_container_does_not_matter(estimator, data):
@@ -53,7 +55,8 @@ def with_gaps():
     gaps[3, 0], gaps[10, 2] = np.nan, -np.inf
     nullable = FRAME.astype("Int64")
     nullable.iloc[3, 0] = nullable.iloc[10, 2] = pd.NA
-    return [gaps, np.ma.masked_array(X.astype(int), ~np.isfinite(gaps)), nullable, nullable.astype(object)]
+    masked = np.ma.masked_array(X.astype(int), ~np.isfinite(gaps))
+    return [gaps, masked, list(masked), nullable, nullable.astype(object)]
 
 
 @with_scatter
@@ -85,6 +88,9 @@ def test_incomplete_rows_are_left_out_and_results_line_up(estimator, data):
         (X.reshape(20, 3, 3), r"shape \(20, 3, 3\)"),
         (np.empty((0, 3)), "empty"),
         ([[1, 2], [3]], "differ in length"),
+        ([1, 2, 3, 10**400], "too large for double precision"),
+        (X.astype(np.int64) + np.array([0, 2**62, 0]), "column 1 has integers too large"),
+        (FRAME.assign(d=np.arange(60) - 2**60), "column 'd' has integers too large"),
         (None, "not NoneType"),
         ("data.csv", "not str"),
         (X[:1], "n = 1"),
@@ -124,6 +130,17 @@ def test_a_bad_option_is_refused_by_name(function, options):
         function(X, **options)
 
 
+def test_large_integers_pass_if_doubles_keep_their_spread():
+    nanoseconds = X.astype(np.int64) * 10**9 + 1_700_000_000 * 10**9
+    nanoseconds[0, 0] = np.iinfo(np.int64).max
+    assert mcd(nanoseconds).subset.tolist() == mcd(nanoseconds / 1e9).subset.tolist()
+
+
+def test_options_may_be_numpy_scalars():
+    estimate = mcd(X, alpha=np.float32(0.75), nsamp=np.float32(5), seed=np.uint8(3), correction=np.False_)
+    np.testing.assert_array_equal(estimate.covariance, mcd(X, alpha=0.75, nsamp=5, seed=3, correction=False).covariance)
+
+
 def test_an_exact_search_past_the_limit_is_refused():
     with pytest.raises(InputError, match="limit is 100,000,000"):
         mcd(np.random.default_rng(0).normal(size=(200, 9)), nsamp="exact")
@@ -138,6 +155,32 @@ def test_labels_are_kept_and_new_rows_are_matched_by_them(estimator):
     assert estimate.mahalanobis(X[7]) == pytest.approx([estimate.distances["row 7"]])
     with pytest.raises(InputError, match=r"lack the fitted columns \['b'\]"):
         estimate.mahalanobis(FRAME[["a", "c"]])
+
+
+def test_the_columns_of_an_arrow_table_are_matched_by_name():
+    table = pa.table(FRAME.reset_index(drop=True))
+    estimate = mcd(table)
+    np.testing.assert_array_equal(estimate.mahalanobis(table.select(["c", "a", "b"])), estimate.distances)
+
+
+@pytest.mark.parametrize(
+    "rows", [[1, np.nan, 3], np.ma.masked_array([1, 2, 3], [0, 1, 0]), FRAME.head(1).assign(b=np.nan)]
+)
+@pytest.mark.parametrize("data", [X, FRAME.assign(c=FRAME["a"])], ids=["regular", "exact fit"])
+def test_a_lone_incomplete_new_row_has_no_distance(data, rows):
+    estimate, result = mcd(data), pca(data, k=2)
+    with pytest.warns(DroppedRowsWarning, match="1 of 1 rows"):
+        distances, projection = estimate.mahalanobis(rows), result.project(rows)
+    np.testing.assert_array_equal(distances, [np.nan])
+    np.testing.assert_array_equal(projection.scores, [[np.nan, np.nan]])
+
+
+def test_bad_new_rows_are_refused_by_their_cause():
+    with pytest.raises(InputError, match="differ in length"):
+        mcd(X).mahalanobis([[1, 2, 3], [4]])
+    repeated = FRAME.set_axis(["a", "a", "b"], axis=1)
+    with pytest.raises(InputError, match="label is repeated"):
+        mcd(repeated).mahalanobis(repeated.iloc[:, ::-1])
 
 
 @pytest.mark.parametrize("estimator", [*WITH_SCATTER, partial(ogk, reweight=False), partial(mcd, reweight=False)])
@@ -161,6 +204,17 @@ def test_a_result_is_frozen_and_shares_nothing_with_the_input(estimator):
         estimate.center = 0
     with pytest.raises(ValueError, match="read-only"):
         estimate.covariance[0, 0] = 0
+
+
+@pytest.mark.parametrize("function", [mcd, pca])
+@pytest.mark.parametrize("pickled", [False, True])
+def test_arithmetic_in_place_on_a_labelled_field_leaves_the_result_alone(function, pickled):
+    result = pickle.loads(pickle.dumps(function(FRAME))) if pickled else function(FRAME)
+    center = result.center
+    with pytest.raises(ValueError, match="read-only"):
+        center.iloc[0] = 0.0
+    center *= 2
+    pd.testing.assert_series_equal(result.center, function(FRAME).center)
 
 
 @pytest.mark.parametrize("function", [*WITH_SCATTER, spearman, pca])

@@ -60,6 +60,26 @@ def test_an_exact_fit_has_fewer_components_and_flags_rows_off_it():
         pca(data, k=3)
 
 
+@pytest.mark.parametrize("units", [(1e7, 1e6, 1), (1, 1e-7, 1e-7), (1e-40, 1e40, 1)])
+@pytest.mark.parametrize("weights", [(0, 0), (1, -2)], ids=["constant", "combination"])
+def test_the_rows_off_an_exact_fit_are_flagged_in_any_units(units, weights):
+    data = X[:, :3].copy()
+    data[10:, 2] = data[10:, :2] @ weights
+    result = pca(data * units)
+    assert np.flatnonzero(result.orthogonal_distances > result.orthogonal_cutoff).tolist() == list(range(10))
+
+
+@pytest.mark.parametrize("columns", [slice(2), slice(None, None, -1)], ids=["fewer", "reordered"])
+def test_an_estimate_of_other_columns_is_refused(columns):
+    with pytest.raises(InputError, match="for the 9 columns of X, in their order"):
+        pca(pd.DataFrame(X), estimator=lambda frame: ogk(frame.iloc[:, columns]))
+
+
+def test_psi_matches_labelled_rows_by_name():
+    pattern = pd.DataFrame(PATTERN, list("abcdefghi"))
+    assert psi(pattern, pattern.sort_index(key=lambda names: names == "a").convert_dtypes()) == 0
+
+
 def test_incomplete_rows_warn_once_and_keep_their_place():
     with pytest.warns(DroppedRowsWarning) as caught:
         result = pca(np.vstack([np.full(9, np.nan), X]), k=2)
@@ -96,6 +116,7 @@ def test_varimax_keeps_communalities_even_beside_a_row_of_zeros():
     ("call", "message"),
     [
         (lambda: varimax([[1, np.nan]]), "NaN"),
+        (lambda: varimax(np.ma.masked_equal([[1, 99]], 99)), "NaN"),
         (lambda: varimax([1, 2]), "shape"),
         (lambda: psi(PATTERN, PATTERN[:5]), "same rows"),
         (lambda: principal_loadings([[1, 2], [2, 1]]), "positive semi-definite"),
