@@ -30,6 +30,7 @@ class Twin:
     scale: float | list[float] = 1.0
     shift: float | list[float] = 0.0
     options: dict[str, Any] | None = None  # by default, the case's
+    is_exact: bool = True  # if not, it can confirm an answer, but a right answer need not follow from it
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ import numpy as np
 
 from harness.case import Dataset
 from harness.comparison import compare_fields, failing, field_error
-from harness.fields import Fields
-from harness.properties import broken_property
+from harness.fields import FACTORS, Fields
+from harness.properties import REAL_EIGENVALUE, broken_property
 from harness.trial import Trial
 from py_estimators import mad, qn, tau_scale
 
@@ -40,8 +40,12 @@ def other_exact_fit(trial: Trial) -> str | None:
     rows = trial.case.data.values[ours["weights"] == 1]
     if len(rows) < theirs["h"] or trial.failing[0].field not in ("subset", "raw_center"):
         return None
-    factor = theirs["raw_consistency"] * theirs["raw_small_sample"]
-    if failing(compare_fields(ours, {"center": rows.mean(axis=0), "covariance": np.cov(rows.T) * factor})):
+    center, covariance = rows.mean(axis=0), np.cov(rows.T) * theirs["raw_consistency"] * theirs["raw_small_sample"]
+    expected = {name: theirs[name] for name in ("used", "h", "exact_fit", *FACTORS) if name in theirs}
+    expected |= {"raw_center": center, "raw_covariance": covariance, "center": center, "covariance": covariance}
+    expected["outliers"] = ours["weights"] != 1
+    has_subset_on_it = np.count_nonzero(ours["weights"][np.unique(ours["subset"])]) == theirs["h"]
+    if failing(compare_fields(ours, expected)) or not has_subset_on_it:
         return None
     return f"Both sides find an exact fit, on other rows. Ours holds {len(rows)} rows, where h is {theirs['h']}."
 
@@ -49,17 +53,32 @@ def other_exact_fit(trial: Trial) -> str | None:
 def pca_of_an_exact_fit(trial: Trial) -> str | None:
     if trial.case.estimator != "pca" or not (inner := trial.inner()).our_fields.get("exact_fit"):
         return None
-    if not inner.agrees:
-        is_valid = not broken_property(inner.our_fields, trial.case.data.values)
-        return other_exact_fit(inner) if is_valid and inner.failing else None
+    if inner.agrees:
+        matching = _matching_components(trial)
+        return matching and f"The exact fit matches. {matching}"
+    is_valid = not broken_property(inner.our_fields, trial.case.data.values)
+    other = other_exact_fit(inner) if is_valid and inner.failing else None
+    if not other or not trial.our_fields:
+        return other
+    matching = _matching_components(trial.from_our_estimate(inner))
+    return matching and f"{other} R is given our estimate. {matching}"
+
+
+def _matching_components(trial: Trial) -> str | None:
+    """Compare the components that we keep. Any more that R keeps must have no variance."""
     if not trial.differences:
         return None
-    k = trial.our_fields["k"]
-    regular = {name: trial.their_fields[name][..., :k] for name in ("eigenvalues", "components", "scores")}
-    regular |= {name: trial.their_fields[name] for name in ("used", "center")}
+    theirs, k = trial.their_fields, trial.our_fields["k"]
+    if (theirs["eigenvalues"][k:] > REAL_EIGENVALUE * theirs["eigenvalues"][0]).any():
+        return None
+    regular = {name: theirs[name][..., :k] for name in ("eigenvalues", "components", "scores")}
+    regular |= {name: theirs[name] for name in ("used", "center")} | {"k": len(regular["eigenvalues"])}
+    regular["score_distances"] = np.sqrt((regular["scores"] ** 2 / regular["eigenvalues"]).sum(axis=1))
+    if k == theirs["k"] or not trial.case.options.get("rotation"):
+        regular["loadings"] = theirs["loadings"][:, :k]
     if failing(compare_fields(trial.our_fields, regular, trial.tolerance)):
         return None
-    return f"The exact fit matches, and so do the eigenvalues, components and scores of our {k} component(s)."
+    return f"Our {k} component(s) match; the cut-offs, orthogonal distances and flags are not confirmed."
 
 
 def arbitrary_sign(trial: Trial) -> str | None:
@@ -86,12 +105,21 @@ def _their_subset(trial: Trial) -> list[int]:
     return np.argsort(distances, kind="stable")[: theirs["h"]].tolist()
 
 
+def _follows_from_its_subset(trial: Trial) -> bool:
+    """Whether our answer is what the later stages, which R's subset vouches for, make of our own subset."""
+    ours = trial.our_fields
+    replay = trial.with_our_options(subset=ours["subset"].tolist()).our_fields
+    return bool(replay) and not failing(compare_fields(ours, replay, trial.tolerance))
+
+
 def other_optimum_on_ties(trial: Trial) -> str | None:
     case, differing = trial.case, [difference.field for difference in trial.failing]
     has_ties = (np.diff(np.sort(case.data.values, axis=0), axis=0) == 0).any()
     if case.estimator != "mcd" or not {"subset", "objective"}.intersection(differing) or not has_ties:
         return None
     if not trial.with_our_options(subset=_their_subset(trial)).agrees:
+        return None
+    if not _follows_from_its_subset(trial):
         return None
     replayed = "From R's subset, every field matches."
     if "objective" not in differing:
@@ -138,7 +166,7 @@ def rounding_decides(trial: Trial) -> str | None:
         if movement.max() <= LARGEST_MOVEMENT and (shown := within_movement()):
             return shown
     if (shown := within_movement()) and _has_arbitrary_axes(trial):
-        return f"{shown} The pairwise matrix has a repeated eigenvalue."
+        return f"{shown} The pairwise matrix has a repeated eigenvalue, so R cannot confirm our answer more closely."
     return None
 
 

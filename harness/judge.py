@@ -9,16 +9,18 @@ import numpy as np
 from harness.case import Case
 from harness.catalogue import ESTIMATORS
 from harness.causes import explain
+from harness.coherence import incoherence
 from harness.comparison import Difference, failing
 from harness.evidence import arbitrary_sign
+from harness.fields import STAGES
 from harness.known import KNOWN_DIFFERENCES, find_known_difference, in_the_convention_of_r, is_below
 from harness.outcome import Outcome, RSide, Side
-from harness.properties import broken_property
+from harness.properties import broken_property, misshapen_field
 from harness.sides import Ours
 from harness.tolerances import DEFAULT, EXACT
 from harness.trial import Trial
-from harness.twins import departure_from_twin, derived_twins
-from harness.verdicts import Verdict
+from harness.twins import departure_from_twin, derived_twins, twin_case
+from harness.verdicts import FAILING, Verdict
 
 NOT_ASKED = Outcome()
 
@@ -32,6 +34,7 @@ class Judgement:
     differences: list[Difference] = field(default_factory=list)
     known_difference: str | None = None
     cause: dict[str, Any] | None = None
+    unconfirmed: bool = False  # R is at fault, and nothing shows that the candidate is right
 
     def record(self, case: Case) -> dict[str, Any]:
         """The case's entry in results.json. Its size does not depend on that of the data."""
@@ -54,7 +57,7 @@ class Judgement:
                 if (d.tolerance, d.reason) not in (DEFAULT, EXACT)
             },
         }
-        extras = {"known_difference": self.known_difference, "cause": self.cause}
+        extras = {"known_difference": self.known_difference, "cause": self.cause, "unconfirmed": self.unconfirmed}
         return entry | {name: value for name, value in extras.items() if value}
 
 
@@ -82,15 +85,28 @@ def judge(case: Case, candidate: Side, reference: RSide) -> Judgement:
 def _settle(trial: Trial) -> Judgement:
     """The verdict. Where the two answers leave a failure unexplained, ask R related questions."""
     judgement = _decide(trial)
-    if judgement.verdict not in (Verdict.MISMATCH, Verdict.ERROR) or trial.case.twin or trial.agrees:
+    is_open = judgement.verdict in FAILING or judgement.unconfirmed
+    if not is_open or trial.case.twin or trial.agrees:
         return judgement
     if trial.case.estimator == "pca":
         return _inherited(trial) or judgement
     for twin in derived_twins(trial.case) if trial.our_fields and ESTIMATORS[trial.case.estimator].takes_data else ():
-        again = _decide(replace(trial, case=replace(trial.case, twin=twin)))
+        twinned = replace(trial, case=replace(trial.case, twin=twin))
+        again = _decide(twinned)
         if again.verdict is Verdict.REFERENCE_DEFECT:
             return again
+        if judgement.unconfirmed and again.verdict is Verdict.MISMATCH and _twin_refutes(twinned):
+            return again
     return judgement
+
+
+def _twin_refutes(trial: Trial) -> bool:
+    """Whether it counts against the candidate that its answer does not follow from R's to a derived twin."""
+    assert trial.case.twin
+    harmless = in_the_convention_of_r(Trial.run(twin_case(trial.case), trial.candidate, trial.reference))
+    if harmless.agrees:
+        return trial.case.twin.is_exact
+    return _decide(harmless).verdict is Verdict.MISMATCH
 
 
 def _inherited(trial: Trial) -> Judgement | None:
@@ -100,8 +116,7 @@ def _inherited(trial: Trial) -> Judgement | None:
     judgement = _settle(inner)
     if judgement.verdict not in (Verdict.KNOWN_DIFFERENCE, Verdict.REFERENCE_DEFECT):
         return None
-    estimate = {name: inner.our_fields[name] for name in ("center", "covariance")}
-    given = trial.with_their_options(estimate=estimate)
+    given = trial.from_our_estimate(inner)
     if not given.agrees and not (given.failing and arbitrary_sign(given)):
         return None
     reason = f"The estimate inside differs. {judgement.reason} From our estimate, R gives our PCA."
@@ -123,6 +138,9 @@ def _decide(trial: Trial) -> Judgement:
         return Judgement(Verdict.ERROR, "The candidate returned no known field, such as center or covariance.")
     if theirs.fields is not None and not trial.differences:
         return Judgement(Verdict.NOT_RUN, "The two sides offer no field in common.")
+    lacking = [name for name in STAGES if name in trial.their_fields and name not in ours.fields]
+    if lacking and isinstance(trial.candidate, Ours):  # other candidates are judged on what they offer
+        return Judgement(Verdict.MISMATCH, f"Our answer lacks {', '.join(lacking)}, which R gives.")
     if not trial.agrees:
         return _weigh_evidence(trial)
     witnessed = KNOWN_DIFFERENCES.get(trial.case.witness_of or "")
@@ -136,12 +154,17 @@ def _weigh_evidence(trial: Trial) -> Judgement:
     case = trial.case
     differences = "; ".join(map(str, trial.failing[:3]))
     if flaw := _flaw_of_candidate(in_the_convention_of_r(trial) if case.twin else trial):
-        return Judgement(Verdict.MISMATCH, differences or f"R has no answer, but the candidate's is wrong: {flaw}")
+        if trial.failing and not broken_property(trial.their_fields, case.data.values):
+            return Judgement(Verdict.MISMATCH, differences)
+        return Judgement(Verdict.MISMATCH, f"R has no valid answer, but the candidate's is wrong: {flaw}")
     if defect := _defect_of_reference(trial):
         if not ESTIMATORS[case.estimator].reference(case.reference).independent:
             return Judgement(Verdict.NOT_RUN, "The plain-R reference breaks down on this input.")
-        kept = f", and it holds that {case.twin.property}" if case.twin else ""
-        return Judgement(Verdict.REFERENCE_DEFECT, f"{defect} The candidate's answer is valid{kept}.")
+        if case.twin:
+            confirmed = f"The candidate's answer follows from R's answer to a twin problem: {case.twin.property}."
+            return Judgement(Verdict.REFERENCE_DEFECT, f"{defect} {confirmed}")
+        reason = f"{defect} The candidate's answer is consistent in itself, but is not confirmed."
+        return Judgement(Verdict.REFERENCE_DEFECT, reason, unconfirmed=True)
     if known := find_known_difference(trial):
         return Judgement(Verdict.KNOWN_DIFFERENCE, known[1], known_difference=known[0])
     return Judgement(Verdict.MISMATCH, differences)
@@ -153,7 +176,8 @@ def _without_an_answer(trial: Trial) -> Judgement:
         if theirs.failure == "refused":
             return Judgement(Verdict.MATCH, "Both sides refuse this input.")
         if theirs.fields and (broken := broken_property(theirs.fields, trial.case.data.values)):
-            return Judgement(Verdict.REFERENCE_DEFECT, f"R's {broken}. The candidate refuses: {ours.message}")
+            reason = f"R's {broken}. The candidate refuses: {ours.message}"
+            return Judgement(Verdict.REFERENCE_DEFECT, reason, unconfirmed=True)
         singular = KNOWN_DIFFERENCES["pca_of_an_exact_fit"]  # which exact fit it is decides whether a PCA exists
         if singular.applies(trial) and (shown := singular.demonstrate(trial)):
             return Judgement(Verdict.KNOWN_DIFFERENCE, f"{shown} {ours.message}", known_difference=singular.code)
@@ -161,15 +185,14 @@ def _without_an_answer(trial: Trial) -> Judgement:
 
 
 def _flaw_of_candidate(trial: Trial) -> str | None:
-    p = trial.case.data.values.shape[1]
-    shapes = {"center": (p,), "raw_center": (p,), "covariance": (p, p), "raw_covariance": (p, p)}
-    for name, shape in shapes.items():
-        if name in trial.our_fields and np.shape(trial.our_fields[name]) != shape:
-            return f"{name} has a wrong shape"
-    broken = broken_property(trial.our_fields, trial.case.data.values)
-    if broken is None and trial.case.twin:  # held to R's answer on the twin, which is more than agreeing with itself
-        return departure_from_twin(trial.case, trial.our_fields, trial.reference, trial.tolerance)
-    return broken
+    case, fields = trial.case, trial.our_fields
+    if misshapen := misshapen_field(fields, case.data.values):
+        return f"{misshapen} has a wrong shape"
+    if broken := broken_property(fields, case.data.values):
+        return broken
+    if case.twin and (departure := departure_from_twin(case, fields, trial.reference, trial.tolerance)):
+        return departure
+    return incoherence(case, fields) if ESTIMATORS[case.estimator].takes_data else None
 
 
 def _defect_of_reference(trial: Trial) -> str | None:

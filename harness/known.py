@@ -102,8 +102,9 @@ KNOWN_DIFFERENCES = {
             "pca_of_an_exact_fit",
             "On a singular scatter, PcaCov keeps components of zero variance, or flags rows by orthogonal distances "
             "that are only rounding error. We keep the components that have variance, and flag the rows off the fit.",
-            "the scatter is an exact fit. Either it matches R's, as do the centre and our components' eigenvalues, "
-            "directions and scores, or it is another exact fit as above.",
+            "the scatter is an exact fit, either R's or another as above. R's PCA of it has our centre, eigenvalues, "
+            "directions, loadings and scores, and no other component with variance. The cut-offs, orthogonal "
+            "distances and flags are not compared.",
             evidence.pca_of_an_exact_fit,
         ),
         KnownDifference(
@@ -125,9 +126,10 @@ KNOWN_DIFFERENCES = {
             "other_optimum_on_ties",
             "On tied data, rounding decides between equally near rows and whether a start is singular, so the two "
             "searches can part and end at different subsets.",
-            "our later stages reproduce every field of R's from R's subset. The determinants are equal, or over "
-            f"{SEEDS} seeds ours is not larger than R's by more than three standard errors. Without a seed, ours is no "
-            "larger than R's on the data or on a copy changed in the last bit. An exact fit needs no such test.",
+            "our later stages reproduce every field of R's from R's subset, and of ours from ours. The determinants "
+            f"are equal, or over {SEEDS} seeds ours is not larger than R's by more than three standard errors. Without "
+            "a seed, ours is no larger than R's on the data or on a copy changed in the last bit. An exact fit needs "
+            "no such test.",
             evidence.other_optimum_on_ties,
         ),
         KnownDifference(

@@ -3,12 +3,23 @@
 import numpy as np
 
 from harness.comparison import NO_SPREAD
-from harness.fields import DISCRETE, PER_ROW, Fields
+from harness.fields import DISCRETE, FACTORS, PER_ROW, Fields
 
 # Eigenvalues of a correlation matrix: the first is surely more than rounding error, the second surely no more.
 REAL_EIGENVALUE = 1e-9
 ZERO_EIGENVALUE = 1e-14
 ON_HYPERPLANE = 1e-4  # standard deviations
+
+
+def misshapen_field(fields: Fields, X: np.ndarray) -> str | None:
+    n, p = X.shape
+    shapes = {
+        **dict.fromkeys(("raw_center", "center"), (p,)),
+        **dict.fromkeys(("raw_covariance", "covariance", "correlation"), (p, p)),
+        **dict.fromkeys(("used", *sorted(PER_ROW - {"scores"})), (n,)),
+        **dict.fromkeys(("h", "objective", *FACTORS), ()),
+    }
+    return next((name for name, shape in shapes.items() if name in fields and np.shape(fields[name]) != shape), None)
 
 
 def broken_property(fields: Fields, X: np.ndarray) -> str | None:

@@ -51,7 +51,7 @@ def assert_conforms(
     failures = []
     for case in (make_case(name, table, options, seed) for table in tables):
         judgement = judge(case, side, reference)
-        if judgement.verdict not in PASSING:
+        if judgement.verdict not in PASSING or judgement.unconfirmed:
             cause = f"\n    {judgement.cause['summary']}" if judgement.cause else ""
             failures.append(f"  {case.id}: {judgement.verdict}: {judgement.reason}{cause}")
     if not tables:

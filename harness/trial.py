@@ -82,6 +82,8 @@ class Trial:
         case = self.case_with(**options)
         return replace(self, case=case, ours=self.candidate.run(case))
 
-    def with_their_options(self, **options: Any) -> "Trial":
-        """Ask R again with more options, against the same answer of the candidate."""
-        return replace(self, theirs=self.reference.run(replace(self.case, options=self.case.options | options)))
+    def from_our_estimate(self, inner: "Trial") -> "Trial":
+        """For a PCA, ask R for its PCA of the candidate's centre and covariance."""
+        estimate = {name: inner.our_fields[name] for name in ("center", "covariance")}
+        case = replace(self.case, options=self.case.options | {"estimate": estimate})
+        return replace(self, theirs=self.reference.run(case))

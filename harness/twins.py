@@ -7,10 +7,11 @@ import numpy as np
 
 from harness.case import Case, Dataset, Twin
 from harness.comparison import compare_fields, failing
-from harness.fields import Fields
+from harness.fields import DISCRETE, FACTORS, Fields
 from harness.outcome import Side
 from harness.tolerances import Tolerance
 
+DISTANCES = ("raw_distances", "distances")
 EXTREME = 1e4  # a unit, origin or outlier beyond this is worth a twin
 NEAR = 1e3  # in median absolute deviations: where a twin has its far outliers
 
@@ -34,23 +35,37 @@ def derived_twins(case: Case) -> Iterator[Twin]:
     changes = ["the data's units and origin"] * bool(has_extreme_units) + ["how far out outliers lie"] * bool(far.any())
     if changes:
         harmless = Dataset(name, np.where(far, NEAR * np.sign(plain), plain))
-        yield Twin(f"the estimate is not misled by {' or by '.join(changes)}", harmless, unit.tolist(), origin.tolist())
+        # Outliers can sway a search from anywhere, and the median ball is round in the data's own units.
+        is_exact = not far.any() and (case.estimator != "olive_hawkins" or len(set(unit)) == 1)
+        claim = f"the estimate is not misled by {' or by '.join(changes)}"
+        yield Twin(claim, harmless, unit.tolist(), origin.tolist(), is_exact=bool(is_exact))
+
+
+def twin_case(case: Case) -> Case:
+    assert case.twin
+    options = case.options if case.twin.options is None else case.twin.options
+    return replace(case, data=case.twin.data, options=options, twin=None)
 
 
 def departure_from_twin(case: Case, fields: Fields, side: Side, tolerance: Tolerance) -> str | None:
     """How an answer fails to follow from `side`'s answer to the case's twin, if it does."""
     assert case.twin
-    options = case.options if case.twin.options is None else case.twin.options
-    twin = side.run(replace(case, data=case.twin.data, options=options, twin=None))
+    twin = side.run(twin_case(case))
     if twin.fields is None:
         return f"the twin problem has no answer ({twin.message})"
     scale, shift = np.broadcast_to(case.twin.scale, case.data.values.shape[1]), case.twin.shift
+    with np.errstate(all="ignore"):
+        in_place = np.isclose((case.data.values - shift) / scale, case.twin.data.values, rtol=1e-12, atol=0).all(axis=1)
     moves = {
-        **dict.fromkeys(("exact_fit", "correlation", "outliers"), lambda same: same),
+        **dict.fromkeys((*DISCRETE, *FACTORS, "correlation", *DISTANCES), lambda same: same),
+        "objective": lambda log_determinant: log_determinant + 2 * np.log(np.abs(scale)).sum(),
         **dict.fromkeys(("raw_center", "center"), lambda center: center * scale + shift),
         **dict.fromkeys(("raw_covariance", "covariance"), lambda covariance: covariance * scale * scale[:, None]),
         "value": lambda spread: spread * scale,
     }
     expected = {name: move(twin.fields[name]) for name, move in moves.items() if name in twin.fields}
+    for name in DISTANCES:  # a row that the twin moves has another distance
+        if name in expected and np.shape(fields.get(name, ())) == in_place.shape:
+            expected[name] = np.where(in_place, expected[name], fields[name])
     differences = compare_fields(fields, expected, tolerance)
     return "; ".join(map(str, failing(differences))) or (None if differences else "no field can be checked")

@@ -30,6 +30,7 @@ def context(results: Results) -> dict[str, Any]:
         "causes": Counter(_cause(case) for case in failures).most_common(),
         "known": _grouped(by_verdict[Verdict.KNOWN_DIFFERENCE], "known_difference"),
         "defects": by_verdict[Verdict.REFERENCE_DEFECT],
+        "unconfirmed": sum("unconfirmed" in case for case in cases),
         "refusals": sum(not case["errors"] for case in by_verdict[Verdict.MATCH]),
         "not_run": _grouped(by_verdict[Verdict.NOT_RUN], "reason"),
         "tied": Counter(case["verdict"] for case in tied if "nsamp" not in case["options"]),

@@ -210,6 +210,8 @@ def _not_checked(results: Results, fits: list[dict[str, Any]]) -> Iterator[str]:
             yield f"{fit['title']}: no number was compared. {case['reason']}"
         elif not fit["reference"].independent:
             yield f"{fit['title']} has no independent reference: its R side is our own code, from the definition."
+        if case["errors"] and "unconfirmed" in case:
+            yield f"{fit['title']}: R has no valid answer, so nothing confirms the other side's."
         if case["errors"] and results["candidate"] != Ours().name:
             yield f"{fit['title']}: any field but those that the candidate offers ({', '.join(case['errors'])})."
         if case["errors"] and "outliers" not in case["errors"] and fit["changed_count"] is not None:

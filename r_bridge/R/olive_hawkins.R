@@ -44,6 +44,7 @@ olive_hawkins <- function(X, variant = "rfch", n_steps = 5) {
   }
   list(
     center = fit$center, cov = fit$cov, raw_center = raw$center, raw_cov = raw$cov, weights = fit$kept,
+    raw_distances = distances(raw),
     attractor = if (take_ball) "median_ball" else "dgk", same_attractors = identical(dgk$kept, ball$kept)
   )
 }
@@ -53,7 +54,8 @@ fit_olive_hawkins <- function(X, seed = 1, options = list()) {
   adapt(with_arguments(bquote(olive_hawkins(.(finite_X(X)))), arguments), X, function(fit) {
     c(scatter_fields(X, fit$center, fit$cov), list(
       attractor = if (!fit$same_attractors) fit$attractor, raw_center = vec(fit$raw_center),
-      raw_covariance = fit$raw_cov, weights = per_row(fit$weights, finite_rows(X), FALSE)
+      raw_covariance = fit$raw_cov, raw_distances = per_row(fit$raw_distances, finite_rows(X)),
+      weights = per_row(fit$weights, finite_rows(X), FALSE)
     ))
   })
 }

@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,9 +9,10 @@ from harness.case import Dataset, Twin
 from harness.fields import to_fields
 from harness.judge import judge
 from harness.sides import Candidate, LiveR, Ours
-from harness.suite.build import make_case
+from harness.suite.build import gaussian, make_case
 from harness.suite.cases import CLASSIC, contaminated, r_datasets
 from harness.suite.hard import tied_cases
+from harness.testing import assert_conforms
 from py_estimators import mcd
 from r_bridge import RChoice
 
@@ -86,6 +88,82 @@ def test_a_defect_of_r_excuses_only_a_right_answer(case):
     assert judge(tiny, Ours(), R).verdict == "reference_defect"
     assert judge(tiny, Candidate(in_one_entry(1.001)), R).verdict == "mismatch"
     assert judge(tiny, Candidate(lambda X, seed: float("x")), R).verdict == "error"
+
+
+@dataclass(frozen=True)
+class Changed(Ours):
+    """Our answer with one field changed, or left out if there is no `change`."""
+
+    field: str = ""
+    change: Callable | None = None
+    applies: Callable = lambda case: True
+
+    def run(self, case):
+        outcome = super().run(case)
+        if self.field not in outcome.fields or not self.applies(case):
+            return outcome
+        fields = dict(outcome.fields)
+        value = fields.pop(self.field)
+        return replace(outcome, fields=fields | ({self.field: self.change(value)} if self.change else {}))
+
+
+def slightly(value):
+    return value * 1.001
+
+
+def in_the_last_row(flags):
+    return np.append(flags[:-1], not flags[-1])
+
+
+def test_our_answer_must_have_every_field_of_rs(case):
+    judgement = judge(case, Changed(field="distances"), R)
+    assert (judgement.verdict, "lacks distances" in judgement.reason) == ("mismatch", True)
+
+
+def test_the_plain_r_olive_hawkins_checks_the_raw_distances(case):
+    assert judge(make_case("olive_hawkins", case.data), Changed("", "raw_distances", slightly), R).verdict == "mismatch"
+
+
+def test_an_answer_that_r_cannot_check_is_marked_and_must_be_consistent(r):
+    few_rows = make_case("covMcd", Dataset("few", gaussian(r, 9, 5)))  # R's variances are negative
+    record = judge(few_rows, Ours(), R).record(few_rows)
+    assert (record["verdict"], record["unconfirmed"]) == ("reference_defect", True)
+    assert "is not confirmed" in record["reason"]
+    faults = [Changed("", name, slightly) for name in ("center", "covariance", "correlation", "distances")]
+    faults += [Changed("", name, in_the_last_row) for name in ("used", "weights")]
+    faults += [Changed("", "distances", lambda distances: distances[1:])]
+    assert [judge(few_rows, fault, R).verdict for fault in faults] == ["mismatch"] * len(faults)
+    with pytest.raises(AssertionError, match="not confirmed"):
+        assert_conforms(lambda X, seed: {"covariance": np.eye(5)}, data=few_rows.data.values)
+
+
+def test_a_derived_twin_confirms_or_refutes_an_answer_where_r_is_broken(case):
+    tiny = replace(case, data=Dataset("tiny", case.data.values * 1e-8))
+    judgement = judge(tiny, Ours(), R)
+    assert (judgement.verdict, judgement.unconfirmed) == ("reference_defect", False)
+    assert judge(tiny, Candidate(lambda X, seed: {"covariance": np.cov(X.T)}), R).verdict == "mismatch"
+    for name in ("objective", "raw_distances", "raw_consistency"):
+        only_when_tiny = Changed("", name, slightly, lambda case: case.data.name == "tiny")
+        assert judge(tiny, only_when_tiny, R).verdict == "mismatch"
+
+
+@pytest.mark.parametrize(
+    ("reference", "code", "faults"),
+    [
+        ("covMcd", "other_exact_fit", {"raw_covariance": slightly, "outliers": in_the_last_row}),
+        ("PcaCov", "pca_of_an_exact_fit", dict.fromkeys(("eigenvalues", "loadings", "score_distances"), slightly)),
+    ],
+)
+def test_another_exact_fit_excuses_no_fault(r, reference, code, faults):
+    possum = make_case(reference, r_datasets(r)["possum.mat"])
+    assert judge(possum, Ours(), R).known_difference == code
+    assert {judge(possum, Changed("", *fault), R).verdict for fault in faults.items()} == {"mismatch"}
+
+
+def test_another_optimum_must_follow_from_its_own_subset(r):
+    tied = next(c for c in tied_cases(r) if judge(c, Ours(), R).known_difference == "other_optimum_on_ties")
+    after_a_search = Changed("", "raw_covariance", slightly, lambda case: "subset" not in case.options)
+    assert judge(tied, after_a_search, R).verdict == "mismatch"
 
 
 def with_cell(X, value):

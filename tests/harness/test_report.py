@@ -80,6 +80,12 @@ def test_a_report_depends_on_the_results_file_alone(folder, robconform, tmp_path
         assert (tmp_path / name).read_bytes() == (folder / name).read_bytes()
 
 
+def test_the_report_says_which_answers_are_not_confirmed(robconform, tmp_path):
+    robconform("validate", "--case=few-rows-9x5", "--case=covMcd/hard/times-1e-08/default", "--out", tmp_path)
+    for name in ("report.md", "report.html"):
+        assert "In 1 of the cases where R is wrong" in (tmp_path / name).read_text()
+
+
 @pytest.mark.parametrize(
     ("verdicts", "status", "word"),
     [
