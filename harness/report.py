@@ -24,7 +24,24 @@ CONTEXTS = {
     "simulate": "harness.study.report",
     "compare": "harness.userdata.report",
 }
+REPORTS = {"report.html": "{kind}.html.j2", "report.md": "{kind}.md.j2", "junit.xml": "junit.xml.j2"}  # with templates
 NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+def check_replaceable(folder: Path, kind: str) -> None:
+    """Refuse a folder in which a run of this kind would replace anything but the files of an earlier one."""
+    try:
+        found = json.loads((folder / FILE_NAME).read_bytes())
+    except FileNotFoundError:
+        foreign = [name for name in REPORTS if (folder / name).exists()]
+    except ValueError:  # damaged, which running again mends
+        return
+    else:
+        foreign = [] if isinstance(found, dict) and found.get("kind") == kind else [FILE_NAME]
+    if foreign:
+        raise UsageError(
+            f"{folder / foreign[0]} is not from robconform {kind}, and would be overwritten. Choose another --out."
+        )
 
 
 def write_reports(results: Results, folder: Path) -> None:
@@ -43,8 +60,8 @@ def render_reports(results: Results, folder: Path) -> None:
     context = {"results": results, "status": exit_status(results), "standing": word, "tone": tone}
     context |= importlib.import_module(CONTEXTS[kind]).context(results)
     environment = templates()
-    for name, template in (("report.html", f"{kind}.html"), ("report.md", f"{kind}.md"), ("junit.xml", "junit.xml")):
-        text = environment.get_template(f"{template}.j2").render(context)
+    for name, template in REPORTS.items():
+        text = environment.get_template(template.format(kind=kind)).render(context)
         write_whole(folder / name, NOT_XML.sub("\ufffd", text))
 
 

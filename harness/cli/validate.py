@@ -65,6 +65,7 @@ def validate(
     from harness.catalogue import estimator_named
     from harness.outcome import RSide, Side
     from harness.recording import RecordedR, record_to
+    from harness.report import check_replaceable
     from harness.sides import Candidate, LiveR, Ours
     from harness.suite.build import select
     from harness.suite.cases import all_cases
@@ -75,7 +76,10 @@ def validate(
         raise UsageError("Give --candidate or --candidate-r, not both.")
     if recording and (record or r_home or robustbase):
         raise UsageError("--recording takes the place of R: leave out --record, --r-home and --robustbase.")
-    folder, choice = out_folder(out, "validate"), r_choice(r_home, robustbase)
+    choice = r_choice(r_home, robustbase)
+    if not list_cases:
+        folder = out_folder(out, "validate")
+        check_replaceable(folder, "validate")
     estimators = [estimator_named(name).name for name in estimator or ()]
     fixed = dict(map(name_and_value, option or ()))
 
@@ -95,7 +99,7 @@ def validate(
     suite = reference.cases() if isinstance(reference, RecordedR) else all_cases(session(choice))
     cases = select(suite, estimators, case or (), fixed)
     if not cases:
-        raise UsageError("No case fits --estimator, --case and --option. `robconform validate --list` shows the ids.")
+        raise UsageError("No case fits --estimator and --option. `robconform validate --list` shows the ids.")
     if list_cases:
         typer.echo("\n".join(sorted(each.id for each in cases)))
         return

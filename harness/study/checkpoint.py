@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from harness.errors import IncompleteError, UsageError
+from harness.report import REPORTS
 from harness.results import check_version
 from harness.study.records import RECORD, SIDES, Batch
 from harness.study.spec import Study
@@ -100,7 +101,7 @@ def _claim(database: sqlite3.Connection, folder: Path, study: Study, with_r: boo
 def open_checkpoint(folder: Path, study: Study, *, with_r: bool) -> Iterator[Checkpoint]:
     """The folder's checkpoint, new if it has none. A folder that holds anything else's results is refused."""
     path = folder / FILE_NAME
-    if not path.exists() and any((folder / name).exists() for name in ("results.json", "cells.csv")):
+    if not path.exists() and any((folder / name).exists() for name in ("results.json", "cells.csv", *REPORTS)):
         raise UsageError(f"{folder} holds the results of another run. {_ELSEWHERE}")
     folder.mkdir(parents=True, exist_ok=True)
     try:

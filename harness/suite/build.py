@@ -8,6 +8,7 @@ import numpy as np
 
 from harness.case import Case, Dataset
 from harness.catalogue import ESTIMATORS, inner_estimator
+from harness.errors import UsageError
 from r_bridge import RSession
 
 Options = dict[str, Any]
@@ -48,7 +49,10 @@ def select(cases: Iterable[Case], estimators: Sequence[str], patterns: Sequence[
     if not patterns:
         return chosen
     ids = [case.id for case in chosen]
-    wanted = {
-        id for pattern in patterns for id in ([pattern] if pattern in ids else fnmatch.filter(ids, f"*{pattern}*"))
-    }
+    wanted: set[str] = set()
+    for pattern in patterns:
+        found = [pattern] if pattern in ids else fnmatch.filter(ids, f"*{pattern}*")
+        if not found:
+            raise UsageError(f"No chosen case fits --case {pattern}. `robconform validate --list` shows the ids.")
+        wanted.update(found)
     return [case for case in chosen if case.id in wanted]

@@ -17,7 +17,7 @@ from harness.errors import UsageError
 from harness.judge import Judgement, judge
 from harness.outcome import Side
 from harness.progress import track
-from harness.report import write_reports
+from harness.report import check_replaceable, write_reports
 from harness.results import FILE_NAME, Results, new_results
 from harness.runner import TaskFailure, run_tasks
 from harness.sides import Candidate, LiveR, Ours, describe_r
@@ -55,7 +55,7 @@ class Comparison:
     @property
     def conforms(self) -> bool:
         """Whether every estimator passed. What was not checked is no pass."""
-        return all(verdict in PASSING for verdict in self.verdicts.values())
+        return all(case["verdict"] in PASSING and "unconfirmed" not in case for case in self.results["cases"])
 
     def write(self, folder: str | Path) -> None:
         """Write the reports, the CSV files and each mismatch's scripts."""
@@ -218,6 +218,7 @@ def _flag_counts(case: Case, candidate: Side, first: np.ndarray, seeds: int) -> 
 
 def check_folder(folder: Path, source: Path | None = None) -> None:
     """Refuse a folder in which the CSV files would replace the user's own."""
+    check_replaceable(folder, "compare")
     for path in (folder / f"{name}.csv" for name in SHEETS):
         if path.exists() and (not (folder / FILE_NAME).exists() or (source and source.resolve() == path.resolve())):
             raise UsageError(f"{path} would be overwritten. Choose another folder with --out.")

@@ -123,6 +123,7 @@ def test_diff_shows_what_got_worse_and_whose_answer_moved():
     [
         (["validate", "--estimator=mve"], 2, "Choose from: mcd"),
         (["validate", "--candidate=nowhere:fit"], 2, "No module named 'nowhere'"),
+        (["validate", "--case=pearson/data/hbk", "--case=typo"], 2, "fits --case typo"),
         (["validate", "--robustbase=0.5"], 2, "0.99 or 0.95"),
         (["validate", "--out", __file__], 2, "not a writable folder"),
         (["validate", "--r-home=."], 3, "R RHOME"),
@@ -132,6 +133,17 @@ def test_diff_shows_what_got_worse_and_whose_answer_moved():
 def test_bad_usage_gets_a_message(robconform, tmp_path, arguments, status, message):
     run = robconform(*arguments, cwd=tmp_path)
     assert (run.returncode, message in run.stderr, "Traceback" in run.stderr) == (status, True, False)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"), [("report.md", "My paper"), ("results.json", '{"kind": "simulate"}'), ("results.json", "[1]")]
+)
+def test_a_run_overwrites_only_its_own_kind(robconform, tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    (tmp_path / "data.csv").write_text("a,b\n1,2\n")
+    for command in (["validate"], ["compare", "data.csv"], ["simulate", "paper"]):
+        run = robconform(*command, "--out=.", cwd=tmp_path)
+        assert (run.returncode, "--out" in run.stderr, (tmp_path / name).read_text()) == (2, True, text)
 
 
 def test_help_imports_nothing_heavy():
