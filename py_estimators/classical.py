@@ -52,6 +52,7 @@ def pearson(X: Any) -> Estimate:
         cutoff=chi2_quantile(p),
         used=sample.used,
         exact_fit=lambda: later.scatter.exact_fit(sample),
+        notes=lambda: later.scatter.notes,
         columns=sample.columns,
         index=sample.index,
         metric=lambda: later.scatter.metric(),

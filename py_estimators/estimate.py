@@ -56,7 +56,7 @@ class Estimate(Result):
     factors: Factors | None = None
     attractor: str | None = None
     exact_fit: Any = field()  # an ExactFit
-    notes: tuple[str, ...] = ()
+    notes: Any = field(default=())  # strings
 
     columns: Any = None
     index: Any = None

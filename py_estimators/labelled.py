@@ -12,8 +12,8 @@ class Field:
     a new one each time, because pandas' in-place operators change even one whose values are read-only.
     """
 
-    def __init__(self, *axes: str) -> None:
-        self.axes = axes
+    def __init__(self, axes: tuple[str, ...], default: Any) -> None:
+        self.axes, self.default = axes, default
 
     def __set_name__(self, owner: type, name: str) -> None:
         self.name = name
@@ -23,7 +23,7 @@ class Field:
 
     def __get__(self, result: Any, owner: type | None = None) -> Any:
         if result is None:
-            return None  # the field's default
+            return self.default
         value = _stored(result, self.name)
         if isinstance(value, np.ndarray):
             value = value.view()
@@ -39,8 +39,8 @@ def _stored(result: Any, name: str) -> Any:
     return value
 
 
-def field(*axes: str) -> Any:
-    return Field(*axes)
+def field(*axes: str, default: Any = None) -> Any:
+    return Field(axes, default)
 
 
 def with_labels(values: np.ndarray, *labels: Any) -> Any:

@@ -67,7 +67,7 @@ def mcd(
     n, p = sample.values.shape
     sample.require_rows(p + 2, "The MCD")
     h = subset_size(n, p, alpha)
-    data = Standardized.robustly(sample.values, h)
+    data = Standardized.robustly(sample.values, h if h < n else n // 2 + 1)  # or one far row would set the scale
 
     method, searched = "MCD", False
     if subset is not None:
@@ -111,6 +111,7 @@ def mcd(
             factors = consistency_factor(p, share), _if_sound("reweighted", small, notes)
         factor = math.prod(factors)
         distances = final.distances(factor)
+        notes += [f"before reweighting, {note}" for note in raw.notes]
         if final.hyperplane is not None:
             notes.append("the raw estimate is regular, but the rows that it keeps lie on one hyperplane")
     elif searched and raw.hyperplane is None:  # R's raw FAST-MCD flags rows against their own median distance

@@ -105,7 +105,10 @@ def pca(
     (values,), (vectors,) = principal_axes(matrix[None])
     rank = int(np.count_nonzero(values))
     if rank == 0 or (isinstance(k, int | np.integer) and k > rank):
-        raise InputError(f"the estimate is an exact fit of rank {rank}, so it has no {max(rank + 1, 1)} components")
+        raise InputError(
+            f"the estimate has rank {rank}, too low for {k if rank else 'any'} components: "
+            "it is an exact fit, or far rows in it drown the others"
+        )
     k = min(count_components(values, k), rank)
 
     scores, score_distances, orthogonal_distances = _measure(sample.values, center, scale, vectors, values[:k])

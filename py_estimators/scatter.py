@@ -16,6 +16,8 @@ from .sample import Sample
 from .standardized import Booleans, Standardized, make_fit
 
 _ILL_CONDITIONED = 1e-7  # a column's unexplained share below which moments lose too many digits
+_DROWNED = 1e-24  # and below which even QR leaves fewer than four
+_DROWNED_NOTE = "the distances are unreliable: far rows in the estimate leave too few digits for the others' spread"
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,6 +82,7 @@ class Scatter:
     size: int = 0
     log_determinant: float = -np.inf
     hyperplane: Hyperplane | None = None
+    notes: tuple[str, ...] = ()
 
     @classmethod
     def of_rows(cls, data: Standardized, chosen: Booleans) -> "Scatter":
@@ -112,7 +115,8 @@ class Scatter:
             triangle = np.linalg.qr(np.vstack([triangle, np.diag(np.sqrt(floors))]), mode="r")
         pivots = triangle.diagonal()
         fit = make_fit(mean, pivots**-2.0, triangle / pivots[:, None])
-        return cls(data, mean, covariance, fit, log_determinant=2 * float(np.log(np.abs(pivots)).sum()))
+        notes = (_DROWNED_NOTE,) if (pivots**2 < _DROWNED * covariance.diagonal()).any() else ()
+        return cls(data, mean, covariance, fit, log_determinant=2 * float(np.log(np.abs(pivots)).sum()), notes=notes)
 
     def metric(self, factor: float = 1.0) -> Metric:
         return Metric(self.data.origin, self.data.unit, self.fit, self.hyperplane, factor)
@@ -178,6 +182,7 @@ def as_estimate(
     weights: Booleans | None,
     cutoff: float | None = None,
     outliers: Booleans | None = None,
+    notes: tuple[str, ...] = (),
     **fields: Any,
 ) -> Estimate:
     """Put the stages in the data's units and line them up with the input."""
@@ -197,6 +202,7 @@ def as_estimate(
         raw_distances=sample.spread(raw.distances, np.nan),
         weights=None if weights is None else sample.spread(weights.astype(np.float64), 0.0),
         exact_fit=final.exact_fit(sample),
+        notes=notes + final.notes,
         columns=sample.columns,
         index=sample.index,
         metric=final.metric(factor),

@@ -97,8 +97,26 @@ def test_pca_flags_an_outlier_of_any_size(value):
 
 def test_classical_distances_keep_their_digits_beside_a_huge_row():
     huge, large = pearson(changed(0, 1e11)), pearson(changed(0, 1e7))
-    assert huge.exact_fit is None
+    assert huge.exact_fit is None and huge.notes == ()
     np.testing.assert_allclose(huge.distances, large.distances, atol=1e-3)
+
+
+@pytest.mark.parametrize("value", [1e8, -1e11])
+def test_a_huge_row_makes_no_exact_fit_of_the_mcd_of_all_rows(value):
+    assert_same(mcd(changed(0, value), alpha=1), mcd(changed(0, np.copysign(1e5, value)), alpha=1))
+
+
+@each({"pearson": pearson, "mcd": partial(mcd, alpha=1, reweight=False)})
+@pytest.mark.parametrize("value", [1e14, 1e20, 1e100])
+def test_distances_that_a_huge_row_drowns_come_with_a_note(estimator, value):
+    data = changed(0, value)
+    assert "Note: the distances are unreliable" in repr(estimator(data))
+    with pytest.raises(InputError, match="rank 1, too low for 2 components"):
+        pca(data, estimator=estimator, k=2)
+
+
+def test_weights_from_drowned_distances_come_with_a_note():
+    assert "before reweighting, the distances are unreliable" in mcd(changed(0, 1e20), alpha=1).notes[0]
 
 
 def test_a_variance_that_doubles_cannot_hold_is_an_error():
