@@ -67,7 +67,7 @@ def mcd(
     n, p = sample.values.shape
     sample.require_rows(p + 2, "The MCD")
     h = subset_size(n, p, alpha)
-    data = Standardized.robustly(sample.values, h if h < n else n // 2 + 1)  # or one far row would set the scale
+    data = Standardized.robustly(sample.values, h)
 
     method, searched = "MCD", False
     if subset is not None:

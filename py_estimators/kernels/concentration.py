@@ -15,7 +15,7 @@ Members = NDArray[np.unsignedinteger]  # a set of rows: one word a tile, one bit
 
 TIED = 1 + 1e-13  # distances within this ratio are equal but for rounding
 _WORD = np.dtype(f"u{TILE // 8}")
-_FAR = 1e3  # in robust scales: rows beyond this can drown the others in rounding
+FAR = 1e3  # in robust scales: rows beyond this can drown the others in rounding
 _MOST_CANCELLATION = 64.0  # moments that shrank by more than this are summed afresh
 
 
@@ -116,12 +116,12 @@ def _is_singular_when_tamed(rows: Rows, work: Work) -> bool:
     clear(work.moments)
     work.leaving[0] = 0
     for position in range(size):
-        reach = _FAR
+        reach = FAR
         for j in range(p):
             tamed[0, j] = by_row[index[position], j] - by_row[anchor, j]
             reach = max(reach, abs(tamed[0, j]))
         for j in range(p):
-            tamed[0, j] *= _FAR / reach
+            tamed[0, j] *= FAR / reach
         tamed[0, p] = 1.0
         accumulate(tamed, work.leaving, 1, 1.0, work.moments)
     singular = factorize(work.moments, rows.floors, work.remainder, work.fit)
@@ -137,7 +137,7 @@ def _refit(rows: Rows, work: Work) -> tuple[bool, float]:
     If it had to be tamed, which spoils the moments, the second value is its log-determinant before; otherwise -inf.
     """
     singular = factorize(work.moments, rows.floors, work.remainder, work.fit)
-    if singular and _largest_square(work.moments, len(rows.floors)) > _FAR**2:
+    if singular and _largest_square(work.moments, len(rows.floors)) > FAR**2:
         untamed = log_determinant_of(work.fit)
         return _is_singular_when_tamed(rows, work), untamed
     return singular, -np.inf

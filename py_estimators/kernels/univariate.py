@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from .buffers import Doubles, Integers
+from .concentration import FAR
 from .jit import inlined, inner, kernel
 from .selection import median, ranked
-from .simd import LANES, count, first, full, load, peek, store, total, where
+from .simd import LANES, count, first, full, load, magnitude, peek, store, total, where
 
 ZERO_VARIANCE = 1e-12  # of a column's squared robust scale
 TAU_LOCATION_CUTOFF = 4.5
@@ -26,20 +27,29 @@ def medians(samples: Doubles, n: int, scratch: Doubles, out: Doubles) -> None:
         out[s] = median(samples[s], n, None, scratch)
 
 
+@inlined
+def _count_within(sample: Doubles, n: int, center: float, reach: float) -> int:
+    within = 0
+    for i in range(0, n, LANES):
+        within += count(first(n - i, LANES) & (magnitude(load(sample, i, LANES) - center) <= reach))
+    return within
+
+
 @kernel
 def locate_columns(samples: Doubles, n: int, rank: int, scratch: Doubles, out: Doubles) -> None:
     """The median; the power of two just above the absolute deviation of the given rank, as a unit; the variance that
     counts as zero in that unit; and that deviation.
+
+    If that deviation is zero or a far outlier's, the median of those that are not zero sets the unit.
     """
     for s in range(len(samples)):
         sample = samples[s]
         center = median(sample, n, None, scratch)
         scale = deviation = ranked(sample, n, center, rank, scratch)[0]
-        if deviation == 0.0:  # take the median of the deviations that are not zero
-            zeros = 0
-            for i in range(n):
-                zeros += peek(sample, i) == center
-            scale = 1.0 if zeros == n else ranked(sample, n, center, (zeros + n - 1) // 2, scratch)[0]
+        if 2 * _count_within(sample, n, center, deviation / FAR) > n:
+            zeros = _count_within(sample, n, center, 0.0)
+            typical = 1.0 if zeros == n else ranked(sample, n, center, (zeros + n - 1) // 2, scratch)[0]
+            scale = typical if deviation == 0.0 or deviation > FAR * typical else deviation
         fraction, exponent = math.frexp(min(max(scale, 1e-300), 1e300))
         out[0, s], out[1, s] = center, math.ldexp(1.0, exponent)
         out[2, s], out[3, s] = ZERO_VARIANCE * fraction * fraction, deviation

@@ -106,6 +106,13 @@ def test_a_huge_row_makes_no_exact_fit_of_the_mcd_of_all_rows(value):
     assert_same(mcd(changed(0, value), alpha=1), mcd(changed(0, np.copysign(1e5, value)), alpha=1))
 
 
+@pytest.mark.parametrize("value", [1e8, -1e12])
+def test_more_far_rows_than_alpha_allows_make_no_exact_fit(value):
+    fit = mcd(changed(np.s_[:12], value), alpha=0.9)
+    assert fit.exact_fit is None
+    assert fit.outliers[:12].all()
+
+
 @each({"pearson": pearson, "mcd": partial(mcd, alpha=1, reweight=False)})
 @pytest.mark.parametrize("value", [1e14, 1e20, 1e100])
 def test_distances_that_a_huge_row_drowns_come_with_a_note(estimator, value):
