@@ -26,10 +26,6 @@ class Difference:
     def ok(self) -> bool:
         return self.error <= self.tolerance
 
-    @property
-    def digits(self) -> float:
-        return digits_of(self.error)
-
     def __str__(self) -> str:
         if math.isinf(self.error):
             return f"{self.field} has a wrong shape, a NaN or an infinity"

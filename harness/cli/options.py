@@ -47,10 +47,14 @@ def r_choice(r_home: Path | None, robustbase: str | None) -> RChoice:
 def out_folder(out: Path | None, command: str) -> Path:
     """The folder to write to, checked before any work is done. It is made when there is something to write."""
     folder = out or Path(f"robconform-{command}")
+    check_writable(folder, "--out")
+    return folder
+
+
+def check_writable(folder: Path, option: str) -> None:
     nearest = next(path for path in (folder.absolute(), *folder.absolute().parents) if path.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-        raise UsageError(f"Results cannot go to {folder}: {nearest} is not a writable folder. Choose another --out.")
-    return folder
+        raise UsageError(f"Results cannot go to {folder}: {nearest} is not a writable folder. Choose another {option}.")
 
 
 def command_line() -> str:

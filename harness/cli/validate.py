@@ -12,6 +12,7 @@ from harness.cli.options import (
     RHome,
     Robustbase,
     Workers,
+    check_writable,
     command_line,
     estimator_of,
     finish,
@@ -59,7 +60,8 @@ def validate(
       robconform validate
       robconform validate --estimator mcd --case data/hbk
       robconform validate --candidate sklearn.covariance:MinCovDet --estimator mcd --case data/
-      robconform validate --record r.zip       then, anywhere: robconform validate --recording r.zip
+      robconform validate --record r.zip
+      robconform validate --recording r.zip
       robconform validate --candidate-r 0.95 --estimator mcd --case data/
     """
     from harness.catalogue import estimator_named
@@ -80,6 +82,8 @@ def validate(
     if not list_cases:
         folder = out_folder(out, "validate")
         check_replaceable(folder, "validate")
+    if record:
+        check_writable(record.parent, "--record")
     estimators = [estimator_named(name).name for name in estimator or ()]
     fixed = dict(map(name_and_value, option or ()))
 

@@ -126,6 +126,7 @@ def test_diff_shows_what_got_worse_and_whose_answer_moved():
         (["validate", "--case=pearson/data/hbk", "--case=typo"], 2, "fits --case typo"),
         (["validate", "--robustbase=0.5"], 2, "0.99 or 0.95"),
         (["validate", "--out", __file__], 2, "not a writable folder"),
+        (["validate", "--record", f"{__file__}/r.zip"], 2, "another --record"),
         (["validate", "--r-home=."], 3, "R RHOME"),
         (["report", "."], 2, "There is no results.json"),
     ],
