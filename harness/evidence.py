@@ -86,12 +86,13 @@ def arbitrary_sign(trial: Trial) -> str | None:
     if "components" not in theirs or np.shape(ours.get("components", ())) != theirs["components"].shape:
         return None
     components = theirs["components"]
-    signs = np.where((ours["components"] * components).sum(axis=0) < 0, -1, 1)
+    opposite = (ours["components"] * components).sum(axis=0) < 0
     is_balanced = np.abs(components.max(axis=0) + components.min(axis=0)) <= trial.tolerance.value
-    flipped = theirs | {name: theirs[name] * signs for name in ("components", "loadings", "scores")}
-    if not is_balanced[signs < 0].all() or failing(compare_fields(ours, flipped, trial.tolerance)):
+    signed = ("components", "loadings", "scores")
+    flipped = theirs | {name: np.where(opposite, -theirs[name], theirs[name]) for name in signed}
+    if not is_balanced[opposite].all() or failing(compare_fields(ours, flipped, trial.tolerance)):
         return None
-    names = " and ".join(f"PC{number + 1}" for number in np.flatnonzero(signs < 0))
+    names = " and ".join(f"PC{number + 1}" for number in np.flatnonzero(opposite))
     return f"The largest entries of {names} are equal and opposite. With the other sign, every field matches."
 
 
@@ -171,14 +172,19 @@ def rounding_decides(trial: Trial) -> str | None:
 
 
 def _has_arbitrary_axes(trial: Trial) -> bool:
-    """Whether OGK's first matrix of pairwise correlations has a repeated eigenvalue, so that any rotation will do."""
+    """Whether one of OGK's matrices of pairwise correlations has a repeated eigenvalue, so any rotation will do."""
     if trial.fitted_by != "ogk":
         return False
     scale = {"tau": tau_scale, "mad": mad}.get(trial.option("scale", "tau"), qn)
-    X = trial.case.data.values[trial.our_fields["used"]]
-    Z = X / scale(X)
-    pairwise = np.array([scale(Z + z[:, None]) ** 2 - scale(Z - z[:, None]) ** 2 for z in Z.T]) / 4
-    return bool(np.diff(np.linalg.eigvalsh(pairwise)).min(initial=1) < 1e-12)
+    Z = trial.case.data.values[trial.our_fields["used"]]
+    for _ in range(int(trial.option("n_iter", 2))):
+        Z = Z / scale(Z)
+        pairwise = np.array([scale(Z + z[:, None]) ** 2 - scale(Z - z[:, None]) ** 2 for z in Z.T]) / 4
+        eigenvalues, axes = np.linalg.eigh(pairwise)
+        if np.diff(eigenvalues).min(initial=1) < 1e-12:
+            return True
+        Z = Z @ axes
+    return False
 
 
 def _nudged_answers(trial: Trial) -> Iterator[Fields]:

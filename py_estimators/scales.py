@@ -24,6 +24,8 @@ from .standardized import as_columns
 
 SCALE_COSTS = {"tau": 1.5, "mad": 1.0, "qn": 40.0}  # rough nanoseconds a value
 
+_ROUNDED_ZERO = 1e-14  # tied data give correlations of exactly zero, whose rounding must not pick the eigenvectors
+
 _MAD_CONSTANT = 1.4826  # rounded as in stats::mad
 
 # Qn's constant and its finite-sample corrections (for n = 2 to 12, then polynomials in 1/n for even and odd n) are
@@ -105,8 +107,11 @@ def pairwise_correlation(name: str, columns: Doubles, n: int, scales: Doubles) -
         return out[1]
 
     squares = threads.gather(measure, threads.spans(len(pairs), 2 * SCALE_COSTS[name] * n)) ** 2
-    matrix = np.eye(len(columns))
-    matrix.put(places, (squares[::2] - squares[1::2]) * (_constant(name, n) ** 2 / 4))
+    correlations = (squares[::2] - squares[1::2]) * (_constant(name, n) ** 2 / 4)
+    correlations[np.abs(correlations) < _ROUNDED_ZERO] = 0.0
+    matrix = np.zeros((len(columns), len(columns)))
+    matrix.flat[:: len(columns) + 1] = 1.0
+    matrix.put(places, correlations)
     return matrix
 
 

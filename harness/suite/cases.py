@@ -127,6 +127,8 @@ def option_cases(r: RSession, tables: dict[str, Dataset]) -> Iterator[Case]:
         yield from (
             make_case("covMcd", contaminated(r, n, 3), {"nsamp": "deterministic"} | s) for s in ({}, {"scale": "qn"})
         )
+    for n in range(40, 60):  # two standardised columns leave the components' signs to rounding
+        yield make_case("PcaCov", contaminated(r, n, 2), {"standardize": True, "estimator": "ogk"})
     for n in (*range(2, 15), 1000, 20001):  # Qn has a table of factors up to n = 12
         yield from (make_case(reference, contaminated(r, n, 3)) for reference in ("mad", "Qn", "scaleTau2"))
 

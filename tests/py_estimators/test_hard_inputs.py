@@ -261,3 +261,11 @@ def test_ranks_tell_values_apart_to_their_last_bit(offset):
     data[:50, 0], data[50:100, 0] = 0.0, -0.0
     expected = np.corrcoef(rankdata(data, axis=0), rowvar=False)
     np.testing.assert_allclose(spearman(data).correlation, expected, rtol=0, atol=1e-14)
+
+
+@pytest.mark.parametrize("scale", ["mad", "qn"])
+def test_rounding_does_not_pick_the_axes_of_two_uncorrelated_ratings(scale):
+    for seed in range(20):
+        ratings = np.random.default_rng(seed).normal(4, 2, (150, 2)).round()
+        plain, tenths = (ogk(data, scale=scale).raw_covariance for data in (ratings, ratings * 0.1))
+        np.testing.assert_allclose(tenths * 100, plain, rtol=0, atol=1e-10)

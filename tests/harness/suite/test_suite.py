@@ -93,5 +93,4 @@ def test_input_that_breaks_other_implementations_matches_r(records, part):
 
 def test_every_known_difference_still_occurs(records):
     seen = {record.get("known_difference") for record in records}
-    # The first needs the older R, and the second shows only if R's rounding falls that way. See test_judge.py.
-    assert set(KNOWN_DIFFERENCES) - seen <= {"older_consistency_factor", "arbitrary_sign"}
+    assert set(KNOWN_DIFFERENCES) - seen == {"older_consistency_factor"}  # which needs the older R
