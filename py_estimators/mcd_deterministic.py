@@ -55,7 +55,9 @@ def _six_shapes(data: Standardized, scales: Doubles, scale: str) -> list[Doubles
     inner_half = data.nearest(np.sqrt(norms, out=norms), (n + 1) // 2)
     norms[norms == 0] = 1.0
     # The normal score of each doubled rank. They are symmetric, and negative ranks index from the end.
-    upper = special.ndtri((np.arange(n + 1, 2 * n + 1) / 2 - 1 / 3) / (n + 1 / 3))
+    upper = threads.gather(
+        lambda span: special.ndtri(((np.arange(*span) + n + 1) / 2 - 1 / 3) / (n + 1 / 3)), threads.spans(n, 10)
+    )
     normal_scores = np.concatenate([upper, -upper[:0:-1]])
 
     def correlation(block_of: Callable[[slice], Doubles]) -> Doubles:

@@ -44,6 +44,7 @@ SAMPLE = (
     "covMcd/data/possum.mat",
     "/tied/integers/*x2",
     "/9x3/1/",
+    "PcaCov/grid/*x2/",
 )
 
 
