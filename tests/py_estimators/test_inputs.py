@@ -1,5 +1,6 @@
 """What every estimator accepts, refuses and returns."""
 
+import contextlib
 import dataclasses
 import pickle
 import subprocess
@@ -213,7 +214,8 @@ def test_arithmetic_in_place_on_a_labelled_field_leaves_the_result_alone(functio
     center = result.center
     with pytest.raises(ValueError, match="read-only"):
         center.iloc[0] = 0.0
-    center *= 2
+    with contextlib.suppress(ValueError):  # pandas 2 refuses; pandas 3 gives the Series new values
+        center *= 2
     pd.testing.assert_series_equal(result.center, function(FRAME).center)
 
 
