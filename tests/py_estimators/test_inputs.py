@@ -214,7 +214,8 @@ def test_arithmetic_in_place_on_a_labelled_field_leaves_the_result_alone(functio
     center = result.center
     with pytest.raises(ValueError, match="read-only"):
         center.iloc[0] = 0.0
-    with contextlib.suppress(ValueError):  # pandas 2 refuses; pandas 3 gives the Series new values
+    writes_in_place = pd.__version__.startswith("2.")  # pandas 3 gives the Series new values instead
+    with pytest.raises(ValueError, match="read-only") if writes_in_place else contextlib.nullcontext():
         center *= 2
     pd.testing.assert_series_equal(result.center, function(FRAME).center)
 
