@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from harness import peers
-from harness.judge import judge
-from harness.report import md, sci
+from harness.judging.judge import judge
+from harness.reporting.render import md, sci
 from harness.sides import Candidate, LiveR, Ours
 from harness.suite.build import make_case
 from harness.suite.cases import CLASSIC, r_datasets

@@ -4,16 +4,16 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from harness.case import Dataset
-from harness.catalogue import estimator_named
-from harness.judge import RSide, judge
-from harness.recording import RecordedR
+from harness.judging.judge import RSide, judge
+from harness.methods.catalogue import estimator_named
+from harness.model.case import Dataset
+from harness.model.verdicts import PASSING
+from harness.readers.table import read_table
 from harness.sides import Candidate, LiveR
+from harness.sides.recording import RecordedR
 from harness.suite.build import make_case
 from harness.suite.cases import CLASSIC, r_datasets
 from harness.userdata.plan import reference_for
-from harness.userdata.table import read_table
-from harness.verdicts import PASSING
 from r_bridge import RChoice, session
 
 __all__ = ["assert_conforms"]

@@ -1,16 +1,16 @@
 """Robust covariance estimators and PCA that give R's answers."""
 
-from .attractors import olive_hawkins
-from .classical import pearson, spearman
-from .errors import DroppedRowsWarning, InputError
-from .estimate import Estimate, ExactFit, Factors
-from .loadings import psi, varimax
-from .minimum_determinant import mcd
-from .orthogonalized import ogk
-from .principal import PCAResult, Projection, pca
-from .scales import mad, qn, tau_scale
-from .spectrum import principal_loadings
-from .threads import get_threads, set_threads
+from py_estimators.core.errors import DroppedRowsWarning, InputError
+from py_estimators.core.estimate import Estimate, ExactFit, Factors
+from py_estimators.core.scales import mad, qn, tau_scale
+from py_estimators.core.threads import get_threads, set_threads
+from py_estimators.covariance.classical import pearson, spearman
+from py_estimators.covariance.mcd.estimator import mcd
+from py_estimators.covariance.ogk import ogk
+from py_estimators.covariance.olive_hawkins import olive_hawkins
+from py_estimators.decomposition.eigen import principal_loadings
+from py_estimators.decomposition.pca import PCAResult, Projection, pca
+from py_estimators.decomposition.rotation import psi, varimax
 
 __all__ = [
     "DroppedRowsWarning",

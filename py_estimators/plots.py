@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from scipy.special import chdtri
 
 from py_estimators import Estimate, InputError, PCAResult, pearson
-from py_estimators.sample import Sample, as_new_rows
+from py_estimators.core.inputs import Sample, as_new_rows
 
 __all__ = ["distance_plot", "flagged_scatter", "loadings_plot", "outlier_map", "scree_plot", "tolerance_ellipse"]
 

@@ -15,9 +15,9 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from py_estimators import Estimate, InputError, mcd, ogk, olive_hawkins, pca
-from py_estimators.labelled import with_labels
-from py_estimators.mcd_factors import alpha_for_size
-from py_estimators.sample import as_sample
+from py_estimators.core.inputs import as_sample
+from py_estimators.core.labels import with_labels
+from py_estimators.covariance.mcd.factors import alpha_for_size
 
 __all__ = ["MCD", "OGK", "OliveHawkins", "RobustPCA"]
 

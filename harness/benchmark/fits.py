@@ -11,9 +11,9 @@ import numpy as np
 
 from harness.benchmark.jobs import FUNCTIONS, MATRICES, Job, Shape, matrix
 from harness.benchmark.rivals import Peer
-from harness.case import Case, Dataset
-from harness.comparison import digits_of
-from harness.judge import judge
+from harness.judging.judge import judge
+from harness.model.case import Case, Dataset
+from harness.model.differences import digits_of
 from harness.sides import LiveR, Ours
 from py_estimators import set_threads
 from r_bridge import RChoice, session

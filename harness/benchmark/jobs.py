@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from harness.benchmark import rivals
-from harness.catalogue import ESTIMATORS
+from harness.methods.catalogue import ESTIMATORS
 
 Shape = tuple[int, int]
 SIZES = ((100, 9), (1000, 9), (10_000, 20), (100_000, 10))

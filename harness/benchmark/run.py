@@ -11,11 +11,11 @@ from llvmlite.binding import get_host_cpu_name
 from matplotlib.figure import Figure
 
 from harness.benchmark import fits, jobs, processes
-from harness.progress import track
-from harness.report import templates, write_whole
-from harness.results import python_environment
-from harness.runner import available_cores, limit_threads
-from harness.verdicts import PASSING
+from harness.execution.progress import track
+from harness.execution.runner import available_cores, limit_threads
+from harness.model.verdicts import PASSING
+from harness.reporting.render import templates, write_whole
+from harness.reporting.results import python_environment
 from r_bridge import RChoice, session
 
 Results = dict[str, Any]

@@ -13,7 +13,7 @@ from harness.cli.doctor import doctor
 from harness.cli.report import report
 from harness.cli.simulate import init_study, simulate
 from harness.cli.validate import validate
-from harness.errors import IncompleteError
+from harness.model.errors import IncompleteError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(validate)
@@ -60,7 +60,7 @@ def main() -> None:
 
 def _explain(error: Exception) -> int:
     """Print an error, and return its exit status. Never 1, which means a mismatch."""
-    from harness.errors import UsageError
+    from harness.model.errors import UsageError
     from py_estimators import InputError
     from r_bridge import RError, RSetupError
 

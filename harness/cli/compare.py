@@ -66,10 +66,10 @@ def compare(
       robconform compare data.csv --candidate sklearn.covariance:MinCovDet
       robconform compare data.parquet --python-only
     """
+    from harness.readers.files import ReadOptions
+    from harness.readers.table import read_table
     from harness.userdata import run
     from harness.userdata.account import describe_fits, describe_table
-    from harness.userdata.files import ReadOptions
-    from harness.userdata.table import read_table
 
     folder = out_folder(out, "compare")
     run.check_folder(folder, file)

@@ -21,8 +21,8 @@ def diff(
     Example:
       robconform diff before-upgrade robconform-validate
     """
-    from harness.results import load_results
-    from harness.run_diff import diff_runs
+    from harness.reporting.results import load_results
+    from harness.reporting.run_diff import diff_runs
 
     found = diff_runs(load_results(first), load_results(second))
     for heading, lines in found.changes.items():

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from harness.cli.options import RHome, Robustbase, r_choice
-from harness.errors import IncompleteError, UsageError
+from harness.model.errors import IncompleteError, UsageError
 
 
 def doctor(
@@ -22,8 +22,8 @@ def doctor(
       robconform doctor --install            get R now, to work offline later
       robconform doctor --r-home "$(R RHOME)"
     """
-    from harness.catalogue import ESTIMATORS
-    from harness.results import python_environment
+    from harness.methods.catalogue import ESTIMATORS
+    from harness.reporting.results import python_environment
     from r_bridge import managed, session
 
     def show(values: dict[str, str]) -> None:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
 
-from harness.errors import UsageError
+from harness.model.errors import UsageError
 
 if TYPE_CHECKING:
     from r_bridge import RChoice
@@ -73,7 +73,7 @@ def name_and_value(text: str) -> tuple[str, Any]:
 
 def estimator_of(candidate: str) -> str:
     """The estimator that a candidate's name points to, said aloud since it is a guess."""
-    from harness.candidates import Candidate
+    from harness.sides.candidates import Candidate
 
     estimator = Candidate(candidate).likely_estimator
     typer.echo(f"Judging {candidate} as {estimator}. Use --estimator if it is another.", err=True)
@@ -82,9 +82,9 @@ def estimator_of(candidate: str) -> str:
 
 def finish(results: dict[str, Any], folder: Path) -> NoReturn:
     """Write the reports, print the summary, and exit with the run's status."""
-    from harness.report import write_reports
-    from harness.results import exit_status, standing
-    from harness.verdicts import FAILING, Verdict
+    from harness.model.verdicts import FAILING, Verdict
+    from harness.reporting.render import write_reports
+    from harness.reporting.results import exit_status, standing
 
     write_reports(results, folder)
     failures = [case for verdict in FAILING for case in results["cases"] if case["verdict"] == verdict]

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from harness.errors import UsageError
+from harness.model.errors import UsageError
 
 
 def report(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder that holds results.json.")]) -> None:
@@ -17,8 +17,8 @@ def report(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder 
     """
     from jinja2 import TemplateError
 
-    from harness.report import render_reports
-    from harness.results import load_results
+    from harness.reporting.render import render_reports
+    from harness.reporting.results import load_results
 
     results = load_results(folder)
     folder = folder if folder.is_dir() else folder.parent

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 import typer
 
 from harness.cli.options import RHome, Robustbase, Workers, command_line, finish, out_folder, r_choice
-from harness.errors import UsageError
+from harness.model.errors import UsageError
 
 if TYPE_CHECKING:
     from harness.study.api import Replayed
@@ -85,9 +85,9 @@ def _show_means(results: dict[str, Any]) -> None:
 
 
 def _show_replay(fits: list[Replayed], folder: Path) -> NoReturn:
-    from harness.causes.scripts import write_scripts
+    from harness.judging.causes.scripts import write_scripts
+    from harness.model.verdicts import Verdict
     from harness.sides import Ours
-    from harness.verdicts import Verdict
 
     for fit in fits:
         record, compared = fit.record, bool(fit.record["reference_side"])

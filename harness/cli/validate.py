@@ -20,7 +20,7 @@ from harness.cli.options import (
     out_folder,
     r_choice,
 )
-from harness.errors import IncompleteError, UsageError
+from harness.model.errors import IncompleteError, UsageError
 
 Option = typer.Option
 
@@ -64,11 +64,11 @@ def validate(
       robconform validate --recording r.zip
       robconform validate --candidate-r 0.95 --estimator mcd --case data/
     """
-    from harness.catalogue import estimator_named
-    from harness.outcome import RSide, Side
-    from harness.recording import RecordedR, record_to
-    from harness.report import check_replaceable
+    from harness.methods.catalogue import estimator_named
+    from harness.model.outcome import RSide, Side
+    from harness.reporting.render import check_replaceable
     from harness.sides import Candidate, LiveR, Ours
+    from harness.sides.recording import RecordedR, record_to
     from harness.suite.build import select
     from harness.suite.cases import all_cases
     from harness.suite.run import run_cases, suite_results

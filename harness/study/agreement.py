@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from harness.comparison import Difference, failing
-from harness.evidence import NUDGES
-from harness.judge import Judgement
+from harness.judging.evidence import NUDGES
+from harness.judging.judge import Judgement
+from harness.model.differences import Difference, failing
+from harness.model.tolerances import CEILING
+from harness.model.verdicts import Verdict
 from harness.study.records import SCORE_STAGES, SCORE_TOLERANCE, SCORES
 from harness.study.scores import Target, score, score_in_r
-from harness.tolerances import CEILING
-from harness.verdicts import Verdict
 from r_bridge import RChoice
 
 

@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from harness.catalogue import ESTIMATORS
-from harness.report import write_whole
-from harness.results import Results, new_results
+from harness.methods.catalogue import ESTIMATORS
+from harness.model.verdicts import Verdict
+from harness.reporting.render import write_whole
+from harness.reporting.results import Results, new_results
 from harness.sides import LiveR, Ours
 from harness.study.batches import CASES_KEPT
 from harness.study.cells import main_psi, summarise, tally
@@ -23,7 +24,6 @@ from harness.study.records import MAPPED_STAGES, has_failed, is_unusual
 from harness.study.scenarios import Scenario, scenarios_of
 from harness.study.spec import Study, StudyEstimator
 from harness.study.versions import changes, software_versions
-from harness.verdicts import Verdict
 from r_bridge import RChoice
 
 IDS_LISTED = 20  # of each cell

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from harness.case import Case
-from harness.errors import UsageError
-from harness.report import write_reports
-from harness.results import Results
+from harness.model.case import Case
+from harness.model.errors import UsageError
+from harness.reporting.render import write_reports
+from harness.reporting.results import Results
 from harness.study.analysis import analyse, write_cells
 from harness.study.batches import Job, Task, case_of, run_batch
 from harness.study.cells import main_psi

@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from harness.case import Case, Dataset
-from harness.catalogue import ESTIMATORS
-from harness.comparison import failing
-from harness.judge import Judgement, judge
+from harness.judging.judge import Judgement, judge
+from harness.methods.catalogue import ESTIMATORS
+from harness.model.case import Case, Dataset
+from harness.model.differences import failing
+from harness.model.verdicts import Verdict
 from harness.sides import LiveR, Ours
 from harness.study.agreement import judge_scores
 from harness.study.records import FORMS, MAPPED_STAGES, RECORD, Batch, has_failed, is_unusual
 from harness.study.scenarios import Replicate, Scenario
 from harness.study.scores import Target, score, score_in_r
 from harness.study.spec import StudyEstimator
-from harness.verdicts import Verdict
 from r_bridge import RChoice
 
 CASES_KEPT = 3  # of each estimator and verdict, in full; the rest are counted and can be replayed

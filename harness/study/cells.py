@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from harness.model.verdicts import Verdict
 from harness.study import published
 from harness.study.means import Mean
 from harness.study.records import FORMS, OTHER_SCORES, READINGS, SCORES
 from harness.study.scenarios import Scenario
 from harness.study.spec import Study, StudyEstimator
-from harness.verdicts import Verdict
 
 GAP_CONFIDENCE = 0.99
 DISAGREEING = (Verdict.MISMATCH, Verdict.REFERENCE_DEFECT, Verdict.KNOWN_DIFFERENCE)

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from harness.errors import IncompleteError, UsageError
-from harness.report import REPORTS
-from harness.results import check_version
+from harness.model.errors import IncompleteError, UsageError
+from harness.reporting.render import REPORTS
+from harness.reporting.results import check_version
 from harness.study.records import RECORD, SIDES, Batch
 from harness.study.spec import Study
 

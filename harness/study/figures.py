@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from harness.comparison import ALL_DIGITS, digits_of
+from harness.model.differences import ALL_DIGITS, digits_of
 from harness.study.means import Mean
 from harness.study.records import MAPPED_STAGES
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from harness.verdicts import Verdict
+from harness.model.verdicts import Verdict
 
 ROTATIONS = ("varimax", "none")
 AGGREGATES = ("rss", "sum")

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from harness.results import Results
+from harness.model.tolerances import CEILING, REASONS
+from harness.model.verdicts import Verdict
+from harness.reporting.results import Results
 from harness.study import conclusions, figures, tables
 from harness.study.cells import GAP_CONFIDENCE
 from harness.study.records import SCORE_TOLERANCE
-from harness.tolerances import CEILING, REASONS
-from harness.verdicts import Verdict
 
 MAX_PRINTED = 12  # variables of a correlation matrix; a larger one is left to results.json
 

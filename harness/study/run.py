@@ -8,13 +8,13 @@ from functools import partial
 
 import numpy as np
 
-from harness.catalogue import ESTIMATORS
-from harness.errors import IncompleteError, UsageError
-from harness.progress import track
-from harness.runner import TaskFailure, run_tasks
+from harness.execution.cluster import run_on_cluster
+from harness.execution.progress import track
+from harness.execution.runner import TaskFailure, run_tasks
+from harness.methods.catalogue import ESTIMATORS
+from harness.model.errors import IncompleteError, UsageError
 from harness.study.batches import Job, Task, run_batch
 from harness.study.checkpoint import Checkpoint
-from harness.study.cluster import run_on_cluster
 from harness.study.records import SCORE_TOLERANCE, SIDES, Batch
 from harness.study.scenarios import Scenario, scenarios_of
 from harness.study.scores import Target

@@ -9,7 +9,7 @@ import numpy as np
 from harness.study.records import AGGREGATES, SCORES
 from harness.study.spec import Study
 from py_estimators import principal_loadings, psi, varimax
-from py_estimators.spectrum import as_loadings, count_components, principal_axes
+from py_estimators.decomposition.eigen import as_loadings, count_components, principal_axes
 from r_bridge import RChoice, session
 
 _NEAR_ONE = 1 - 1e-12  # keeps Fisher's z of an exact fit finite

@@ -6,10 +6,10 @@ from itertools import groupby, product
 from statistics import fmean
 from typing import Any, NamedTuple, cast
 
-from harness.report import digits, sci
+from harness.model.verdicts import Verdict
+from harness.reporting.render import digits, sci
 from harness.study.conclusions import FAILS, HOLDS, UNDECIDED
 from harness.study.records import AGGREGATES, FORMS, ROTATIONS
-from harness.verdicts import Verdict
 
 Cell = dict[str, Any]  # a row of cells.csv, with its scenario's `label`, its estimator's `title` and its `case`
 

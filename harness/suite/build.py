@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from harness.case import Case, Dataset
-from harness.catalogue import ESTIMATORS, inner_estimator
-from harness.errors import UsageError
+from harness.methods.catalogue import ESTIMATORS, inner_estimator
+from harness.model.case import Case, Dataset
+from harness.model.errors import UsageError
 from r_bridge import RSession
 
 Options = dict[str, Any]

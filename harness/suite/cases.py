@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from harness.case import Case, Dataset
-from harness.catalogue import ESTIMATORS
+from harness.methods.catalogue import ESTIMATORS
+from harness.model.case import Case, Dataset
 from harness.study.scenarios import paper_scenarios
 from harness.suite.build import Options, gaussian, make_case
 from harness.suite.hard import hard_cases, tied_cases

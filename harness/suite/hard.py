@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from harness.case import Case, Dataset, Twin
+from harness.model.case import Case, Dataset, Twin
 from harness.suite.build import Options, gaussian, make_case
 from r_bridge import RSession
 

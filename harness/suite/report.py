@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from harness.comparison import ALL_DIGITS, digits_of
-from harness.fields import DISCRETE, STAGES
-from harness.results import Results
-from harness.verdicts import FAILING, Verdict
+from harness.model.differences import ALL_DIGITS, digits_of
+from harness.model.fields import DISCRETE, STAGES
+from harness.model.verdicts import FAILING, Verdict
+from harness.reporting.results import Results
 
 Record = dict[str, Any]
 HEAT_COLUMNS = 300  # beyond this, a column of the heat map shows the worst of several cases

@@ -6,19 +6,19 @@ import re
 from pathlib import Path
 from typing import Any
 
-from harness.case import Case
-from harness.catalogue import ESTIMATORS
-from harness.causes import write_scripts
-from harness.judge import Judgement, judge
-from harness.known import KNOWN_DIFFERENCES
-from harness.outcome import Outcome, RSide, Side
-from harness.progress import track
-from harness.recording import Recorder, RecordingWriter
-from harness.results import Results, new_results
-from harness.runner import TaskFailure, run_tasks
+from harness.execution.progress import track
+from harness.execution.runner import TaskFailure, run_tasks
+from harness.judging.causes import write_scripts
+from harness.judging.judge import Judgement, judge
+from harness.judging.known import KNOWN_DIFFERENCES
+from harness.methods.catalogue import ESTIMATORS
+from harness.model.case import Case
+from harness.model.outcome import Outcome, RSide, Side
+from harness.model.tolerances import DEFAULT, REASONS
+from harness.model.verdicts import Verdict
+from harness.reporting.results import Results, new_results
 from harness.sides import LiveR, Ours
-from harness.tolerances import DEFAULT, REASONS
-from harness.verdicts import Verdict
+from harness.sides.recording import Recorder, RecordingWriter
 
 PATIENCE = 600.0  # seconds for all of one case beyond its sides' own limits: compiling, and gathering evidence
 

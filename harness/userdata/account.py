@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from harness.results import Results
-from harness.userdata.table import Table
-from harness.verdicts import FAILING
+from harness.model.verdicts import FAILING
+from harness.readers.table import Table
+from harness.reporting.results import Results
 
 SIDE_NAMES = {"python": "Python", "r": "R"}
 _NAMED = 40

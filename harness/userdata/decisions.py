@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from scipy.special import chdtri
 
-from harness.causes.steps import squared_distances
-from harness.fields import Fields
-from harness.userdata.table import Table
+from harness.judging.causes.steps import squared_distances
+from harness.model.fields import Fields
+from harness.readers.table import Table
 
 ROWS_LISTED = 500
 FURTHEST_LISTED = 10

@@ -4,9 +4,9 @@ import inspect
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from harness.case import Case, Dataset
-from harness.catalogue import ESTIMATORS, estimator_named
-from harness.errors import UsageError
+from harness.methods.catalogue import ESTIMATORS, estimator_named
+from harness.model.case import Case, Dataset
+from harness.model.errors import UsageError
 
 DEFAULT_ESTIMATORS = ("mcd", "ogk", "olive_hawkins", "pca")
 _NOT_OPTIONS = ("X", "x", "seed", "subset")

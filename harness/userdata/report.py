@@ -9,15 +9,15 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, findfont, get_font
 from matplotlib.ticker import FixedLocator, NullLocator
 
-from harness.catalogue import ESTIMATORS
-from harness.comparison import digits_of
-from harness.fields import DISCRETE, STAGES
-from harness.results import Results, standing
+from harness.methods.catalogue import ESTIMATORS
+from harness.model.differences import digits_of
+from harness.model.fields import DISCRETE, STAGES
+from harness.model.tolerances import DEFAULT, EXACT, REASONS
+from harness.model.verdicts import FAILING, Verdict
+from harness.reporting.results import Results, standing
 from harness.sides import Ours
-from harness.tolerances import DEFAULT, EXACT, REASONS
 from harness.userdata.account import SIDE_NAMES
 from harness.userdata.decisions import INFINITE
-from harness.verdicts import FAILING, Verdict
 from py_estimators.plots import GUIDE, flagged_scatter
 
 Record = Mapping[str, Any]

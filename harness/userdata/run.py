@@ -10,24 +10,24 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from harness.case import Case, Dataset
-from harness.catalogue import ESTIMATORS
-from harness.causes import write_scripts
-from harness.errors import UsageError
-from harness.judge import Judgement, judge
-from harness.outcome import Side
-from harness.progress import track
-from harness.report import check_replaceable, write_reports
-from harness.results import FILE_NAME, Results, new_results
-from harness.runner import TaskFailure, run_tasks
+from harness.execution.progress import track
+from harness.execution.runner import TaskFailure, run_tasks
+from harness.judging.causes import write_scripts
+from harness.judging.judge import Judgement, judge
+from harness.methods.catalogue import ESTIMATORS
+from harness.model.case import Case, Dataset
+from harness.model.errors import UsageError
+from harness.model.outcome import Side
+from harness.model.verdicts import PASSING, Verdict
+from harness.readers.files import ReadOptions
+from harness.readers.table import Table, read_table
+from harness.reporting.render import check_replaceable, write_reports
+from harness.reporting.results import FILE_NAME, Results, new_results
 from harness.sides import Candidate, LiveR, Ours, describe_r
 from harness.userdata import sheets
 from harness.userdata.account import describe_fits, describe_table
 from harness.userdata.decisions import decisions_of, summarise, summarise_seeds
-from harness.userdata.files import ReadOptions
 from harness.userdata.plan import DEFAULT_ESTIMATORS, plan_cases
-from harness.userdata.table import Table, read_table
-from harness.verdicts import PASSING, Verdict
 from py_estimators import InputError, pearson
 from r_bridge import RChoice
 

@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from harness.fields import Fields
+from harness.model.fields import Fields
+from harness.readers.table import Table
 from harness.userdata.decisions import Decisions, changed_rows
-from harness.userdata.table import Table
 
 Answers = Mapping[str, Mapping[str, Fields]]  # by estimator, then by side: "python" or "r"
 AllDecisions = Mapping[str, dict[str, Decisions]]

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.covariance import MinCovDet
 
-from harness.errors import UsageError
+from harness.model.errors import UsageError
 from harness.testing import assert_conforms
 from py_estimators import mcd, ogk
 

@@ -8,10 +8,10 @@ from xml.etree import ElementTree
 
 import pytest
 
-from harness.errors import UsageError
-from harness.recording import RecordedR, record_to
-from harness.results import load_results
-from harness.run_diff import diff_runs
+from harness.model.errors import UsageError
+from harness.reporting.results import load_results
+from harness.reporting.run_diff import diff_runs
+from harness.sides.recording import RecordedR, record_to
 
 FROZEN = Path(__file__).parent / "version1"
 TROUBLE = """

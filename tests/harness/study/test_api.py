@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 import pandas as pd
 import pytest
 
-from harness.errors import UsageError
+from harness.model.errors import UsageError
 from harness.study import replay, simulate
 
 HOSTILE = "<script>alert(1)</script> | $\\frac$ *x*"

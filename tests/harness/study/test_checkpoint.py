@@ -5,7 +5,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from harness.errors import UsageError
+from harness.model.errors import UsageError
 from harness.study import simulate
 from harness.study.checkpoint import FILE_NAME, open_checkpoint
 from harness.study.records import RECORD, Batch

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from harness.errors import UsageError
+from harness.model.errors import UsageError
 from harness.study import simulate
 from harness.study.spec import load_study
 

@@ -1,7 +1,7 @@
 import pytest
 
-from harness.catalogue import ESTIMATORS
-from harness.known import KNOWN_DIFFERENCES
+from harness.judging.known import KNOWN_DIFFERENCES
+from harness.methods.catalogue import ESTIMATORS
 from harness.sides import LiveR, Ours
 from harness.suite.build import select
 from harness.suite.cases import all_cases

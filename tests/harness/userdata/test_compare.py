@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 from scipy.stats import chi2
 
-from harness.errors import UsageError
-from harness.report import render_reports
-from harness.results import load_results
+from harness.model.errors import UsageError
+from harness.reporting.render import render_reports
+from harness.reporting.results import load_results
 from harness.userdata import compare, run
 from py_estimators import InputError, mcd, ogk, pca
 from r_bridge import RChoice

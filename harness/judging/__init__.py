@@ -1,0 +1,1 @@
+"""From two answers to a verdict, and the cause of a mismatch."""

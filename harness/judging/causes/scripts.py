@@ -1,0 +1,95 @@
+"""A mismatch's data, with a Python script and an R script that show it without the harness."""
+
+import re
+import sys
+import textwrap
+from collections.abc import Mapping
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from harness.model.case import Case
+from harness.model.outcome import Side
+from harness.sides import Ours
+from harness.sides.candidates import Candidate
+
+_READABLE_CELLS = 100_000
+
+_PYTHON = """\
+from pathlib import Path
+
+import numpy as np
+
+{imports}
+
+X = np.fromfile(Path(__file__).with_name("data.f64"), "<f8").reshape({shape})
+fit = {call}
+
+np.set_printoptions(precision=15, linewidth=120)
+parts = fit if isinstance(fit, dict) else {{name: getattr(fit, name) for name in dir(fit) if name.rstrip("_") in SHOWN}}
+for name, value in (parts or {{"value": fit}}).items():
+    if value is not None:
+        print(name, value, sep="\\n")
+"""
+_PYTHON_PARTS = "h subset raw_center raw_location raw_covariance center location covariance correlation eigenvalues"
+
+_R = """\
+{helpers}X <- matrix(readBin("data.f64", "double", {size}, endian = "little"), {rows}, byrow = TRUE)
+{seed}fit <- {call}
+
+parts <- if (isS4(fit)) attributes(fit) else if (is.list(fit)) unclass(fit) else list(value = fit)
+shown <- c("quan", "best", "raw.center", "raw.cov", "raw_center", "raw_cov", "center", "cov", "wcenter", "wcov",
+           "eigenvalues", "loadings", "value")
+print(parts[intersect(shown, names(parts))], digits = 15, max = 1000) # R counts rows from 1, Python from 0
+"""
+
+
+def write_scripts(folder: Path, case: Case, record: Mapping[str, Any], candidate: Side) -> None:
+    """Write data.f64 (the exact doubles), show.py and show.R; and data.csv, to read, unless the data are large."""
+    X = case.data.values
+    folder.mkdir(parents=True, exist_ok=True)
+    for name in ("data.csv", "show.py", "show.R"):  # an earlier run's would not fit these data
+        (folder / name).unlink(missing_ok=True)
+    np.asarray(X, dtype="<f8").tofile(folder / "data.f64")
+    if X.size <= _READABLE_CELLS:
+        np.savetxt(folder / "data.csv", X, fmt="%s", delimiter=",")
+    finding = f"{case.id}: {record.get('cause', {}).get('summary') or record['reason']}"
+    scripts = {}
+    if (call := record["candidate_side"].get("call")) and (imports := _imports(candidate, call)):
+        imports += f'\n\nSHOWN = "{_PYTHON_PARTS}".split()'
+        scripts["show.py"] = "python show.py", _PYTHON.format(imports=imports, shape=X.shape, call=call)
+    if call := record["reference_side"].get("call"):
+        seed, call = re.findall(r"(?s)^(set\.seed\(-?\d+\); )?(.*)", call)[0]
+        text = _R.format(helpers=_r_helpers(call), size=X.size, rows=len(X), seed=seed, call=call)
+        scripts["show.R"] = "Rscript show.R, in this folder", text
+    for name, (command, text) in scripts.items():
+        comment = textwrap.wrap(" ".join(finding.split()), 116, initial_indent="# ", subsequent_indent="# ")
+        (folder / name).write_text("\n".join([*comment, f"# Run: {command}", "", text]), encoding="utf-8")
+
+
+def _imports(candidate: Side, call: str) -> str | None:
+    if isinstance(candidate, Ours):
+        import py_estimators
+
+        names = sorted(set(re.findall(r"(?<!['\w])\w+(?=[(,)])", call)) & set(py_estimators.__all__))
+        partial = "from functools import partial\n" if "partial(" in call else ""
+        return f"{partial}from py_estimators import {', '.join(names)}"
+    if not isinstance(candidate, Candidate):
+        return None
+    target, name = candidate.target, re.split(r"[.(]", call)[0]
+    if isinstance(target, str):
+        module = target.partition(":")[0]
+    else:
+        module = target.__module__
+        if module == "__main__" or getattr(sys.modules.get(module), name, None) is not target:
+            return None  # a lambda, a partial or a notebook's function, which no script can import
+    return f'import sys\nsys.path.insert(0, "")  # run it from where the candidate was run\nfrom {module} import {name}'
+
+
+def _r_helpers(call: str) -> str:
+    """The source of any R functions of ours that the call uses."""
+    used = set(re.findall(r"(?<![\w:.$\"])[\w.]+", call))
+    sources = sorted(path.read_text("utf-8") for path in files("r_bridge").joinpath("R").iterdir())
+    return "".join(f"{text}\n" for text in sources if used & set(re.findall(r"(?m)^([\w.]+) <- function", text)))

@@ -1,0 +1,68 @@
+"""Properties that every right answer has. They are how the harness tells a defect of R from a mismatch."""
+
+import numpy as np
+
+from harness.model.differences import NO_SPREAD
+from harness.model.fields import DISCRETE, FACTORS, PER_ROW, Fields
+
+# Eigenvalues of a correlation matrix: the first is surely more than rounding error, the second surely no more.
+REAL_EIGENVALUE = 1e-9
+ZERO_EIGENVALUE = 1e-14
+ON_HYPERPLANE = 1e-4  # standard deviations
+
+
+def misshapen_field(fields: Fields, X: np.ndarray) -> str | None:
+    n, p = X.shape
+    shapes = {
+        **dict.fromkeys(("raw_center", "center"), (p,)),
+        **dict.fromkeys(("raw_covariance", "covariance", "correlation"), (p, p)),
+        **dict.fromkeys(("used", *sorted(PER_ROW - {"scores"})), (n,)),
+        **dict.fromkeys(("h", "objective", *FACTORS), ()),
+    }
+    return next((name for name, shape in shapes.items() if name in fields and np.shape(fields[name]) != shape), None)
+
+
+def broken_property(fields: Fields, X: np.ndarray) -> str | None:
+    """What is wrong with an answer on its face, if anything."""
+    for name, value in fields.items():
+        if name in DISCRETE:
+            continue
+        values = np.asarray(value)
+        if fields.get("exact_fit") and name not in ("center", "covariance", "raw_center", "raw_covariance"):
+            continue  # a singular scatter has no determinant, distances or correlations to speak of
+        if name in PER_ROW and "used" in fields and np.shape(fields["used"]) == values.shape[:1]:
+            values = values[fields["used"]]
+        # A far enough row overflows its squared distance, and is rightly flagged.
+        if (np.isnan(values) if name in PER_ROW else ~np.isfinite(values)).any():
+            return f"{name} is not finite"
+    for prefix in ("raw_", ""):
+        if (name := f"{prefix}covariance") in fields:
+            if (np.diag(fields[name]) < 0).any():
+                return f"{name} has a negative variance"
+            smallest = np.linalg.eigvalsh(_standardized(fields, prefix)[0])[0]
+            if smallest < -REAL_EIGENVALUE:
+                return f"{name} is not positive semi-definite"
+            if smallest < ZERO_EIGENVALUE and f"{prefix}distances" in fields and not fields.get("exact_fit"):
+                return f"{name} is singular, yet distances are computed from it and no exact fit is reported"
+    return _false_exact_fit(fields, X) if fields.get("exact_fit") and "covariance" in fields else None
+
+
+def _standardized(fields: Fields, prefix: str = "") -> tuple[np.ndarray, np.ndarray]:
+    """A scatter free of units, with zeros for a constant column, and the unit of each column."""
+    scatter, size = fields[f"{prefix}covariance"], np.abs(fields.get(f"{prefix}center", 0.0))
+    deviations = np.sqrt(np.abs(np.diag(scatter)))
+    varies = deviations > NO_SPREAD * size
+    units = np.where(varies, deviations, np.where(size > 0, size, 1.0))
+    return scatter / units / units[:, None] * np.outer(varies, varies), units
+
+
+def _false_exact_fit(fields: Fields, X: np.ndarray) -> str | None:
+    scatter, units = _standardized(fields)
+    eigenvalues, vectors = np.linalg.eigh(scatter)
+    if eigenvalues[0] > REAL_EIGENVALUE:
+        return "exact fit is false: its covariance is not singular"
+    if "center" in fields and np.shape(fields.get("weights", ())) == X.shape[:1]:
+        offsets = (X[fields["weights"] == 1] - fields["center"]) / units @ vectors[:, 0]
+        if not (np.abs(offsets) < ON_HYPERPLANE).all():
+            return "exact fit is false: the rows that it keeps are not on its hyperplane"
+    return None

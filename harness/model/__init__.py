@@ -1,0 +1,1 @@
+"""The terms of a comparison: methods, cases, fields, outcomes, tolerances and verdicts."""

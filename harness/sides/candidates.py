@@ -1,0 +1,133 @@
+"""Someone else's implementation as a side: a function f(X, seed), or a scikit-learn covariance class."""
+
+import atexit
+import functools
+import inspect
+import pkgutil
+import sys
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from harness.execution.runner import TaskFailure, Worker
+from harness.methods.catalogue import ESTIMATORS
+from harness.model.case import Case
+from harness.model.errors import UsageError
+from harness.model.fields import STAGES
+from harness.model.outcome import Outcome, attempt
+from py_estimators import Estimate, PCAResult
+
+IMPORT_LIMIT = 120.0
+SKLEARN_ATTRIBUTES = {
+    "location_": "center",
+    "covariance_": "covariance",
+    "dist_": "distances",
+    "raw_location_": "raw_center",
+    "raw_support_": "subset",
+    "support_": "weights",
+}
+KNOWN_KEYS = {*STAGES, *(field.name for result in (Estimate, PCAResult) for field in fields(result))}
+
+_worker = Worker()
+atexit.register(_worker.stop)
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A "MODULE:NAME" runs in a process of its own, so a hang or a crash costs one case. A callable runs in this one.
+
+    A case's options go to the parameters of the same name. If one has no such parameter, the case is not run,
+    unless the option is among those `built_in`.
+    """
+
+    target: str | Callable[..., Any]
+    built_in: Collection[str] = ()
+    time_limit: float | None = None  # by default the case's, but at least a minute
+
+    @property
+    def name(self) -> str:
+        return self.target if isinstance(self.target, str) else getattr(self.target, "__name__", repr(self.target))
+
+    @property
+    def likely_estimator(self) -> str:
+        """The estimator that its name points to, and otherwise the MCD."""
+        name = self.name.rpartition(":")[2].lower().replace("_", "")
+        return next((key for key in ESTIMATORS if key.replace("_", "") in name), "mcd")
+
+    def check(self) -> None:
+        """Raise UsageError unless it can be imported and called."""
+        if not isinstance(self.target, str) and not callable(self.target):
+            raise UsageError(f"The candidate must be a function or a class, and {self.name} is neither.")
+        if isinstance(self.target, str):
+            _worker.submit(_check_import, self.target)
+            if failure := _worker.result(IMPORT_LIMIT):
+                raise UsageError(
+                    f"The candidate {self.target} could not be loaded: {failure.message}\n"
+                    "Give MODULE:NAME, where MODULE is installed or is a file in the current folder (without .py)."
+                )
+
+    def run(self, case: Case) -> Outcome:
+        if not isinstance(self.target, str):
+            return self._run_here(case)
+        if _worker.child is None:
+            self.check()  # importing is not part of a case's time
+        _worker.submit(self._run_here, case)
+        result = _worker.result(self.time_limit or max(case.time_limit, 60))
+        return Outcome(None, "error", result.message) if isinstance(result, TaskFailure) else result
+
+    def _run_here(self, case: Case) -> Outcome:
+        target = _load(self.target) if isinstance(self.target, str) else self.target
+        parameters = inspect.signature(target).parameters
+        options = {name: value for name, value in case.options.items() if name in parameters}
+        if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
+            options = dict(case.options)
+        lacking = [name for name in case.options if name not in options and name not in self.built_in]
+        if lacking or options.get("scale") == "double_qn":
+            return Outcome(None, "unsupported", f"The candidate cannot be given {', '.join(lacking or ['scale'])}.")
+
+        options |= {name: case.seed for name in ("seed", "random_state") if name in parameters}
+        X = case.data.values.copy()  # it may write to its input
+        arguments = [f"{name}={value!r}" for name, value in options.items()]
+        name = self.name.rpartition(":")[2]
+        if inspect.isclass(target):
+            return attempt(lambda: _fitted_fields(target(**options), X), f"{name}({', '.join(arguments)}).fit(X)")
+        second = list(parameters.values())[1:2]
+        by_position = [case.seed for p in second if p.name not in options and _is_required(p)]
+        call = f"{name}({', '.join(['X', *map(str, by_position), *arguments])})"
+        return attempt(lambda: _without_stray_keys(target(X, *by_position, **options)), call)
+
+
+def _without_stray_keys(result: Any) -> Any:
+    """A misspelt field would go unchecked, and the others could pass."""
+    if isinstance(result, Mapping) and (stray := [key for key in result if key not in KNOWN_KEYS]):
+        raise TypeError(f"there is no field {stray[0]!r}. Leave it out, or name it as one of {', '.join(STAGES)}")
+    return result
+
+
+def _is_required(parameter: inspect.Parameter) -> bool:
+    return parameter.default is parameter.empty and parameter.kind <= parameter.VAR_POSITIONAL
+
+
+def _fitted_fields(model: Any, X: np.ndarray) -> dict[str, Any]:
+    """raw_covariance_ is left out: scikit-learn's has no consistency factor, so it is another quantity than R's."""
+    model.fit(X)
+    fields = {name: getattr(model, attribute, None) for attribute, name in SKLEARN_ATTRIBUTES.items()}
+    return fields | {"h": None if fields["subset"] is None else np.count_nonzero(fields["subset"])}
+
+
+@functools.cache
+def _load(target: str) -> Callable[..., Any]:
+    if ":" not in target:
+        raise ValueError("its name has no colon")
+    sys.path.insert(0, str(Path.cwd()))
+    loaded = pkgutil.resolve_name(target)
+    if not callable(loaded):
+        raise TypeError("it is not a function or a class")
+    return loaded
+
+
+def _check_import(target: str) -> None:
+    _load(target)

@@ -1,0 +1,1 @@
+"""What the methods share: input checks, labels, standardising, results and threads."""

@@ -1,0 +1,123 @@
+"""Spreading one fit over threads.
+
+Work is cut into pieces by its size alone, so results do not depend on the thread count.
+"""
+
+import contextlib
+import functools
+import operator
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import numpy as np
+
+from py_estimators.core.errors import check_integer
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+PIECE = 250_000  # work worth handing to another thread; costs are rough nanoseconds
+_MOST_THREADS = 1024
+
+_chosen: int | None = None
+_in_task = threading.local()
+
+
+def set_threads(count: int | None) -> None:
+    """Set how many threads a fit may use. None restores the default: ROBCONFORM_THREADS, or else every core."""
+    global _chosen
+    _chosen = None if count is None else check_integer("the thread count", count, 1, _MOST_THREADS)
+
+
+def get_threads() -> int:
+    """How many threads a fit may use."""
+    if _chosen is not None:
+        return _chosen
+    if text := os.environ.get("ROBCONFORM_THREADS"):
+        return check_integer("ROBCONFORM_THREADS", int(text) if text.isdecimal() else text, 1, _MOST_THREADS)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def piece_size(count: int, cost: float, multiple: int = 1) -> int:
+    """How many of `count` items make a piece, given the cost of one."""
+    pieces = int(count * cost // PIECE)
+    return count if pieces < 2 else -(-count // (pieces + pieces % 2) // multiple) * multiple
+
+
+def spans(count: int, cost: float, multiple: int = 1) -> list[tuple[int, int]]:
+    """Cut range(count) into (start, stop) pieces of even size."""
+    if (size := piece_size(count, cost, multiple)) == count:
+        return [(0, count)]
+    return [(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+def run(task: Callable[[Item], Result], items: Sequence[Item], cost: float = PIECE) -> list[Result]:
+    """`task` of each item, on several threads if an item costs enough and this is not already such a task."""
+    if len(items) == 1:
+        return [task(items[0])]
+    if cost < PIECE or getattr(_in_task, "now", False) or (threads := get_threads()) == 1:
+        return [task(item) for item in items]
+    # Each thread starts on its own stretch of the items, so that no two wait for one page of fresh memory.
+    count = min(threads, len(items))
+    shares = [deque(range(len(items) * i // count, len(items) * (i + 1) // count)) for i in range(count)]
+    results = {}
+
+    def work(own: int) -> None:
+        _in_task.now = True
+        try:
+            for position in _taken(shares, own):
+                results[position] = task(items[position])
+        finally:
+            _in_task.now = False
+            for share in shares:  # an error or Ctrl-C stops the other threads too
+                share.clear()
+
+    helpers = []
+    with contextlib.suppress(RuntimeError):  # once the main thread has ended, a pool takes no more work
+        for own in range(1, count):
+            helpers.append(_pool(os.getpid(), threads - 1).submit(work, own))
+    work(0)
+    for helper in helpers:
+        if not helper.cancel():
+            helper.result()
+    return [results[position] for position in range(len(items))]
+
+
+def _taken(shares: list[deque[int]], own: int) -> Iterator[int]:
+    """Empty one share from its front, then the others from their backs."""
+    for take in (shares[own].popleft, *(share.pop for share in shares[own + 1 :] + shares[:own])):
+        with contextlib.suppress(IndexError):
+            while True:
+                yield take()
+
+
+@functools.lru_cache(maxsize=1)
+def _pool(process: int, size: int) -> ThreadPoolExecutor:
+    """The helping threads. A forked process has none of its parent's, so it gets its own."""
+    return ThreadPoolExecutor(size, "robconform")
+
+
+def gather(task: Callable[[Item], np.ndarray], items: Sequence[Item], axis: int = 0) -> np.ndarray:
+    """`run`, with the resulting arrays joined."""
+    return task(items[0]) if len(items) == 1 else np.concatenate(run(task, items), axis)
+
+
+def add_up(task: Callable[[Item], np.ndarray], items: Sequence[Item]) -> np.ndarray:
+    """`run`, with the resulting arrays added in order."""
+    return task(items[0]) if len(items) == 1 else functools.reduce(operator.iadd, run(task, items))
+
+
+def once_a_thread(make: Callable[[], Result]) -> Callable[[], Result]:
+    """For scratch space that the pieces of one job share: fresh memory is slow to touch."""
+    made: dict[int, Result] = {}
+
+    def get() -> Result:
+        if (thread := threading.get_ident()) not in made:
+            made[thread] = make()
+        return made[thread]
+
+    return get

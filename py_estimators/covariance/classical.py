@@ -1,0 +1,132 @@
+"""Pearson's and Spearman's estimators."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from py_estimators.core import threads
+from py_estimators.core.errors import InputError
+from py_estimators.core.estimate import Estimate
+from py_estimators.core.inputs import Sample, as_sample
+from py_estimators.core.quantiles import chi2_quantile
+from py_estimators.core.scatter import Scatter, in_data_units, out_of_range
+from py_estimators.core.standardized import Standardized, as_columns, step_cost
+from py_estimators.kernels.buffers import Doubles, Integers
+from py_estimators.kernels.ranking import doubled_ranks, make_keys
+
+
+def pearson(X: Any) -> Estimate:
+    """The sample mean, covariance (divisor n - 1) and correlation. Distances are computed when first read."""
+    sample = as_sample(X)
+    sample.require_rows(2, "Pearson's estimator")
+    n, p = sample.values.shape
+    given, values = sample.values, np.empty_like(sample.values)
+    sample.values = values  # our own copy, for the distances
+
+    def copy_and_average(span: tuple[int, int]) -> Doubles:
+        values[span[0] : span[1]] = given[span[0] : span[1]]
+        return np.full(span[1] - span[0], 1 / n).dot(values[span[0] : span[1]])
+
+    def centred(rows: slice) -> Doubles:
+        return (values[rows] - mean).T
+
+    mean = threads.add_up(copy_and_average, threads.spans(n, p))
+    squares = cross_products(centred, n, p)
+    # Where the mean dwarfs the spread, its rounding matters, and the column may be constant.
+    if not (np.sqrt(squares.diagonal()) > np.abs(mean) * (1e-6 * n**0.5)).all():
+        _require_variation(sample, (values == values[0]).all(axis=0))
+        squares = cross_products(centred, n, p, recentre=True)
+        if not squares.diagonal().all():
+            raise out_of_range(sample, int(squares.diagonal().argmin()))
+    center, covariance, correlation = in_data_units(sample, np.zeros(p), squares, 1 / (n - 1), mean, np.ones(p))
+    later = _PerRow(sample)
+    return Estimate(
+        method="Pearson",
+        center=center,
+        covariance=covariance,
+        correlation=correlation,
+        distances=lambda: later.distances,
+        outliers=lambda: later.distances >= chi2_quantile(p),
+        cutoff=chi2_quantile(p),
+        used=sample.used,
+        exact_fit=lambda: later.scatter.exact_fit(sample),
+        notes=lambda: later.scatter.notes,
+        columns=sample.columns,
+        index=sample.index,
+        metric=lambda: later.scatter.metric(),
+    )
+
+
+def cross_products(block_of: Callable[[slice], Doubles], n: int, p: int, *, recentre: bool = False) -> Doubles:
+    """The sums of squares and products of n rows, made a piece at a time: `block_of` gives one, p by rows.
+
+    They are about zero, or if `recentre` about the mean, which must be small beside the spread.
+    """
+
+    def of_span(span: tuple[int, int]) -> Doubles:
+        with np.errstate(over="ignore", invalid="ignore"):
+            block = block_of(slice(*span))
+            squares = block.dot(block.T)  # `@` keeps the GIL when its result is small
+            return np.vstack([squares, block.sum(axis=1)]) if recentre else squares
+
+    sums = threads.add_up(of_span, threads.spans(n, 4 * step_cost(p), 8 * p))
+    if not recentre:
+        return sums
+    with np.errstate(over="ignore", invalid="ignore"):
+        return sums[:p] - np.outer(sums[p], sums[p]) / n
+
+
+class _PerRow:
+    """The part of Pearson's estimate that many callers never read."""
+
+    def __init__(self, sample: Sample) -> None:
+        self.sample = sample
+
+    @cached_property
+    def scatter(self) -> Scatter:
+        n = len(self.sample.values)
+        return Scatter.of_rows(Standardized.robustly(self.sample.values, n // 2 + 1), np.ones(n, bool))
+
+    @cached_property
+    def distances(self) -> Doubles:
+        return self.sample.spread(self.scatter.distances(), np.nan)
+
+
+def spearman(X: Any) -> Estimate:
+    """The correlation of the ranks, ties sharing their average rank. There is no scatter in the data's units."""
+    sample = as_sample(X)
+    sample.require_rows(2, "Spearman's estimator")
+    n, p = sample.values.shape
+    ranks = centred_ranks(as_columns(sample.values), n)
+    squares = cross_products(lambda rows: ranks[:, rows].astype(np.float64), n, p)
+    _require_variation(sample, squares.diagonal() == 0)
+    zeros = np.zeros(p)
+    correlation = in_data_units(sample, zeros, squares, 1.0, zeros, np.ones(p))[2]
+    return Estimate(
+        method="Spearman", correlation=correlation, used=sample.used, columns=sample.columns, index=sample.index
+    )
+
+
+def centred_ranks(columns: Doubles, n: int) -> Integers:
+    """Twice the ranks of each row's first n values, minus n + 1."""
+    ranks, mask = np.empty((len(columns), n), np.int32), 2 ** n.bit_length() - 1
+    spans = threads.spans(len(columns), 6 * n)
+    scratch = threads.once_a_thread(lambda: np.empty((spans[0][1] + 1, n)))
+
+    def rank(span: tuple[int, int]) -> None:
+        samples, out = columns[span[0] : span[1]], ranks[span[0] : span[1]]
+        keys, ordered = scratch()[: len(samples)], scratch()[-1]
+        make_keys(samples.view(np.int64), mask, bits := keys.view(np.int64))
+        keys.sort()
+        if not doubled_ranks(samples, bits, mask, ordered, out):
+            doubled_ranks(samples, samples[:, :n].argsort(), mask, ordered, out)
+
+    threads.run(rank, spans)
+    return ranks
+
+
+def _require_variation(sample: Sample, constant: np.ndarray) -> None:
+    if constant.any():
+        raise InputError(f"{sample.name(int(constant.argmax()))} is constant, so it has no correlation: leave it out")

@@ -1,0 +1,97 @@
+"""The searches that draw nothing: the six starts of Hubert, Rousseeuw and Verdonck (2012), and one variable."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import special
+
+from py_estimators.core import threads
+from py_estimators.core.scales import SCALE_COSTS, column_medians, locate_and_scale, pairwise_correlation
+from py_estimators.core.scatter import Scatter
+from py_estimators.core.standardized import Booleans, Standardized, make_fit, step_cost
+from py_estimators.covariance.classical import centred_ranks, cross_products
+from py_estimators.kernels.buffers import Doubles, aligned
+
+_MAX_STEPS = 200
+_LARGE = 2_000_000  # values
+
+
+def best_window(data: Standardized, h: int) -> Booleans:
+    """The exact MCD of one variable: the h consecutive values of least variance; among equals, the middle window."""
+    order = data.columns[0].argsort()
+    ordered, windows = data.columns[0][order], data.n - h + 1
+    # Every window holds this value. Summing outwards from it, no outlier is ever added and taken away again.
+    centred = ordered - ordered[windows - 1]
+    powers = np.stack([centred, centred * centred])
+    sums = powers[:, windows - 1 :: -1].cumsum(axis=1)[:, ::-1] + powers[:, windows - 1 :].cumsum(axis=1)[:, -windows:]
+    spreads = sums[1] - sums[0] / h * sums[0]
+    tied = np.flatnonzero(spreads <= spreads.min() * (1 + 1e-13))
+    start = tied[(len(tied) - 1) // 2]
+    chosen = np.zeros(data.n, bool)
+    chosen[order[start : start + h]] = True
+    return chosen
+
+
+def best_from(data: Standardized, starts: list[Booleans], h: int) -> Booleans:
+    """The best of the subsets that these sets of rows converge to."""
+    return min(data.concentrate(starts, h, _MAX_STEPS), key=lambda outcome: outcome[0])[1]
+
+
+def robust_starts(data: Standardized, h: int, scale: str) -> list[Booleans]:
+    """The six starts of the deterministic MCD."""
+    scales = _positive_scales(scale, data.by_column, data.n)
+    shapes, scratch = _six_shapes(data, scales, scale), threads.once_a_thread(lambda: aligned(*data.by_column.shape))
+    # Each thread needs a copy of the data. Where that is large, the starts take turns, and each uses every thread.
+    cost = data.n * (data.p * SCALE_COSTS[scale] + 4 * step_cost(data.p)) if data.by_column.size < _LARGE else 0
+    return threads.run(lambda shape: _central_rows(data, scales, shape, h, scale, scratch()), shapes, cost)
+
+
+def _six_shapes(data: Standardized, scales: Doubles, scale: str) -> list[Doubles]:
+    """Six matrices whose eigenvectors are robust guesses at the principal axes of the data over their scales."""
+    n, p, columns = data.n, data.p, data.by_column
+    inverse = 1 / scales[:, None]
+    ranks = centred_ranks(columns, n)
+    norms = data.distances(make_fit(np.zeros(p), scales**-2.0))
+    inner_half = data.nearest(np.sqrt(norms, out=norms), (n + 1) // 2)
+    norms[norms == 0] = 1.0
+    # The normal score of each doubled rank. They are symmetric, and negative ranks index from the end.
+    upper = threads.gather(
+        lambda span: special.ndtri(((np.arange(*span) + n + 1) / 2 - 1 / 3) / (n + 1 / 3)), threads.spans(n, 10)
+    )
+    normal_scores = np.concatenate([upper, -upper[:0:-1]])
+
+    def correlation(block_of: Callable[[slice], Doubles]) -> Doubles:
+        squares = cross_products(block_of, n, p, recentre=True)
+        spreads = np.sqrt(squares.diagonal())
+        return squares / spreads / spreads[:, None]
+
+    return [
+        correlation(lambda rows: np.tanh(columns[:, rows] * inverse)),
+        correlation(lambda rows: ranks[:, rows].astype(np.float64)),
+        correlation(lambda rows: normal_scores.take(ranks[:, rows])),
+        cross_products(lambda rows: columns[:, rows] * inverse / norms[rows], n, p),  # spatial signs
+        Scatter.of_rows(data, inner_half).covariance * inverse * inverse.T,
+        pairwise_correlation(scale, columns, n, scales),
+    ]
+
+
+def _central_rows(
+    data: Standardized, scales: Doubles, shape: Doubles, h: int, scale: str, scratch: Doubles
+) -> Booleans:
+    """The h rows nearest to a robust centre, measured along the eigenvectors of `shape` in robust scales."""
+    n, p, columns = data.n, data.p, data.by_column
+    axes = np.linalg.eigh(shape)[1]
+    projected = data.project(columns, axes / scales[:, None], scratch)
+    sphered = data.project(projected, axes.T / _positive_scales(scale, projected, n)[:, None], projected)
+    return data.nearest(data.distances(make_fit(column_medians(sphered, n), np.ones(p)), sphered), h)
+
+
+def _positive_scales(scale: str, columns: Doubles, n: int) -> Doubles:
+    """Robust scales. Where ties make one zero, the first higher quantile of the absolute deviations that is not."""
+    scales = locate_and_scale(scale, columns, n)[1]
+    for j in (scales < 1e-14).nonzero()[0]:
+        levels = np.append(np.arange(10, 20), 19.75) / 20
+        deviations = np.quantile(np.abs(columns[j, :n] - np.median(columns[j, :n])), levels)
+        candidates = deviations / special.ndtri((levels + 1) / 2)
+        scales[j] = next((candidate for candidate in candidates if candidate >= 1e-14), 1.0)
+    return scales

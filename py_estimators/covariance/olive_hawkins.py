@@ -1,0 +1,87 @@
+"""The Olive-Hawkins estimators: two concentrated starts, a choice between them, and reweighting."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from py_estimators.core.errors import check_choice, check_integer
+from py_estimators.core.estimate import Estimate, Factors
+from py_estimators.core.inputs import as_sample
+from py_estimators.core.quantiles import OUTLIER_LEVEL, chi2_quantile
+from py_estimators.core.scatter import Raw, Scatter, as_estimate
+from py_estimators.core.standardized import Booleans, Standardized, make_fit
+from py_estimators.kernels.buffers import Doubles
+from py_estimators.kernels.concentration import TIED
+
+VARIANTS = ("fch", "rfch", "rmvn", "mba", "rmba")
+MAX_STEPS = 10_000
+
+
+def olive_hawkins(X: Any, *, variant: str = "rfch", n_steps: int = 5) -> Estimate:
+    """An estimate of the Olive-Hawkins family.
+
+    variant: "fch" or "mba", their reweighted forms "rfch" and "rmba" (as `WRS2:::rmba`), or "rmvn".
+    n_steps: concentration steps from each of the two starts.
+    """
+    check_choice("variant", variant, VARIANTS)
+    n_steps = check_integer("n_steps", n_steps, 0, MAX_STEPS)
+    sample = as_sample(X)
+    n, p = sample.values.shape
+    sample.require_rows(2 * p + 1, "An Olive-Hawkins estimator")
+    data = Standardized.robustly(sample.values, n // 2 + 1)
+
+    attractor, raw = _choose_attractor(data, n_steps, by_location=not variant.endswith("mba"))
+    raw_factor, raw_distances = _scale_to_median(raw[0], 0.5)
+    final, kept, factor, distances = *raw, raw_factor, raw_distances
+    for _ in range(2 if variant.startswith("r") else 0):
+        kept = distances <= chi2_quantile(p)
+        final = Scatter.of_rows(data, kept)
+        level = min(0.5 * OUTLIER_LEVEL * n / final.size, 0.995) if variant == "rmvn" else 0.5
+        factor, distances = _scale_to_median(final, level)
+    return as_estimate(
+        sample,
+        final,
+        factor,
+        distances,
+        raw=Raw(raw[0].mean, raw[0].covariance, raw_factor, raw_distances),
+        weights=kept,
+        method=f"Olive-Hawkins ({variant.upper()})",
+        attractor=attractor,
+        factors=Factors(raw_consistency=raw_factor, consistency=factor),
+    )
+
+
+def _choose_attractor(data: Standardized, steps: int, by_location: bool) -> tuple[str, tuple[Scatter, Booleans]]:
+    """The name of the chosen attractor, with its scatter and rows."""
+    n = data.n
+    weights = (data.unit / data.unit.max()) ** 2  # the median ball is round in the data's own units
+    ball, radius = _median_ball(data, weights)
+    outcomes = data.concentrate([np.ones(n, bool), ball], (n + 1) // 2, steps, keep_ties=True)
+    (dgk_determinant, dgk), (ball_determinant, ball) = outcomes
+    if not ball_determinant < dgk_determinant:
+        scatter = Scatter.of_rows(data, dgk)
+        if not by_location or math.sqrt(scatter.mean**2 @ weights) <= radius:
+            return "dgk", (scatter, dgk)
+    return "median_ball", (Scatter.of_rows(data, ball), ball)
+
+
+def _median_ball(data: Standardized, weights: Doubles) -> tuple[Booleans, float]:
+    """The rows within the median Euclidean distance of the origin, and that distance."""
+    squares, rank = data.distances(make_fit(np.zeros(data.p), weights)), (data.n - 1) // 2
+    inner, outer = data.ranked(squares, rank)
+    if outer <= inner * TIED:  # rounded data often tie here: settle it as R does, by summing in extended precision
+        close = (squares <= inner * TIED) & (inner <= squares * TIED)
+        squares[close] = (data.columns[:, close] ** 2 * weights[:, None]).sum(axis=0, dtype=np.longdouble)
+        inner, outer = data.ranked(squares, rank)
+    return squares <= inner, (math.sqrt(inner) + math.sqrt(inner if data.n % 2 else outer)) / 2
+
+
+def _scale_to_median(scatter: Scatter, level: float) -> tuple[float, Doubles]:
+    """The factor that makes the median squared distance the χ² quantile at `level`, and the distances under it."""
+    distances = scatter.distances()
+    factor = scatter.data.median(distances) / chi2_quantile(scatter.data.p, level)
+    if not 1e-8 < factor < np.inf:  # an exact fit with half the rows at its centre, or off its hyperplane
+        return 1.0, distances
+    distances /= factor
+    return factor, distances

@@ -1,0 +1,93 @@
+"""Principal axes of a covariance or correlation matrix, and the rules for how many to keep."""
+
+from typing import Any
+
+import numpy as np
+
+from py_estimators.core.errors import InputError, check_choice, check_integer, check_number
+from py_estimators.core.labels import labels_of, with_labels
+from py_estimators.decomposition.rotation import as_stack, varimax
+from py_estimators.kernels.buffers import Doubles
+
+ROTATIONS = (None, "varimax")
+_WIDE_RANGE = 1e-6  # an eigenvalue below this share of the largest needs the more careful decomposition
+_ABOVE = 1 + 1e-12  # ranks and uncorrelated variables give eigenvalues equal to the mean, which round either way
+_ZERO_EIGENVALUE = 1e-13  # of the correlation matrix, as a share of its largest
+
+
+def principal_axes(stack: Doubles) -> tuple[Doubles, Doubles]:
+    """Eigenvalues from the largest down, and unit eigenvectors whose largest entry is positive."""
+    values, vectors = np.linalg.eigh(stack)
+    values, vectors = values[:, ::-1].copy(), vectors[:, :, ::-1].copy()
+    for i in np.flatnonzero(~(values[:, -1] > _WIDE_RANGE * values[:, 0])):
+        values[i], vectors[i] = _graded_axes(stack[i])
+    sizes = np.abs(vectors)
+    leaders = (sizes >= sizes.max(axis=1, keepdims=True) * (1 - 1e-12)).argmax(axis=1, keepdims=True)
+    return values, vectors * np.sign(np.take_along_axis(vectors, leaders, axis=1))
+
+
+def _graded_axes(matrix: Doubles) -> tuple[Doubles, Doubles]:
+    """Small eigenvalues to full relative accuracy, whatever the columns' units: Jacobi's SVD of a square root."""
+    from scipy.linalg.lapack import dgejsv
+
+    spreads = np.sqrt(np.abs(matrix.diagonal()))
+    divisors = np.where(spreads > 0, spreads, 1.0)
+    values, vectors = np.linalg.eigh(matrix / divisors / divisors[:, None])
+    if values[0] < -1e-6 * abs(values[-1]):
+        raise InputError("the matrix is not positive semi-definite")
+    regular = values > _ZERO_EIGENVALUE * values[-1]
+    root = np.sqrt(np.where(regular, values, 0.0))[:, None] * vectors.T * spreads
+    singular_values, _, axes, scaling, *_ = dgejsv(root, joba=0, jobr=0, jobp=0)
+    singular_values *= scaling[0] / scaling[1]
+    if singular_values[0] > 1e152:
+        raise InputError("the variances are too large for their sum to fit in double precision: rescale the columns")
+    eigenvalues = singular_values**2
+    eigenvalues[np.count_nonzero(regular) :] = 0.0
+    return eigenvalues, axes
+
+
+def count_components(eigenvalues: Doubles, k: Any) -> int:
+    """Apply a rule for the number of components to eigenvalues in falling order."""
+    p = len(eigenvalues)
+    if k is None:
+        return p
+    if isinstance(k, str):
+        check_choice("k, if not a number,", k, ("kaiser", "auto"))
+        if k == "kaiser":
+            return max(int(np.count_nonzero(eigenvalues > eigenvalues.mean() * _ABOVE)), 1)
+        notable = int(np.count_nonzero(eigenvalues > 1e-3 * eigenvalues[0]))
+        return min(count_components(eigenvalues, 0.8), notable + 1)
+    if isinstance(k, float | np.floating):
+        share = check_number("k, as a share of the variance,", k, 0, 1, ends=False)
+        explained = eigenvalues.cumsum()
+        return int(np.searchsorted(explained, share * explained[-1])) + 1
+    return check_integer("k", k, 1, p)
+
+
+def component_names(k: int) -> list[str]:
+    return [f"PC{i + 1}" for i in range(k)]
+
+
+def as_loadings(values: Doubles, vectors: Doubles, k: int, rotation: str | None) -> Doubles:
+    """A·Λ^½, cut to k columns and rotated."""
+    loadings = vectors[..., :k] * np.sqrt(values[..., None, :k])
+    return varimax(loadings) if rotation else loadings
+
+
+def principal_loadings(matrix: Any, *, k: Any = None, rotation: str | None = None) -> Any:
+    """The loadings of a correlation or covariance matrix, with `k` and `rotation` as in `pca`.
+
+    A stack of matrices gives a stack of loadings, if they all have the same k.
+    """
+    check_choice("rotation", rotation, ROTATIONS)
+    stack = as_stack("the matrix", matrix)
+    if stack.shape[1] != stack.shape[2] or (np.abs(stack - stack.mT) > 1e-8 * np.abs(stack).max()).any():
+        raise InputError("the matrix must be square and symmetric")
+    values, vectors = principal_axes(stack)
+    counts = {count_components(row, k) for row in (values[:1] if isinstance(k, int | None) else values)}
+    if len(counts) > 1:
+        raise InputError(f"k = {k!r} gives the matrices of the stack different numbers of components")
+    loadings = as_loadings(values, vectors, counts.pop(), rotation)
+    if np.ndim(matrix) == 3:
+        return loadings
+    return with_labels(loadings[0], labels_of(matrix)[1], component_names(loadings.shape[2]))

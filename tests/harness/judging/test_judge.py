@@ -1,0 +1,262 @@
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pytest
+from sklearn.covariance import EmpiricalCovariance, MinCovDet
+
+from harness.judging.judge import judge
+from harness.model.case import Dataset, Twin
+from harness.model.fields import to_fields
+from harness.sides import Candidate, LiveR, Ours
+from harness.suite.build import gaussian, make_case
+from harness.suite.cases import CLASSIC, contaminated, r_datasets
+from harness.suite.hard import tied_cases
+from harness.testing import assert_conforms
+from py_estimators import mcd
+from r_bridge import RChoice
+
+R, OLD_R = LiveR(), LiveR(RChoice(robustbase="0.95"))
+
+
+@pytest.fixture(scope="module")
+def case(r):
+    return make_case("covMcd", contaminated(r, 101, 3), seed=5)
+
+
+def changed_covariance(change):
+    def candidate(X, seed):
+        fields = to_fields(mcd(X, seed=seed))
+        return fields | {"covariance": change(fields["covariance"].copy(), fields)}
+
+    return candidate
+
+
+def in_one_entry(value):
+    def change(covariance, _):
+        covariance[1, 1] *= value
+        return covariance
+
+    return changed_covariance(change)
+
+
+FAULTS = {
+    "wrong divisor": (changed_covariance(lambda S, f: S * (1 - 1 / f["weights"].sum())), "covariance"),
+    "missing factor": (changed_covariance(lambda S, f: S / f["consistency"]), "covariance"),
+    "h off by one": (lambda X, seed: mcd(X, seed=seed, alpha=0.511), "h"),
+    "1e-8 in one entry": (in_one_entry(1 + 1e-8), "covariance"),
+    "a NaN": (in_one_entry(np.nan), "covariance"),
+    "a wrong shape": (changed_covariance(lambda S, f: S[0]), "covariance"),
+}
+
+
+def test_no_fault_is_a_match(case):
+    assert judge(case, Candidate(in_one_entry(1)), R).verdict == "match"
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_planted_fault_is_a_mismatch(case, fault):
+    candidate, stage = FAULTS[fault]
+    judgement = judge(case, Candidate(candidate), R)
+    assert judgement.verdict == "mismatch"
+    assert judgement.record(case)["failing"][0] == stage
+
+
+@dataclass(frozen=True)
+class OursWithAFault(Ours):
+    """Entitled to the known differences, which must still not excuse it."""
+
+    def run(self, case):
+        outcome = super().run(case)
+        name = "eigenvalues" if case.estimator == "pca" else "covariance"
+        return replace(outcome, fields=outcome.fields | {name: outcome.fields[name] * (1 + 1e-8)})
+
+
+def test_known_differences_do_not_hide_a_fault_on_tied_data(r):
+    cases = [case for case in tied_cases(r) if case.estimator == "mcd" and case.seed == 1 and "/60x3" in case.id]
+    assert {judge(case, OursWithAFault(), R).verdict for case in cases} == {"mismatch"}
+
+
+def test_a_known_difference_that_no_longer_shows_fails(case):
+    judgement = judge(replace(case, witness_of="wild_small_sample_factor"), Ours(), R)
+    assert (judgement.verdict, "no longer shows" in judgement.reason) == ("mismatch", True)
+
+
+def test_a_defect_of_r_excuses_only_a_right_answer(case):
+    twin = Twin("rescaling rescales", case.data, 1e-8)
+    tiny = replace(case, data=Dataset("tiny", case.data.values * 1e-8), twin=twin)
+    assert judge(tiny, Ours(), R).verdict == "reference_defect"
+    assert judge(tiny, Candidate(in_one_entry(1.001)), R).verdict == "mismatch"
+    assert judge(tiny, Candidate(lambda X, seed: float("x")), R).verdict == "error"
+
+
+@dataclass(frozen=True)
+class Changed(Ours):
+    """Our answer with one field changed, or left out if there is no `change`."""
+
+    field: str = ""
+    change: Callable | None = None
+    applies: Callable = lambda case: True
+
+    def run(self, case):
+        outcome = super().run(case)
+        if self.field not in outcome.fields or not self.applies(case):
+            return outcome
+        fields = dict(outcome.fields)
+        value = fields.pop(self.field)
+        return replace(outcome, fields=fields | ({self.field: self.change(value)} if self.change else {}))
+
+
+def slightly(value):
+    return value * 1.001
+
+
+def in_the_last_row(flags):
+    return np.append(flags[:-1], not flags[-1])
+
+
+def test_our_answer_must_have_every_field_of_rs(case):
+    judgement = judge(case, Changed(field="distances"), R)
+    assert (judgement.verdict, "lacks distances" in judgement.reason) == ("mismatch", True)
+
+
+def test_the_plain_r_olive_hawkins_checks_the_raw_distances(case):
+    assert judge(make_case("olive_hawkins", case.data), Changed("", "raw_distances", slightly), R).verdict == "mismatch"
+
+
+def test_an_answer_that_r_cannot_check_is_marked_and_must_be_consistent(r):
+    few_rows = make_case("covMcd", Dataset("few", gaussian(r, 9, 5)))  # R's variances are negative
+    record = judge(few_rows, Ours(), R).record(few_rows)
+    assert (record["verdict"], record["unconfirmed"]) == ("reference_defect", True)
+    assert "is not confirmed" in record["reason"]
+    faults = [Changed("", name, slightly) for name in ("center", "covariance", "correlation", "distances")]
+    faults += [Changed("", name, in_the_last_row) for name in ("used", "weights")]
+    faults += [Changed("", "distances", lambda distances: distances[1:])]
+    assert [judge(few_rows, fault, R).verdict for fault in faults] == ["mismatch"] * len(faults)
+    with pytest.raises(AssertionError, match="not confirmed"):
+        assert_conforms(lambda X, seed: {"covariance": np.eye(5)}, data=few_rows.data.values)
+
+
+def test_a_derived_twin_confirms_or_refutes_an_answer_where_r_is_broken(case):
+    tiny = replace(case, data=Dataset("tiny", case.data.values * 1e-8))
+    judgement = judge(tiny, Ours(), R)
+    assert (judgement.verdict, judgement.unconfirmed) == ("reference_defect", False)
+    assert judge(tiny, Candidate(lambda X, seed: {"covariance": np.cov(X.T)}), R).verdict == "mismatch"
+    for name in ("objective", "raw_distances", "raw_consistency"):
+        only_when_tiny = Changed("", name, slightly, lambda case: case.data.name == "tiny")
+        assert judge(tiny, only_when_tiny, R).verdict == "mismatch"
+
+
+@pytest.mark.parametrize(
+    ("reference", "code", "faults"),
+    [
+        ("covMcd", "other_exact_fit", {"raw_covariance": slightly, "outliers": in_the_last_row}),
+        ("PcaCov", "pca_of_an_exact_fit", dict.fromkeys(("eigenvalues", "loadings", "score_distances"), slightly)),
+    ],
+)
+def test_another_exact_fit_excuses_no_fault(r, reference, code, faults):
+    possum = make_case(reference, r_datasets(r)["possum.mat"])
+    assert judge(possum, Ours(), R).known_difference == code
+    assert {judge(possum, Changed("", *fault), R).verdict for fault in faults.items()} == {"mismatch"}
+
+
+def test_another_optimum_must_follow_from_its_own_subset(r):
+    tied = next(c for c in tied_cases(r) if judge(c, Ours(), R).known_difference == "other_optimum_on_ties")
+    after_a_search = Changed("", "raw_covariance", slightly, lambda case: "subset" not in case.options)
+    assert judge(tied, after_a_search, R).verdict == "mismatch"
+
+
+def with_cell(X, value):
+    X = X.copy()
+    X[20, 0] = value
+    return X
+
+
+@pytest.mark.parametrize(
+    ("reference", "change", "options", "verdict"),
+    [
+        ("covMcd", lambda X: X[:, :1], {"nsamp": "deterministic"}, "reference_defect"),
+        ("covMcd", lambda X: with_cell(X[:, :1], -1e8), {}, "reference_defect"),
+        ("covMcd", lambda X: with_cell(X, 1e300), {}, "reference_defect"),  # R hangs
+        ("PcaCov", lambda X: X * 1e-8, {"k": 2}, "reference_defect"),
+        ("PcaCov", lambda X: X[-5:], {"k": 2}, "known_difference"),  # R's small-sample factor is 350
+        (
+            "covMcd",
+            lambda X: np.column_stack([np.arange(len(X)) < 54, X]),
+            {"nsamp": "deterministic", "reweight": False},
+            "known_difference",
+        ),
+    ],
+)
+def test_data_without_a_twin_get_their_cause_which_excuses_no_fault(case, reference, change, options, verdict):
+    own = make_case(reference, Dataset("own", change(case.data.values)), options, time_limit=2)
+    assert judge(own, Ours(), R).verdict == verdict
+    assert judge(own, OursWithAFault(), R).verdict in ("mismatch", "error")
+
+
+def test_a_sign_is_excused_only_where_it_is_arbitrary(r):
+    class Flipped(Ours):
+        def run(self, case):
+            outcome = R.run(case)
+            if case.estimator != "pca":
+                return outcome
+            flipped = {name: outcome.fields[name] * [1, -1] for name in ("components", "loadings", "scores")}
+            return replace(outcome, fields=outcome.fields | flipped)
+
+    data = contaminated(r, 101, 2)
+    assert judge(make_case("PcaCov", data, {"standardize": True}), Flipped(), R).known_difference == "arbitrary_sign"
+    assert judge(make_case("PcaCov", data), Flipped(), R).verdict == "mismatch"
+
+
+def test_a_slow_r_is_not_called_defective(r):
+    slow = make_case("covMcd", contaminated(r, 500, 20), time_limit=0.01)
+    assert judge(slow, Candidate(lambda X, seed: {"center": X[0]}), R).verdict == "error"
+
+
+def test_nothing_to_compare_is_never_a_pass(case):
+    assert judge(case, Candidate(lambda X, seed: {"centre": X[0]}), R).verdict == "error"
+    assert judge(case, Candidate(lambda X, seed: {"eigenvalues": X[0]}), R).verdict == "not_run"
+    assert judge(replace(case, options={"alpha": 0.75}), Candidate(lambda X, seed: mcd(X)), R).verdict == "not_run"
+
+
+@pytest.mark.parametrize(
+    ("reference", "columns", "options"),
+    [
+        ("CovOgk", 1, {}),
+        ("CovOgk", 3, {"scale": "qn", "n_iter": 3}),
+        ("covMcd", 1, {"reweight": False}),
+        ("PcaCov", 3, {"estimator": "spearman"}),
+        ("PcaCov", 3, {"estimator_options": {"reweight": False}}),
+    ],
+)
+def test_what_r_does_not_offer_is_not_called_a_defect(case, reference, columns, options):
+    data = Dataset("some", case.data.values[:, :columns])
+    assert judge(make_case(reference, data, options), Ours(), R).verdict == "not_run"
+
+
+def test_scikit_learn_classes_are_candidates(case):
+    assert judge(case, Candidate(MinCovDet), R).record(case)["failing"][0] == "h"
+    classical = make_case("pearson", case.data)
+    assert judge(classical, Candidate(EmpiricalCovariance), R).record(classical)["failing"] == ["covariance"]
+
+
+def test_the_older_convention_matches_a_live_older_robustbase(r):
+    tables = r_datasets(r)
+    for name in CLASSIC:
+        older = make_case("covMcd", tables[name], {"convention": "robustbase-0.95"}, robustbase_below="0.99")
+        assert judge(older, Ours(), OLD_R).verdict == "match"
+        assert judge(older, Ours(), R).verdict == "not_run"
+    assert judge(make_case("covMcd", tables["hbk"]), Ours(), OLD_R).known_difference == "older_consistency_factor"
+
+
+def test_the_older_factor_does_not_hide_a_defect_of_the_older_r(case):
+    tiny = replace(
+        case, data=Dataset("tiny", case.data.values * 1e-8), twin=Twin("rescaling rescales", case.data, 1e-8)
+    )
+    assert judge(tiny, Ours(), OLD_R).verdict == "reference_defect"
+
+
+def test_one_r_against_another_finds_the_changed_factor(case):
+    judgement = judge(case, OLD_R, R)
+    assert judgement.verdict == "mismatch"
+    assert [cause["code"] for cause in judgement.cause["causes"]] == ["older_consistency_factor"]

@@ -1,0 +1,45 @@
+import tracemalloc
+
+import numpy as np
+import pytest
+
+from harness.study.scenarios import paper_scenarios
+from py_estimators import mcd
+from py_estimators.covariance.mcd import search
+
+
+def assert_same_subset(r, X, **options):
+    seed = options.pop("seed", 1)
+    expected = r.call("fit_covMcd", X=X, seed=seed, options=options).values["subset"]
+    assert mcd(X, seed=seed, **options).subset.tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize(("p", "variance"), [(4, 1e-11), (4, 1e-13), (5, 1e-13), (8, 1e-13), (8, 1e-15), (9, 1e-14)])
+def test_a_nearly_singular_start_grows_exactly_when_rs_does(r, p, variance):
+    first_start = [26, 37, 57, 90, 20, 89, 94, 66, 62, 6][: p + 1]  # of 100 rows, under seed 1
+    for sample in range(5):
+        rng = np.random.default_rng(sample)
+        X = rng.standard_t(3, (100, p))
+        X[first_start, 0] = rng.normal(size=p + 1) * np.sqrt(variance) * np.median(np.abs(X[:, 0]))
+        assert_same_subset(r, X, nsamp=2)
+
+
+@pytest.mark.parametrize(("scenario", "replicate"), [("normal/n1000", 705), ("scn-0.05-10/n1000", 631)])
+def test_replicates_with_a_nearly_singular_start_in_a_group(r, scenario, replicate):
+    X, seed = {each.id: each for each in paper_scenarios()}[scenario].draw(replicate)
+    assert_same_subset(r, X, seed=seed)
+
+
+def test_the_longest_search_begins_at_once_in_little_memory(monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    X = np.random.default_rng(0).normal(size=(500, 20))
+    mcd(X, nsamp=1)  # loads the kernels
+    monkeypatch.setattr(search, "try_starts", interrupt)
+    tracemalloc.start()
+    with pytest.raises(KeyboardInterrupt):
+        mcd(X, nsamp=search.MAX_STARTS)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 10e6
