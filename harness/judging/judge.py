@@ -78,7 +78,7 @@ def judge(case: Case, candidate: Side, reference: RSide) -> Judgement:
             seed=case.seed,
             tolerance=trial.tolerance.value,
         )
-        judgement.cause = explanation.model_dump(mode="json") | {"summary": explanation.summary}
+        judgement.cause = explanation.model_dump(mode="json") | {"summary": " ".join(explanation.findings)}
     return judgement
 
 

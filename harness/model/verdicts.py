@@ -1,4 +1,4 @@
-"""The six verdicts."""
+"""The verdicts."""
 
 from enum import StrEnum
 
@@ -11,6 +11,7 @@ class Verdict(StrEnum):
     REFERENCE_DEFECT = "reference_defect"
     KNOWN_DIFFERENCE = "known_difference"
     NOT_RUN = "not_run"
+    BOTH_REFUSE = "both_refuse"
     MATCH = "match"
 
 
@@ -23,5 +24,6 @@ MEANINGS = {
     Verdict.REFERENCE_DEFECT: "R hangs, fails or breaks a property that must hold, and the candidate keeps it.",
     Verdict.KNOWN_DIFFERENCE: "A catalogued cause, shown for this case and within its bound.",
     Verdict.NOT_RUN: "Not checked, and not counted as a pass.",
+    Verdict.BOTH_REFUSE: "Neither side gives an estimate for this input, so no number was compared.",
     Verdict.MATCH: "Every field within its tolerance; subsets, weights and flags identical.",
 }

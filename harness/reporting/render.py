@@ -10,10 +10,10 @@ from typing import Any
 
 import jinja2
 
-from harness.judging.causes.model import Explanation
 from harness.model.differences import digits_of
 from harness.model.errors import UsageError
 from harness.model.fields import DISCRETE
+from harness.model.records import Explanation
 from harness.model.tolerances import DEFAULT
 from harness.model.verdicts import MEANINGS
 from harness.reporting.results import FILE_NAME, Results, exit_status, standing, to_json

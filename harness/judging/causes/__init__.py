@@ -1,7 +1,7 @@
 """Name the cause of a mismatch, and write scripts that show it."""
 
 from harness.judging.causes.diagnosis import explain
-from harness.judging.causes.model import Cause, Explanation
 from harness.judging.causes.scripts import write_scripts
+from harness.model.records import Cause, Explanation
 
 __all__ = ["Cause", "Explanation", "explain", "write_scripts"]

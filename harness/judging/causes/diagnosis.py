@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from harness.judging.causes.model import Cause, Explanation
 from harness.judging.causes.search import Replay, State, Step, search
 from harness.judging.causes.steps import STEPS, usual_recipe
 from harness.judging.causes.subsets import Subsets
 from harness.model.differences import Difference, compare_fields, failing, field_error
 from harness.model.fields import FACTORS, PER_ROW
+from harness.model.records import Cause, Explanation
 from harness.model.tolerances import DEFAULT, tolerances_for
 
 Fields = Mapping[str, Any]
@@ -45,7 +45,7 @@ def explain(
     first = next((stage for stage, fields in _STAGES.items() if failed[0].field in fields), failed[0].field)
     unexplained = Explanation(first_stage=first, error_before=_largest(failed), error_after=_largest(failed))
     if obstacles := tuple(_obstacles(candidate, reference, failed, estimator)):
-        return unexplained.model_copy(update={"notes": obstacles})
+        return _summarised(unexplained.model_copy(update={"notes": obstacles}))
     with np.errstate(all="ignore"):
         X = np.asarray(X, dtype=float).reshape(len(X), -1)
         used = np.isfinite(X).all(axis=1)
@@ -53,7 +53,11 @@ def explain(
         found = diagnosis.run(_on_rows(candidate, used), _on_rows(reference, used), failed)
         if not found.get("explained"):
             found["notes"] = (*found.get("notes", ()), *_hints(candidate, reference, failed))
-    return unexplained.model_copy(update=found)
+    return _summarised(unexplained.model_copy(update=found))
+
+
+def _summarised(explanation: Explanation) -> Explanation:
+    return explanation.model_copy(update={"summary": " ".join(explanation.findings)})
 
 
 class _Diagnosis:

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from harness.judging.causes.model import Cause
 from harness.judging.causes.search import State
 from harness.judging.causes.steps import moments, squared_distances
+from harness.model.records import Cause
 from py_estimators import InputError, mcd
 from py_estimators.covariance.mcd.factors import alpha_for_size, subset_size
 

@@ -1,0 +1,120 @@
+"""What is stored of one judged case. A report needs nothing else, and the size does not depend on that of the data."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from harness.model.verdicts import Verdict
+
+Failure = Literal["refused", "error", "timeout", "crash", "unsupported"]
+
+
+class Cause(BaseModel, frozen=True):
+    """One convention in which the candidate differs from the reference."""
+
+    code: str
+    stage: str
+    text: str
+    is_guess: bool = False  # other causes fit the candidate's fields equally well
+
+
+class Explanation(BaseModel, frozen=True):
+    """The diagnosis of a mismatch.
+
+    Attributes
+    ----------
+    explained
+        Whether the causes account for every field. Otherwise they account for the early stages only.
+    error_before, error_after
+        The largest error over all fields, before and after allowing for the causes; None if it is not finite.
+    summary
+        The findings as one paragraph.
+    """
+
+    first_stage: str | None
+    causes: tuple[Cause, ...] = ()
+    explained: bool = False
+    error_before: float | None = None
+    error_after: float | None = None
+    notes: tuple[str, ...] = ()
+    summary: str = ""
+
+    @property
+    def findings(self) -> list[str]:
+        """The diagnosis, a sentence at a time."""
+        findings = [f"First differs at: {self.first_stage}."] if self.first_stage else []
+        findings += [f"A guess: {cause.text}" if cause.is_guess else cause.text for cause in self.causes]
+        if self.explained:
+            findings.append(f"Allowing for this leaves an error of {self.error_after:.1e}.")
+        elif self.causes:
+            findings.append("The rest is unexplained.")
+        else:
+            findings.append("Unexplained: no known cause removes it.")
+        return [*findings, *self.notes]
+
+
+class DataRecord(BaseModel):
+    """Which data were fitted."""
+
+    name: str
+    shape: tuple[int, ...]
+    sha256: str
+
+
+class SideRecord(BaseModel):
+    """What one side did: its call, and the hash of its answer or why it gave none."""
+
+    call: str = ""
+    failure: Failure | None = None
+    message: str = ""
+    warnings: tuple[str, ...] = ()
+    answer_hash: str | None = None
+
+
+class CaseRecord(BaseModel):
+    """An entry of `cases` in results.json.
+
+    Attributes
+    ----------
+    estimator, title
+        The method's name and title.
+    reference, reference_title, independent
+        The reference's name and title, and whether someone else wrote it.
+    errors
+        The error of each field compared, in the order of the stages. None stands for a NaN or a wrong shape.
+    discrete
+        The fields whose error is a count of differing entries.
+    failing
+        The fields beyond their tolerance.
+    tolerances
+        The value and the reason's key, for each continuous field whose tolerance is not the default.
+    defect
+        For a reference defect, its kind in a few words.
+    unconfirmed
+        The reference has no valid answer, and nothing shows that the candidate's is right.
+    scripts
+        The folder with the data and the scripts that show a mismatch.
+    """
+
+    id: str
+    estimator: str
+    title: str
+    reference: str
+    reference_title: str
+    independent: bool
+    verdict: Verdict
+    reason: str = ""
+    data: DataRecord
+    seed: int
+    options: dict[str, Any] = {}
+    candidate_side: SideRecord = SideRecord()
+    reference_side: SideRecord = SideRecord()
+    errors: dict[str, float | None] = {}
+    discrete: list[str] = []
+    failing: list[str] = []
+    tolerances: dict[str, tuple[float | None, str]] = {}
+    known_difference: str | None = None
+    defect: str | None = None
+    unconfirmed: bool = False
+    cause: Explanation | None = None
+    scripts: str | None = None
