@@ -1,7 +1,8 @@
 """Robust covariance estimators and PCA that give R's answers."""
 
 from py_estimators.core.errors import DroppedRowsWarning, InputError
-from py_estimators.core.estimate import Estimate, ExactFit, Factors
+from py_estimators.core.estimate import Estimate, Factors
+from py_estimators.core.hyperplanes import ExactFit
 from py_estimators.core.scales import mad, qn, tau_scale
 from py_estimators.core.threads import get_threads, set_threads
 from py_estimators.covariance.classical import pearson, spearman

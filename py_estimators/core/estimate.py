@@ -1,32 +1,34 @@
 """What an estimator returns."""
 
+import dataclasses
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from py_estimators.core.errors import InputError
+from py_estimators.core.hyperplanes import ExactFit
 from py_estimators.core.inputs import as_new_rows
-from py_estimators.core.labels import Result, field, table, with_labels
+from py_estimators.core.labels import Flags, Labels, Matrix, Positions, Result, Vector, field, table, with_labels
+from py_estimators.core.metric import Metric
 
 
 @dataclass(frozen=True, slots=True)
 class Factors:
-    """What the raw and the final covariance were multiplied by."""
+    """What the raw and the final covariance were multiplied by.
+
+    Attributes
+    ----------
+    raw_consistency, consistency : float
+        The factors that make each stage consistent at the normal distribution.
+    raw_small_sample, small_sample : float
+        The corrections for each stage's bias in small samples.
+    """
 
     raw_consistency: float = 1.0
     raw_small_sample: float = 1.0
     consistency: float = 1.0
     small_sample: float = 1.0
-
-
-@dataclass(frozen=True, eq=False)
-class ExactFit:
-    """The hyperplane `normal @ x == offset` (`normal` has unit length), and the positions of the rows on it."""
-
-    normal: np.ndarray
-    offset: float
-    rows: np.ndarray
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -35,57 +37,130 @@ class Estimate(Result):
 
     Fitted to a DataFrame, vectors and matrices are Series and DataFrames. Per-row fields line up with the input:
     a row left out has `used` False, distance NaN and weight 0, and is not an outlier.
+
+    Attributes
+    ----------
+    method : str
+        The method's name, for people to read.
+    estimator : str
+        The name of the public function that made the estimate, such as ``"mcd"``.
+    options : dict
+        The keywords with which that function would fit it again, as plain values.
+    center : ndarray of shape (p,)
+        The location.
+    covariance, correlation : ndarray of shape (p, p)
+        The scatter matrix, and its correlations.
+    distances : ndarray of shape (n,)
+        Squared Mahalanobis distances. A row off the hyperplane of an exact fit has an infinite one.
+    outliers : ndarray of bool, shape (n,)
+        R's flag: the rows whose distance is at or beyond `cutoff`.
+    cutoff : float
+        The 0.975 quantile of the χ² distribution, unless the method says otherwise.
+    used : ndarray of bool, shape (n,)
+        The rows that have no missing or infinite value.
+    h : int
+        The size of the subset.
+    subset : ndarray of int, shape (h,)
+        The sorted positions, from 0, of the rows that the search chose.
+    objective : float
+        What the search minimised. For the MCD, the log-determinant of the subset's covariance.
+    raw_center, raw_covariance, raw_distances : ndarray
+        The estimate before reweighting, and the squared distances from it.
+    weights : ndarray of shape (n,)
+        Each row's weight in the final estimate.
+    factors : Factors
+        What the covariances were multiplied by.
+    attractor : str
+        The start that an Olive-Hawkins estimator chose: ``"dgk"`` or ``"median_ball"``.
+    unmasked : bool
+        Whether the random search was masked by outliers, so that a deterministic start took over.
+    exact_fit : ExactFit or None
+        The hyperplane that holds the rows of the estimate, if there is one.
+    notes : tuple of str
+        Anything unusual about this fit.
+    columns, index : pandas.Index or None
+        The labels of the input.
+    metric : Metric
+        Internal: measures new rows as `distances` were measured.
+
+    Examples
+    --------
+    >>> from py_estimators import pearson
+    >>> fit = pearson([[1, 2], [2, 1], [3, 6]])
+    >>> fit.estimator, fit.center
+    ('pearson', array([2., 3.]))
     """
 
     method: str = "Estimate"
-    center: Any = field("columns")
-    covariance: Any = field("columns", "columns")
-    correlation: Any = field("columns", "columns")
-    distances: Any = field("index")  # squared Mahalanobis distances
-    outliers: Any = field("index")  # at or beyond `cutoff`; in an exact fit, off the hyperplane
+    estimator: str = ""
+    options: dict[str, object] = dataclasses.field(default_factory=dict)
+    center: Vector = field("columns")
+    covariance: Matrix = field("columns", "columns")
+    correlation: Matrix = field("columns", "columns")
+    distances: Vector = field("index")
+    outliers: Flags = field("index")
     cutoff: float | None = None
-    used: Any = field("index")
+    used: Flags = field("index")
 
     h: int | None = None
-    subset: Any = field()  # sorted positions, from 0
-    objective: float | None = None  # the log-determinant of the subset's covariance
-    raw_center: Any = field("columns")
-    raw_covariance: Any = field("columns", "columns")
-    raw_distances: Any = field("index")
-    weights: Any = field("index")  # 1 for the rows that the final estimate comes from
+    subset: Positions = field()
+    objective: float | None = None
+    raw_center: Vector = field("columns")
+    raw_covariance: Matrix = field("columns", "columns")
+    raw_distances: Vector = field("index")
+    weights: Vector = field("index")
     factors: Factors | None = None
     attractor: str | None = None
-    exact_fit: Any = field()  # an ExactFit
-    notes: Any = field(default=())  # strings
+    unmasked: bool = False
+    exact_fit: ExactFit | None = field()
+    notes: tuple[str, ...] = field(default=())
 
-    columns: Any = None
-    index: Any = None
-    metric: Any = field()  # measures new rows as `distances` were measured
+    columns: Labels = None
+    index: Labels = None
+    metric: Metric | None = field()
 
-    def mahalanobis(self, X: Any) -> Any:
-        """Squared distances of new rows from this estimate."""
+    def mahalanobis(self, X: ArrayLike) -> Vector:
+        """Measure new rows against this estimate.
+
+        Parameters
+        ----------
+        X : array_like of shape (m, p)
+            The rows. Labelled columns are matched by name.
+
+        Returns
+        -------
+        ndarray of shape (m,)
+            Squared Mahalanobis distances; NaN for an incomplete row.
+        """
         if self.metric is None:
             raise InputError(f"{self.method} has no centre and scatter to measure distances from")
         sample = as_new_rows(X, len(self.center), self.columns)
         return with_labels(sample.spread(self.metric.distances_of(sample.values), np.nan), sample.index)
 
     def summary(self) -> str:
-        matrix = self.correlation if self.covariance is None else self.covariance
-        facts = [] if self.used is None else [f"n = {np.count_nonzero(self.used)}"]
-        facts += [] if matrix is None else [f"p = {len(matrix)}"]
-        facts += [] if self.h is None else [f"h = {self.h}"]
-        facts += [] if self.objective is None else [f"log-determinant {self.objective:.6g}"]
+        """Describe the estimate in a few lines and two tables."""
+        title, matrix = "Covariance", self.covariance
+        if matrix is None:
+            title, matrix = "Correlation", self.correlation
+        facts = []
+        if self.used is not None:
+            facts.append(f"n = {np.count_nonzero(self.used)}")
+        if matrix is not None:
+            facts.append(f"p = {len(matrix)}")
+        if self.h is not None:
+            facts.append(f"h = {self.h}")
+        if self.objective is not None:
+            facts.append(f"log-determinant {self.objective:.6g}")
         lines = [f"{self.method}: {', '.join(facts)}"]
         if self.used is not None and (dropped := len(self.used) - np.count_nonzero(self.used)):
             lines.append(f"Rows left out for NaN or Inf: {dropped}")
         if self.exact_fit is not None:
-            lines.append(f"Exact fit: {len(self.exact_fit.rows)} rows lie on one hyperplane")
+            lines.append(f"Exact fit: {self.exact_fit}")
         if self.outliers is not None:
             lines.append(f"Outliers: {np.count_nonzero(self.outliers)}")
         lines += [f"Note: {note}" for note in self.notes]
         if self.center is not None:
             lines += ["", table([self.center], ["Center"], self.columns)]
         if matrix is not None:
-            lines += ["", "Correlation" if self.covariance is None else "Covariance"]
-            lines.append(table(matrix, self.columns, self.columns))
+            lines += ["", title, table(matrix, self.columns, self.columns)]
         return "\n".join(lines)

@@ -17,6 +17,8 @@ from py_estimators.core.errors import DroppedRowsWarning, InputError
 
 MAX_ROWS = 100_000_000
 MAX_COLUMNS = 5_000
+MAX_WIDE_COLUMNS = 1_000_000  # for the methods that never form a p by p matrix
+_WIDE_ADVICE = ". For more columns than rows, use robpca or mrcd"
 _EXACT_INTEGERS = 2**53
 
 
@@ -37,7 +39,10 @@ class Sample:
         if n < needed:
             dropped = len(self.used) - n
             after = f" after leaving out {dropped} with NaN or Inf" if dropped else ""
-            raise InputError(f"{method} needs at least {needed} rows for p = {p} columns, but has n = {n}{after}")
+            advice = _WIDE_ADVICE if 2 < n <= p < needed else ""
+            raise InputError(
+                f"{method} needs at least {needed} rows for p = {p} columns, but has n = {n}{after}{advice}"
+            )
 
     def spread(self, per_row: np.ndarray, fill: float) -> np.ndarray:
         """Line per-row results up with the input, with `fill` for the rows left out."""
@@ -67,9 +72,9 @@ def _name(column: int, labels: Any) -> str:
     return f"column {column if labels is None else repr(labels[column])}"
 
 
-def as_sample(X: Any) -> Sample:
+def as_sample(X: Any, max_columns: int = MAX_COLUMNS) -> Sample:
     """Check the data, and leave out rows with NaN or Inf. A vector is one column."""
-    return _complete_rows(*_as_table(X, fitting=True), fitting=True)
+    return _complete_rows(*_as_table(X, max_columns, fitting=True), fitting=True)
 
 
 def _complete_rows(values: NDArray[np.float64], columns: Any, index: Any, fitting: bool) -> Sample:
@@ -98,7 +103,7 @@ def as_new_rows(X: Any, p: int, columns: Any) -> Sample:
         X = X[columns]
         if X.shape[1] != p:
             raise InputError("a column label is repeated: give just the fitted columns, in their order")
-    values, columns, index = _as_table(X, fitting=False)
+    values, columns, index = _as_table(X, MAX_WIDE_COLUMNS, fitting=False)
     if values.shape == (p, 1) and np.ndim(X) == 1:
         values = values.T
     if values.shape[1] != p:
@@ -128,11 +133,11 @@ def as_array(values: Any, what: str) -> np.ndarray:
         raise InputError(f"{what} cannot be read as an array: {error}") from error
 
 
-def _as_table(X: Any, fitting: bool) -> tuple[NDArray[np.float64], Any, Any]:
+def _as_table(X: Any, max_columns: int, fitting: bool) -> tuple[NDArray[np.float64], Any, Any]:
     X, pandas = _arrow_as_pandas(X), sys.modules.get("pandas")
     if pandas and isinstance(X, pandas.DataFrame | pandas.Series):
         frame = X if X.ndim == 2 else X.to_frame()
-        _check_shape(frame.shape)
+        _check_shape(frame.shape, max_columns)
         dtypes = frame.dtypes.tolist()
         values = _frame_doubles(frame, dtypes)
         if fitting:
@@ -143,7 +148,7 @@ def _as_table(X: Any, fitting: bool) -> tuple[NDArray[np.float64], Any, Any]:
     array = as_array(X, "the data")
     if array.ndim == 0:
         raise InputError(f"the data must be an array or a DataFrame, not {type(X).__name__}")
-    _check_shape(array.shape)
+    _check_shape(array.shape, max_columns)
     whole = fitting and array.dtype.kind in "iu"
     if isinstance(X, list | tuple) and np.ma.MaskedArray in map(type, X):
         X = np.ma.array(X)
@@ -168,14 +173,17 @@ def _check_rounding(values: NDArray[np.float64], integer_columns: Sequence[int],
                     )
 
 
-def _check_shape(shape: tuple[int, ...]) -> None:
+def _check_shape(shape: tuple[int, ...], max_columns: int) -> None:
     if len(shape) > 2:
         raise InputError(f"the data must be rows by columns, not of shape {shape}")
     n, p = (*shape, 1)[:2]
     if n == 0 or p == 0:
         raise InputError(f"the data are empty: n = {n} rows, p = {p} columns")
-    if n > MAX_ROWS or p > MAX_COLUMNS:
-        raise InputError(f"the limits are {MAX_ROWS:,} rows and {MAX_COLUMNS:,} columns, but n = {n:,} and p = {p:,}")
+    if n > MAX_ROWS or p > max_columns:
+        advice = _WIDE_ADVICE if n <= p <= MAX_WIDE_COLUMNS else ""
+        raise InputError(
+            f"the limits are {MAX_ROWS:,} rows and {max_columns:,} columns, but n = {n:,} and p = {p:,}{advice}"
+        )
 
 
 def _frame_doubles(frame: Any, dtypes: list[Any]) -> NDArray[np.float64]:

@@ -1,8 +1,19 @@
 """Array fields of frozen results: read-only, labelled like the input, and computed when first read."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+# The types of fields. Those with axes are Series and DataFrames if the input had labels.
+Vector: TypeAlias = NDArray[np.float64]
+Matrix: TypeAlias = NDArray[np.float64]
+Flags: TypeAlias = NDArray[np.bool_]
+Positions: TypeAlias = NDArray[np.intp]
+Labels: TypeAlias = "pd.Index | None"
 
 
 class Field:

@@ -1,74 +1,26 @@
 """The mean and covariance of chosen rows, what follows if they lie on a hyperplane, and the way back to an Estimate."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from py_estimators.core.errors import InputError
-from py_estimators.core.estimate import Estimate, ExactFit
+from py_estimators.core.estimate import Estimate
+from py_estimators.core.hyperplanes import ExactFit, Hyperplane, hyperplane_through
 from py_estimators.core.inputs import Sample
+from py_estimators.core.metric import Metric
 from py_estimators.core.quantiles import chi2_quantile
 from py_estimators.core.standardized import Booleans, Standardized, make_fit
 from py_estimators.kernels.buffers import Doubles
 from py_estimators.kernels.fitting import moment_shape, summarize
 from py_estimators.kernels.transforms import FARTHEST, restore_units
-from py_estimators.kernels.univariate import ZERO_VARIANCE
+
+EstimateType = TypeVar("EstimateType", bound=Estimate)
 
 _ILL_CONDITIONED = 1e-7  # a column's unexplained share below which moments lose too many digits
-_DROWNED = 1e-24  # and below which even QR leaves fewer than four
-_DROWNED_NOTE = "the distances are unreliable: far rows in the estimate leave too few digits for the others' spread"
-
-
-@dataclass(frozen=True, slots=True)
-class Hyperplane:
-    """A hyperplane through `anchor`, in standardised units. Its tolerance grows away from there, as rounding does."""
-
-    normal: Doubles
-    anchor: Doubles
-    tolerance: float = 0.0
-    slope: float = 0.0
-
-    def holds(self, data: Standardized) -> Booleans:
-        offsets = data.columns - self.anchor[:, None]
-        return np.abs(self.normal @ offsets) <= self.tolerance + self.slope * np.abs(offsets).max(axis=0)
-
-
-def hyperplane_through(rows: Doubles) -> Hyperplane | None:
-    """The hyperplane on which all these standardised rows lie, if there is one."""
-    size, p = rows.shape
-    anchor = rows[np.abs(rows).max(axis=1).argmin()]
-    offsets = rows - anchor
-    if len(constant := np.flatnonzero(~offsets.any(axis=0))):
-        return Hyperplane(np.eye(p)[constant[0]], anchor)
-    offsets /= np.maximum(np.abs(offsets).max(axis=1, keepdims=True) / 1e3, 1.0)  # far rows keep only their direction
-    mean = offsets.mean(axis=0)
-    normal = np.linalg.svd(np.linalg.qr(offsets - mean, mode="r"))[2][-1]
-    gaps = (offsets - mean) @ normal
-    if size > p and gaps @ gaps > ZERO_VARIANCE * (size - 1):
-        return None
-    thickness = np.abs(offsets @ normal).max()
-    return Hyperplane(normal, anchor, max(10 * thickness, 1e-9), max(thickness / np.sqrt(size), 1e-13))
-
-
-@dataclass(slots=True)
-class Metric:
-    """All that it takes to measure squared distances from an estimate."""
-
-    origin: Doubles
-    unit: Doubles
-    fit: Doubles
-    hyperplane: Hyperplane | None = None
-    factor: float = 1.0
-
-    def distances(self, data: Standardized) -> Doubles:
-        distances = data.distances(self.fit, divisor=self.factor)
-        if self.hyperplane is not None:
-            distances[~self.hyperplane.holds(data)] = np.inf
-        return distances
-
-    def distances_of(self, values: Doubles) -> Doubles:
-        return self.distances(Standardized.by(values, self.origin, self.unit))
+_IMPRECISE = 1e-24  # and below which even QR leaves fewer than four
+_IMPRECISE_NOTE = "the distances are unreliable: far rows in the estimate leave too few digits for the others' spread"
 
 
 @dataclass(slots=True)
@@ -115,7 +67,7 @@ class Scatter:
             triangle = np.linalg.qr(np.vstack([triangle, np.diag(np.sqrt(floors))]), mode="r")
         pivots = triangle.diagonal()
         fit = make_fit(mean, pivots**-2.0, triangle / pivots[:, None])
-        notes = (_DROWNED_NOTE,) if (pivots**2 < _DROWNED * covariance.diagonal()).any() else ()
+        notes = (_IMPRECISE_NOTE,) if (pivots**2 < _IMPRECISE * covariance.diagonal()).any() else ()
         return cls(data, mean, covariance, fit, log_determinant=2 * float(np.log(np.abs(pivots)).sum()), notes=notes)
 
     def metric(self, factor: float = 1.0) -> Metric:
@@ -178,29 +130,37 @@ def as_estimate(
     factor: float,
     distances: Doubles,
     *,
-    raw: Raw,
-    weights: Booleans | None,
+    result_type: type[EstimateType] = Estimate,  # type: ignore[assignment]
+    raw: Raw | None = None,
+    weights: Booleans | Doubles | None = None,
     cutoff: float | None = None,
     outliers: Booleans | None = None,
     notes: tuple[str, ...] = (),
     **fields: Any,
-) -> Estimate:
-    """Put the stages in the data's units and line them up with the input."""
+) -> EstimateType:
+    """Put the stages in the data's units and line them up with the input.
+
+    The covariance is `final`'s times `factor`, and `distances` are measured under it. `fields` go to `result_type`
+    as they are: give at least `method`, `estimator` and `options`.
+    """
     center, covariance, correlation = _restored(sample, final.data, final.mean, final.covariance, factor)
-    raw_center, raw_covariance, _ = _restored(sample, final.data, raw.mean, raw.covariance, raw.factor)
+    if raw is not None:
+        raw_center, raw_covariance, _ = _restored(sample, final.data, raw.mean, raw.covariance, raw.factor)
+        fields.update(raw_center=raw_center, raw_covariance=raw_covariance)
+        fields["raw_distances"] = sample.spread(raw.distances, np.nan)
+    if weights is not None:
+        fields["weights"] = sample.spread(weights.astype(np.float64), 0.0)
     cutoff = cutoff or chi2_quantile(len(center))
-    return Estimate(
+    if outliers is None:
+        outliers = distances >= cutoff
+    return result_type(
         center=center,
         covariance=covariance,
         correlation=correlation,
         distances=sample.spread(distances, np.nan),
-        outliers=sample.spread(distances >= cutoff if outliers is None else outliers, False),
+        outliers=sample.spread(outliers, False),
         cutoff=cutoff,
         used=sample.used,
-        raw_center=raw_center,
-        raw_covariance=raw_covariance,
-        raw_distances=sample.spread(raw.distances, np.nan),
-        weights=None if weights is None else sample.spread(weights.astype(np.float64), 0.0),
         exact_fit=final.exact_fit(sample),
         notes=notes + final.notes,
         columns=sample.columns,

@@ -42,20 +42,24 @@ def pearson(X: Any) -> Estimate:
             raise out_of_range(sample, int(squares.diagonal().argmin()))
     center, covariance, correlation = in_data_units(sample, np.zeros(p), squares, 1 / (n - 1), mean, np.ones(p))
     later = _PerRow(sample)
+    deferred: dict[str, Any] = {
+        "distances": lambda: later.distances,
+        "outliers": lambda: later.distances >= chi2_quantile(p),
+        "exact_fit": lambda: later.scatter.exact_fit(sample),
+        "notes": lambda: later.scatter.notes,
+        "metric": lambda: later.scatter.metric(),
+    }
     return Estimate(
         method="Pearson",
+        estimator="pearson",
         center=center,
         covariance=covariance,
         correlation=correlation,
-        distances=lambda: later.distances,
-        outliers=lambda: later.distances >= chi2_quantile(p),
         cutoff=chi2_quantile(p),
         used=sample.used,
-        exact_fit=lambda: later.scatter.exact_fit(sample),
-        notes=lambda: later.scatter.notes,
         columns=sample.columns,
         index=sample.index,
-        metric=lambda: later.scatter.metric(),
+        **deferred,
     )
 
 
@@ -105,7 +109,12 @@ def spearman(X: Any) -> Estimate:
     zeros = np.zeros(p)
     correlation = in_data_units(sample, zeros, squares, 1.0, zeros, np.ones(p))[2]
     return Estimate(
-        method="Spearman", correlation=correlation, used=sample.used, columns=sample.columns, index=sample.index
+        method="Spearman",
+        estimator="spearman",
+        correlation=correlation,
+        used=sample.used,
+        columns=sample.columns,
+        index=sample.index,
     )
 
 

@@ -58,9 +58,17 @@ def ogk(X: Any, *, scale: str = "tau", n_iter: int = 2, beta: float = 0.9, rewei
     if max(raw_factor, np.abs(root).max()) > FARTHEST:  # most rows have a value too far out to measure
         raise out_of_range(sample, int(np.abs(data.columns).max(axis=1).argmax()))
     raw = Raw(mean, root.T @ root, raw_factor, raw_distances)
-    finish = partial(as_estimate, sample, raw=raw, method=f"OGK ({scale})", factors=Factors(raw_consistency=raw_factor))
+    finish = partial(
+        as_estimate,
+        sample,
+        raw=raw,
+        method=f"OGK ({scale})",
+        estimator="ogk",
+        options={"scale": scale, "n_iter": n_iter, "beta": beta, "reweight": bool(reweight)},
+        factors=Factors(raw_consistency=raw_factor),
+    )
     if not reweight:
-        return finish(Scatter.of_root(data, mean, root), raw_factor, raw_distances / raw_factor, weights=None)
+        return finish(Scatter.of_root(data, mean, root), raw_factor, raw_distances / raw_factor)
 
     kept = raw_distances < chi2_quantile(p, beta) * raw_factor
     if (size := np.count_nonzero(kept)) <= p:

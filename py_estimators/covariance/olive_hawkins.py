@@ -47,6 +47,8 @@ def olive_hawkins(X: Any, *, variant: str = "rfch", n_steps: int = 5) -> Estimat
         raw=Raw(raw[0].mean, raw[0].covariance, raw_factor, raw_distances),
         weights=kept,
         method=f"Olive-Hawkins ({variant.upper()})",
+        estimator="olive_hawkins",
+        options={"variant": variant, "n_steps": n_steps},
         attractor=attractor,
         factors=Factors(raw_consistency=raw_factor, consistency=factor),
     )
