@@ -1,15 +1,17 @@
 """R's default random stream: the Mersenne Twister, seeded as `set.seed` does."""
 
 import numpy as np
+from numba.cpython.unsafe.numbers import leading_zeros
 from numpy.typing import NDArray
 
-from .buffers import Integers
+from .buffers import Doubles, Integers
 from .jit import inlined, inner, kernel
 
 Stream = NDArray[np.uint32]  # the generator's words, then the position among them
 
 WORDS = 624
 _LAG = 397
+_FOR_ZERO = 0.5 / (2**32 - 1)  # R's uniform for a word of 0
 
 
 @kernel
@@ -37,8 +39,7 @@ def _refill(stream: Stream) -> None:
 
 
 @inlined
-def draw(stream: Stream, choices: int) -> int:
-    """⌊u·choices⌋ for the next uniform u."""
+def _next_word(stream: Stream) -> np.int64:
     if stream[WORDS] == WORDS:
         _refill(stream)
     word = np.int64(stream[stream[WORDS]])
@@ -46,8 +47,38 @@ def draw(stream: Stream, choices: int) -> int:
     word ^= word >> 11
     word ^= (word << 7) & 0x9D2C5680
     word ^= (word << 15) & 0xEFC60000
-    word ^= word >> 18
-    return int(word * 2.0**-32 * choices)
+    return word ^ (word >> 18)
+
+
+@inlined
+def uniform(stream: Stream) -> float:
+    """The next uniform, strictly between 0 and 1."""
+    return max(float(_next_word(stream)) * 2.0**-32, _FOR_ZERO)
+
+
+@inlined
+def draw(stream: Stream, choices: int) -> int:
+    """⌊u·choices⌋ for the next uniform u."""
+    return int(_next_word(stream) * 2.0**-32 * choices)
+
+
+@inlined
+def draw_by_rejection(stream: Stream, choices: int) -> int:
+    """A number below `choices`, as R's `sample` draws it: just enough bits, 16 to a word, until they are below it."""
+    bits = 64 - leading_zeros(np.int64(choices - 1))  # type: ignore[call-arg]
+    while True:
+        value = 0
+        for _ in range(bits // 16 + 1):
+            value = (value << 16) | int(_next_word(stream) >> 16)
+        value &= (1 << bits) - 1
+        if value < choices:
+            return value
+
+
+@kernel
+def fill_uniform(stream: Stream, low: float, width: float, out: Doubles) -> None:
+    for i in range(len(out)):
+        out[i] = low + width * uniform(stream)
 
 
 @kernel
