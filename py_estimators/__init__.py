@@ -10,8 +10,10 @@ from py_estimators.covariance.mcd.estimator import mcd
 from py_estimators.covariance.ogk import ogk
 from py_estimators.covariance.olive_hawkins import olive_hawkins
 from py_estimators.decomposition.eigen import principal_loadings
-from py_estimators.decomposition.pca import PCAResult, Projection, pca
-from py_estimators.decomposition.rotation import psi, varimax
+from py_estimators.decomposition.pca import pca
+from py_estimators.decomposition.psi import psi
+from py_estimators.decomposition.result import PCAResult, Projection
+from py_estimators.decomposition.rotation import varimax
 
 __all__ = [
     "DroppedRowsWarning",

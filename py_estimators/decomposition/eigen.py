@@ -9,6 +9,8 @@ from py_estimators.core.labels import labels_of, with_labels
 from py_estimators.decomposition.rotation import as_stack, varimax
 from py_estimators.kernels.buffers import Doubles
 
+Rule = int | float | str | None  # for the number of components
+
 ROTATIONS = (None, "varimax")
 _WIDE_RANGE = 1e-6  # an eigenvalue below this share of the largest needs the more careful decomposition
 _ABOVE = 1 + 1e-12  # ranks and uncorrelated variables give eigenvalues equal to the mean, which round either way
@@ -46,7 +48,7 @@ def _graded_axes(matrix: Doubles) -> tuple[Doubles, Doubles]:
     return eigenvalues, axes
 
 
-def count_components(eigenvalues: Doubles, k: Any) -> int:
+def count_components(eigenvalues: Doubles, k: Rule) -> int:
     """Apply a rule for the number of components to eigenvalues in falling order."""
     p = len(eigenvalues)
     if k is None:
@@ -74,10 +76,25 @@ def as_loadings(values: Doubles, vectors: Doubles, k: int, rotation: str | None)
     return varimax(loadings) if rotation else loadings
 
 
-def principal_loadings(matrix: Any, *, k: Any = None, rotation: str | None = None) -> Any:
-    """The loadings of a correlation or covariance matrix, with `k` and `rotation` as in `pca`.
+def principal_loadings(matrix: Any, *, k: Rule = None, rotation: str | None = None) -> Any:
+    """Find the loadings of a correlation or covariance matrix.
 
-    A stack of matrices gives a stack of loadings, if they all have the same k.
+    Parameters
+    ----------
+    matrix : array-like of shape (p, p) or (m, p, p)
+        A matrix, or a stack of matrices that all have the same k.
+    k, rotation
+        As in `pca`.
+
+    Returns
+    -------
+    ndarray or DataFrame of shape (p, k) or (m, p, k)
+        The eigenvectors times the roots of their eigenvalues.
+
+    Examples
+    --------
+    >>> principal_loadings([[1, 0.62], [0.62, 1]], k=1).round(2).tolist()
+    [[0.9], [0.9]]
     """
     check_choice("rotation", rotation, ROTATIONS)
     stack = as_stack("the matrix", matrix)

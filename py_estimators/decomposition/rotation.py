@@ -1,10 +1,10 @@
-"""Rotating loadings and scoring them. Both functions also take a stack of matrices, along a first axis."""
+"""Rotation of loadings."""
 
 from typing import Any
 
 import numpy as np
 
-from py_estimators.core.errors import InputError, check_choice
+from py_estimators.core.errors import InputError
 from py_estimators.core.inputs import as_array, as_doubles
 from py_estimators.core.labels import labels_of, with_labels
 from py_estimators.kernels.buffers import Doubles
@@ -24,7 +24,27 @@ def as_stack(name: str, matrices: Any) -> Doubles:
 
 
 def varimax(loadings: Any) -> Any:
-    """The loadings after Kaiser-normalised varimax rotation, as `stats::varimax`."""
+    """Rotate loadings by Kaiser-normalised varimax, as `stats::varimax`.
+
+    Parameters
+    ----------
+    loadings : array-like of shape (p, k) or (m, p, k)
+        A matrix, or a stack of them.
+
+    Returns
+    -------
+    ndarray or DataFrame
+        The rotated loadings, in the same shape.
+
+    References
+    ----------
+    Kaiser (1958), Psychometrika 23, 187-200.
+
+    Examples
+    --------
+    >>> np.abs(varimax([[0.7, 0.5], [0.8, 0.4], [0.5, -0.7]])).round(1).tolist()
+    [[0.9, 0.0], [0.9, 0.1], [0.0, 0.9]]
+    """
     stack = as_stack("loadings", loadings)
     count, p, k = stack.shape
     rotations = np.tile(np.eye(k), (count, 1, 1))
@@ -45,33 +65,3 @@ def varimax(loadings: Any) -> Any:
         rotated = normalized @ latest
     result = (stack @ rotations).reshape(np.shape(loadings))
     return with_labels(result, *labels_of(loadings))
-
-
-def psi(loadings: Any, reference: Any, *, aggregate: str = "rss") -> Any:
-    """How far the absolute loadings are from a reference pattern; 0 is perfect.
-
-    Columns are matched one to one so that ψ is least, and the narrower matrix is first filled with columns of zeros.
-    If both are DataFrames with the same row labels, rows are matched by label.
-    aggregate: "rss" for the root of the summed squared distances of matched columns, "sum" for their sum.
-    """
-    from scipy.optimize import linear_sum_assignment  # slow to import
-
-    check_choice("aggregate", aggregate, ("rss", "sum"))
-    rows, reference_rows = labels_of(loadings)[0], labels_of(reference)[0]
-    if rows is not None and reference_rows is not None and rows.is_unique and set(rows) == set(reference_rows):
-        reference = reference.loc[rows]
-    stack, pattern = np.abs(as_stack("loadings", loadings)), as_stack("reference", reference)
-    if stack.shape[1] != pattern.shape[1] or len(pattern) not in (1, len(stack)):
-        raise InputError(
-            f"loadings and reference must have the same rows, but have shapes {np.shape(loadings)} "
-            f"and {np.shape(reference)}"
-        )
-    k = max(stack.shape[2], pattern.shape[2])
-    stack, pattern = (np.concatenate([m, np.zeros((*m.shape[:2], k - m.shape[2]))], axis=2) for m in (stack, pattern))
-    costs = np.stack([np.square(stack - pattern[:, :, j, None]).sum(axis=1) for j in range(k)], axis=2)
-    if aggregate == "sum":
-        costs = np.sqrt(costs)
-    partners = np.array([linear_sum_assignment(cost)[1] for cost in costs])
-    totals = np.take_along_axis(costs, partners[:, :, None], axis=2).sum(axis=(1, 2))
-    scores = totals if aggregate == "sum" else np.sqrt(totals)
-    return float(scores[0]) if np.ndim(loadings) == 2 else scores
