@@ -7,6 +7,7 @@ from statistics import NormalDist
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from py_estimators.core import threads
 from py_estimators.core.inputs import as_sample
@@ -26,7 +27,7 @@ SCALE_COSTS = {"tau": 1.5, "mad": 1.0, "qn": 40.0}  # rough nanoseconds a value
 
 _ROUNDED_ZERO = 1e-14  # tied data give correlations of exactly zero, whose rounding must not pick the eigenvectors
 
-_MAD_CONSTANT = 1.4826  # rounded as in stats::mad
+_MAD_CONSTANT = 1.4826  # rounded, only to reproduce stats::mad
 
 # Qn's constant and its finite-sample corrections (for n = 2 to 12, then polynomials in 1/n for even and odd n) are
 # figures of robustbase 0.99-7.
@@ -63,7 +64,9 @@ def _scratch(name: str, n: int) -> Callable[[], Doubles]:
 
 @lru_cache(maxsize=16)
 def _constant(name: str, n: int) -> float:
-    return _QN_CONSTANT * _qn_correction(n) if name == "qn" else _TAU_CONSTANT if name == "tau" else _MAD_CONSTANT
+    if name == "qn":
+        return _QN_CONSTANT * _qn_correction(n)
+    return {"tau": _TAU_CONSTANT, "mad": _MAD_CONSTANT}[name]
 
 
 def locate_and_scale(name: str, columns: Doubles, n: int) -> Doubles:
@@ -131,16 +134,78 @@ def _scale_of(name: str, x: Any) -> Any:
     return float(scales[0]) if np.ndim(x) == 1 else with_labels(scales, sample.columns)
 
 
-def mad(x: Any) -> Any:
-    """1.4826 times the median absolute deviation, as `stats::mad`. A table gives one scale a column."""
+def mad(x: ArrayLike) -> Any:
+    """Compute 1.4826 times the median absolute deviation.
+
+    The R call is ``stats::mad(x)``.
+
+    Parameters
+    ----------
+    x : array_like of shape (n,) or (n, p)
+        The values. A table gives one scale a column.
+
+    Returns
+    -------
+    float or ndarray of shape (p,)
+        The scale, which estimates the standard deviation of normal data.
+
+    Examples
+    --------
+    >>> round(mad([1, 2, 3, 4, 100]), 4)
+    1.4826
+    """
     return _scale_of("mad", x)
 
 
-def qn(x: Any) -> Any:
-    """Rousseeuw and Croux's Qn with its finite-sample correction, as `robustbase::Qn`, in O(n log n)."""
+def qn(x: ArrayLike) -> Any:
+    """Compute the Qn scale with its finite-sample correction, in O(n log n) time.
+
+    The R call is ``robustbase::Qn(x)``.
+
+    Parameters
+    ----------
+    x : array_like of shape (n,) or (n, p)
+        The values. A table gives one scale a column.
+
+    Returns
+    -------
+    float or ndarray of shape (p,)
+        The scale, which estimates the standard deviation of normal data.
+
+    References
+    ----------
+    Rousseeuw and Croux (1993), Journal of the American Statistical Association 88, 1273-1283.
+
+    Examples
+    --------
+    >>> round(qn([1, 2, 3, 4, 100]), 4)
+    1.873
+    """
     return _scale_of("qn", x)
 
 
-def tau_scale(x: Any) -> Any:
-    """The τ scale of Maronna and Zamar, as `robustbase::scaleTau2`. A table gives one scale a column."""
+def tau_scale(x: ArrayLike) -> Any:
+    """Compute the τ scale.
+
+    The R call is ``robustbase::scaleTau2(x)``.
+
+    Parameters
+    ----------
+    x : array_like of shape (n,) or (n, p)
+        The values. A table gives one scale a column.
+
+    Returns
+    -------
+    float or ndarray of shape (p,)
+        The scale, which estimates the standard deviation of normal data.
+
+    References
+    ----------
+    Maronna and Zamar (2002), Technometrics 44, 307-317.
+
+    Examples
+    --------
+    >>> round(tau_scale([1, 2, 3, 4, 100]), 4)
+    1.7441
+    """
     return _scale_of("tau", x)

@@ -7,7 +7,7 @@ from py_estimators.core import threads
 from py_estimators.kernels.buffers import Doubles, Integers, aligned, padded, reused, scratch_rows
 from py_estimators.kernels.concentration import Rows, take_steps, workspace
 from py_estimators.kernels.fitting import lay_out_rows, measure_rows, moment_shape, sum_moments
-from py_estimators.kernels.selection import find_ranked
+from py_estimators.kernels.selection import find_boundary, find_ranked
 from py_estimators.kernels.simd import TILE
 from py_estimators.kernels.transforms import rotate, standardize
 from py_estimators.kernels.univariate import locate_columns
@@ -116,10 +116,10 @@ class Standardized:
 
     def nearest(self, distances: Doubles, size: int) -> Booleans:
         """The `size` rows of least distance, as `distances` returned them; among equals, the earlier ones."""
-        limit, following = self.ranked(distances, size - 1)
+        limit, end = find_boundary(distances, self.n, size, scratch_rows(self.n, 3))
         chosen = distances <= limit
-        if following == limit and (surplus := np.count_nonzero(chosen) - size):
-            chosen[np.flatnonzero(distances == limit)[-surplus:]] = False
+        if end < self.n:
+            chosen[end:] = distances[end:] < limit
         return chosen
 
     def concentrate(

@@ -28,13 +28,32 @@ _in_task = threading.local()
 
 
 def set_threads(count: int | None) -> None:
-    """Set how many threads a fit may use. None restores the default: ROBCONFORM_THREADS, or else every core."""
+    """Set how many threads a fit may use. The count never changes a result.
+
+    Parameters
+    ----------
+    count : int or None
+        None restores the default: the variable ``ROBCONFORM_THREADS``, or else every core.
+
+    Examples
+    --------
+    >>> set_threads(2)
+    >>> get_threads()
+    2
+    >>> set_threads(None)
+    """
     global _chosen
     _chosen = None if count is None else check_integer("the thread count", count, 1, _MOST_THREADS)
 
 
 def get_threads() -> int:
-    """How many threads a fit may use."""
+    """Tell how many threads a fit may use.
+
+    Returns
+    -------
+    int
+        The count that `set_threads` chose, or its default.
+    """
     if _chosen is not None:
         return _chosen
     if text := os.environ.get("ROBCONFORM_THREADS"):

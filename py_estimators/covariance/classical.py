@@ -18,7 +18,26 @@ from py_estimators.kernels.ranking import doubled_ranks, make_keys
 
 
 def pearson(X: Any) -> Estimate:
-    """The sample mean, covariance (divisor n - 1) and correlation. Distances are computed when first read."""
+    """Compute the sample mean, covariance and correlation.
+
+    The R calls are ``colMeans(X)``, ``cov(X)`` and ``cor(X)``.
+
+    Parameters
+    ----------
+    X : array_like of shape (n, p)
+        The data, with at least two complete rows.
+
+    Returns
+    -------
+    Estimate
+        The covariance has the divisor n - 1. The distances are computed when they are first read.
+
+    Examples
+    --------
+    >>> pearson([[1, 2], [2, 1], [3, 6]]).covariance
+    array([[1., 2.],
+           [2., 7.]])
+    """
     sample = as_sample(X)
     sample.require_rows(2, "Pearson's estimator")
     n, p = sample.values.shape
@@ -99,7 +118,26 @@ class _PerRow:
 
 
 def spearman(X: Any) -> Estimate:
-    """The correlation of the ranks, ties sharing their average rank. There is no scatter in the data's units."""
+    """Compute the correlation of the ranks. Ties share their average rank.
+
+    The R call is ``cor(X, method = "spearman")``.
+
+    Parameters
+    ----------
+    X : array_like of shape (n, p)
+        The data, with at least two complete rows.
+
+    Returns
+    -------
+    Estimate
+        Only `correlation` is estimated: there is no centre or scatter in the data's units.
+
+    Examples
+    --------
+    >>> spearman([[1, 2], [2, 1], [3, 6]]).correlation.round(2)
+    array([[1. , 0.5],
+           [0.5, 1. ]])
+    """
     sample = as_sample(X)
     sample.require_rows(2, "Spearman's estimator")
     n, p = sample.values.shape

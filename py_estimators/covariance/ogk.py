@@ -1,7 +1,9 @@
 """The orthogonalised Gnanadesikan-Kettenring estimator (Maronna and Zamar, 2002)."""
 
+from collections import deque
+from collections.abc import Iterator
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,13 +21,51 @@ MAX_ITERATIONS = 1000
 _ZERO_SCALE = 1e-10  # of a projection of columns with scale 1
 
 
-def ogk(X: Any, *, scale: str = "tau", n_iter: int = 2, beta: float = 0.9, reweight: bool = True) -> Estimate:
-    """The OGK estimate, as `rrcov::CovOgk`.
+class Orthogonalization(NamedTuple):
+    """One iteration. The standardised data are `basis @ columns`, and those columns have these locations and scales."""
 
-    scale: "tau", "mad" or "qn", used for both the columns and their pairs.
-    n_iter: how many times the data are orthogonalised.
-    beta: the χ² level beyond which rows get weight 0.
-    reweight: False makes the raw estimate the final one; it then needs only three rows.
+    pairwise: Doubles  # the lower triangle of the correlations that gave the axes
+    eigenvalues: Doubles
+    basis: Doubles
+    columns: Doubles
+    locations: Doubles
+    scales: Doubles
+
+
+def ogk(X: Any, *, scale: str = "tau", n_iter: int = 2, beta: float = 0.9, reweight: bool = True) -> Estimate:
+    """Estimate location and scatter by the orthogonalised Gnanadesikan-Kettenring (OGK) method.
+
+    The R call is ``rrcov::CovOgk(X)``.
+
+    Parameters
+    ----------
+    X : array_like of shape (n, p)
+        The data, with at least p + 2 complete rows.
+    scale : {"tau", "mad", "qn"}, default "tau"
+        The robust scale, used for both the columns and their pairs.
+    n_iter : int, default 2
+        How many times the data are orthogonalised.
+    beta : float, default 0.9
+        The χ² level beyond which rows get weight 0.
+    reweight : bool, default True
+        False makes the raw estimate the final one, which needs only three rows.
+
+    Returns
+    -------
+    Estimate
+        The reweighted estimate, with the raw one.
+
+    References
+    ----------
+    Maronna and Zamar (2002), Technometrics 44, 307-317.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> X = np.random.default_rng(0).normal(size=(100, 3))
+    >>> X[:10] += 8
+    >>> bool(ogk(X, scale="mad").outliers[:10].all())
+    True
     """
     check_choice("scale", scale, SCALE_COSTS)
     n_iter = check_integer("n_iter", n_iter, 1, MAX_ITERATIONS)
@@ -36,22 +76,8 @@ def ogk(X: Any, *, scale: str = "tau", n_iter: int = 2, beta: float = 0.9, rewei
     sample.require_rows(p + 2 if reweight else 3, "OGK")
     data = Standardized.robustly(sample.values, n // 2 + 1)
 
-    columns, basis = data.by_column, np.eye(p)  # the data are basis @ columns throughout
-    scales = locate_and_scale(scale, columns, n)[1]
-    if not scales.all():
-        raise InputError(
-            f"{sample.name(int(scales.argmin()))} has too many equal values: its {scale} scale is zero, "
-            "and OGK divides by it. Leave it out, or use mcd, which reports an exact fit"
-        )
-    projected = aligned(*columns.shape)
-    for _ in range(n_iter):
-        vectors = np.linalg.eigh(pairwise_correlation(scale, columns, n, scales))[1]
-        basis = (basis * scales) @ vectors
-        columns = data.project(columns, vectors / scales[:, None], projected)
-        locations, scales = locate_and_scale(scale, columns, n)
-        if scales.min() < _ZERO_SCALE:
-            raise _collinear(sample, scale, np.linalg.pinv(basis)[scales.argmin()])
-
+    (last,) = deque(orthogonalizations(sample, data, scale, n_iter), maxlen=1)
+    _, _, basis, columns, locations, scales = last
     raw_distances = data.distances(make_fit(locations, scales**-2.0), columns)
     raw_factor = data.median(raw_distances) / chi2_quantile(p, 0.5)
     mean, root = basis @ locations, (basis * scales).T
@@ -78,6 +104,34 @@ def ogk(X: Any, *, scale: str = "tau", n_iter: int = 2, beta: float = 0.9, rewei
         )
     final, factor = Scatter.of_rows(data, kept), (size - 1) / size
     return finish(final, factor, final.distances(factor), weights=kept)
+
+
+def orthogonalizations(sample: Sample, data: Standardized, scale: str, n_iter: int) -> Iterator[Orthogonalization]:
+    """OGK's iterations. Each one overwrites the `columns` of the one before."""
+    n, columns, basis = data.n, data.by_column, np.eye(data.p)
+    scales = locate_and_scale(scale, columns, n)[1]
+    if not scales.all():
+        raise InputError(
+            f"{sample.name(int(scales.argmin()))} has too many equal values: its {scale} scale is zero, "
+            "and OGK divides by it. Leave it out, or use mcd, which reports an exact fit"
+        )
+    projected = aligned(*columns.shape)
+    for _ in range(n_iter):
+        pairwise = pairwise_correlation(scale, columns, n, scales)
+        eigenvalues, vectors = np.linalg.eigh(pairwise)
+        basis = (basis * scales) @ vectors
+        columns = data.project(columns, vectors / scales[:, None], projected)
+        locations, scales = locate_and_scale(scale, columns, n)
+        if scales.min() < _ZERO_SCALE:
+            raise _collinear(sample, scale, np.linalg.pinv(basis)[scales.argmin()])
+        yield Orthogonalization(pairwise, eigenvalues, basis, columns, locations, scales)
+
+
+def pairwise_eigenvalues(X: Any, scale: str = "tau", n_iter: int = 2) -> Iterator[Doubles]:
+    """The rising eigenvalues of each iteration's pairwise matrix. Where one repeats, OGK's axes are arbitrary."""
+    sample = as_sample(X)
+    data = Standardized.robustly(sample.values, len(sample.values) // 2 + 1)
+    return (step.eigenvalues for step in orthogonalizations(sample, data, scale, n_iter))
 
 
 def _collinear(sample: Sample, scale: str, direction: Doubles) -> InputError:

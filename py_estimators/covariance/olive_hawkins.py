@@ -19,10 +19,36 @@ MAX_STEPS = 10_000
 
 
 def olive_hawkins(X: Any, *, variant: str = "rfch", n_steps: int = 5) -> Estimate:
-    """An estimate of the Olive-Hawkins family.
+    """Estimate location and scatter by a method of the Olive-Hawkins family.
 
-    variant: "fch" or "mba", their reweighted forms "rfch" and "rmba" (as `WRS2:::rmba`), or "rmvn".
-    n_steps: concentration steps from each of the two starts.
+    The R call for ``variant="rmba"`` is ``WRS2:::rmba(X)``.
+
+    Parameters
+    ----------
+    X : array_like of shape (n, p)
+        The data, with at least 2p + 1 complete rows.
+    variant : {"rfch", "fch", "rmvn", "mba", "rmba"}, default "rfch"
+        FCH or MBA, their reweighted forms RFCH and RMBA, or RMVN.
+    n_steps : int, default 5
+        The number of C-steps from each of the two starts.
+
+    Returns
+    -------
+    Estimate
+        The estimate, with the `attractor` that it came from.
+
+    References
+    ----------
+    Olive and Hawkins (2010), Robust multivariate location and dispersion.
+    Zhang, Olive and Ye (2012), International Journal of Statistics and Probability 1(2), 119-136.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> X = np.random.default_rng(0).normal(size=(100, 3))
+    >>> X[:10] += 8
+    >>> bool(olive_hawkins(X).outliers[:10].all())
+    True
     """
     check_choice("variant", variant, VARIANTS)
     n_steps = check_integer("n_steps", n_steps, 0, MAX_STEPS)
@@ -31,9 +57,9 @@ def olive_hawkins(X: Any, *, variant: str = "rfch", n_steps: int = 5) -> Estimat
     sample.require_rows(2 * p + 1, "An Olive-Hawkins estimator")
     data = Standardized.robustly(sample.values, n // 2 + 1)
 
-    attractor, raw = _choose_attractor(data, n_steps, by_location=not variant.endswith("mba"))
-    raw_factor, raw_distances = _scale_to_median(raw[0], 0.5)
-    final, kept, factor, distances = *raw, raw_factor, raw_distances
+    attractor, raw, kept = _choose_attractor(data, n_steps, by_location=not variant.endswith("mba"))
+    raw_factor, raw_distances = _scale_to_median(raw, 0.5)
+    final, factor, distances = raw, raw_factor, raw_distances
     for _ in range(2 if variant.startswith("r") else 0):
         kept = distances <= chi2_quantile(p)
         final = Scatter.of_rows(data, kept)
@@ -44,7 +70,7 @@ def olive_hawkins(X: Any, *, variant: str = "rfch", n_steps: int = 5) -> Estimat
         final,
         factor,
         distances,
-        raw=Raw(raw[0].mean, raw[0].covariance, raw_factor, raw_distances),
+        raw=Raw(raw.mean, raw.covariance, raw_factor, raw_distances),
         weights=kept,
         method=f"Olive-Hawkins ({variant.upper()})",
         estimator="olive_hawkins",
@@ -54,7 +80,7 @@ def olive_hawkins(X: Any, *, variant: str = "rfch", n_steps: int = 5) -> Estimat
     )
 
 
-def _choose_attractor(data: Standardized, steps: int, by_location: bool) -> tuple[str, tuple[Scatter, Booleans]]:
+def _choose_attractor(data: Standardized, steps: int, by_location: bool) -> tuple[str, Scatter, Booleans]:
     """The name of the chosen attractor, with its scatter and rows."""
     n = data.n
     weights = (data.unit / data.unit.max()) ** 2  # the median ball is round in the data's own units
@@ -64,8 +90,8 @@ def _choose_attractor(data: Standardized, steps: int, by_location: bool) -> tupl
     if not ball_determinant < dgk_determinant:
         scatter = Scatter.of_rows(data, dgk)
         if not by_location or math.sqrt(scatter.mean**2 @ weights) <= radius:
-            return "dgk", (scatter, dgk)
-    return "median_ball", (Scatter.of_rows(data, ball), ball)
+            return "dgk", scatter, dgk
+    return "median_ball", Scatter.of_rows(data, ball), ball
 
 
 def _median_ball(data: Standardized, weights: Doubles) -> tuple[Booleans, float]:

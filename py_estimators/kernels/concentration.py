@@ -1,4 +1,4 @@
-"""The concentration step, shared by the MCD and the Olive-Hawkins estimators: refit on the rows nearest to the fit."""
+"""The concentration step (C-step) of the MCD and the Olive-Hawkins estimators: refit on the rows nearest to the fit."""
 
 from typing import NamedTuple
 
@@ -8,14 +8,14 @@ from numpy.typing import NDArray
 from .buffers import Doubles, Integers, aligned, padded, reused
 from .fitting import accumulate, clear, factorize, log_determinant_of, measure, moment_shape
 from .jit import inlined, inner, kernel
-from .selection import ranked
+from .selection import boundary
 from .simd import TILE, count, counting, first, from_bits, load, pack, peek, store, to_bits
 
 Members = NDArray[np.unsignedinteger]  # a set of rows: one word a tile, one bit a row
 
 TIED = 1 + 1e-13  # distances within this ratio are equal but for rounding
 _WORD = np.dtype(f"u{TILE // 8}")
-FAR = 1e3  # in robust scales: rows beyond this can drown the others in rounding
+FAR = 1e3  # in robust scales: rows beyond this leave the others too few digits
 _MOST_CANCELLATION = 64.0  # moments that shrank by more than this are summed afresh
 
 
@@ -39,7 +39,7 @@ class Work(NamedTuple):
     spare: Doubles
     remainder: Doubles
     residuals: Doubles
-    tamed: Doubles
+    clipped: Doubles
 
 
 @reused
@@ -56,7 +56,7 @@ def workspace(n: int, p: int) -> Work:
         spare=aligned(3, length),
         remainder=aligned(*shape),
         residuals=aligned(p, TILE),
-        tamed=aligned(1, p + 1),
+        clipped=aligned(1, p + 1),
     )
 
 
@@ -98,13 +98,13 @@ def _list_members(n: int, work: Work) -> int:
 
 
 @inner
-def _is_singular_when_tamed(rows: Rows, work: Work) -> bool:
+def _is_singular_when_clipped(rows: Rows, work: Work) -> bool:
     """Fit the subset with its far rows pulled in towards its most central one.
 
     That keeps their directions and any hyperplane through them, so it tells a singular subset from one that only
     rounding makes so.
     """
-    by_row, index, tamed, p = rows.by_row, work.entering, work.tamed, len(rows.floors)
+    by_row, index, clipped, p = rows.by_row, work.entering, work.clipped, len(rows.floors)
     size = _list_members(len(by_row), work)
     anchor, least = 0, np.inf
     for position in range(size):
@@ -118,12 +118,12 @@ def _is_singular_when_tamed(rows: Rows, work: Work) -> bool:
     for position in range(size):
         reach = FAR
         for j in range(p):
-            tamed[0, j] = by_row[index[position], j] - by_row[anchor, j]
-            reach = max(reach, abs(tamed[0, j]))
+            clipped[0, j] = by_row[index[position], j] - by_row[anchor, j]
+            reach = max(reach, abs(clipped[0, j]))
         for j in range(p):
-            tamed[0, j] *= FAR / reach
-        tamed[0, p] = 1.0
-        accumulate(tamed, work.leaving, 1, 1.0, work.moments)
+            clipped[0, j] *= FAR / reach
+        clipped[0, p] = 1.0
+        accumulate(clipped, work.leaving, 1, 1.0, work.moments)
     singular = factorize(work.moments, rows.floors, work.remainder, work.fit)
     for j in range(p):
         work.fit[p, j] += by_row[anchor, j]
@@ -134,12 +134,12 @@ def _is_singular_when_tamed(rows: Rows, work: Work) -> bool:
 def _refit(rows: Rows, work: Work) -> tuple[bool, float]:
     """Fit the subset from its moments, and say whether it is singular.
 
-    If it had to be tamed, which spoils the moments, the second value is its log-determinant before; otherwise -inf.
+    If it had to be clipped, which spoils the moments, the second value is its log-determinant before; else -inf.
     """
     singular = factorize(work.moments, rows.floors, work.remainder, work.fit)
     if singular and _largest_square(work.moments, len(rows.floors)) > FAR**2:
-        untamed = log_determinant_of(work.fit)
-        return _is_singular_when_tamed(rows, work), untamed
+        unclipped = log_determinant_of(work.fit)
+        return _is_singular_when_clipped(rows, work), unclipped
     return singular, -np.inf
 
 
@@ -160,18 +160,12 @@ def fit_members(rows: Rows, work: Work) -> bool:
 def _choose_nearest(n: int, size: int, keep_ties: bool, work: Work) -> tuple[int, int]:
     """Make the subset the `size` rows of least distance. Lists and counts the rows that enter and leave."""
     distances = work.distances
-    limit, following = ranked(distances, n, None, size - 1, work.spare)
+    limit, end = boundary(distances, n, size, work.spare)
     if keep_ties:
-        limit *= TIED
-    elif following == limit:  # among equally distant rows, the earlier ones stay
-        room = size
-        for row in range(0, n, TILE):
-            room -= count(first(n - row, TILE) & (load(distances, row, TILE) < limit))
-        for row in range(n):
-            if distances[row] == limit:
-                room -= 1
-                if room < 0:
-                    distances[row] = np.inf
+        limit, end = limit * TIED, n
+    for row in range(end, n):
+        if distances[row] == limit:
+            distances[row] = np.inf
     entered = left = 0
     for row in range(0, n, TILE):
         before = peek(work.members, row // TILE)
@@ -194,7 +188,7 @@ def concentrate(rows: Rows, size: int, keep_ties: bool, steps: int, work: Work) 
     """
     n, p = len(rows.by_row), len(rows.floors)
     forget(work)
-    peak, untamed = 0.0, -np.inf
+    peak, unclipped = 0.0, -np.inf
     for _ in range(steps):
         measure(rows.by_column, 0, n, work.fit, work.residuals, work.distances)
         entered, left = _choose_nearest(n, size, keep_ties, work)
@@ -203,13 +197,13 @@ def concentrate(rows: Rows, size: int, keep_ties: bool, steps: int, work: Work) 
         accumulate(rows.by_row, work.entering, entered, 1.0, work.moments)
         peak = max(peak, _largest_square(work.moments, p))
         accumulate(rows.by_row, work.leaving, left, -1.0, work.moments)
-        if untamed > -np.inf or (left and peak > _MOST_CANCELLATION * _largest_square(work.moments, p)):
+        if unclipped > -np.inf or (left and peak > _MOST_CANCELLATION * _largest_square(work.moments, p)):
             _sum_members(rows, work)
             peak = 0.0
-        singular, untamed = _refit(rows, work)
+        singular, unclipped = _refit(rows, work)
         if singular:
             return -np.inf
-    return max(log_determinant_of(work.fit), untamed)
+    return max(log_determinant_of(work.fit), unclipped)
 
 
 @kernel

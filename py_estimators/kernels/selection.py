@@ -133,6 +133,30 @@ def median(values: Doubles, n: int, center: float | None, spare: Doubles) -> flo
     return low if n % 2 else 0.5 * low + 0.5 * high
 
 
+@inlined
+def boundary(distances: Doubles, n: int, size: int, spare: Doubles) -> tuple[float, int]:
+    """The largest of the `size` least distances, and the row from which on those equal to it are left out.
+
+    Among equally distant rows the earlier ones stay, as in R.
+    """
+    limit, following = ranked(distances, n, None, size - 1, spare)
+    if following != limit:
+        return limit, n
+    room, end = size, 0
+    for row in range(0, n, LANES):
+        room -= count(first(n - row, LANES) & (load(distances, row, LANES) < limit))
+    while room and end < n:
+        room -= peek(distances, end) == limit
+        end += 1
+    return limit, end
+
+
+@kernel
+def find_boundary(distances: Doubles, n: int, size: int, spare: Doubles) -> tuple[float, int]:
+    """`boundary`, for Python."""
+    return boundary(distances, n, size, spare)
+
+
 @kernel
 def find_ranked(values: Doubles, n: int, rank: int, spare: Doubles) -> tuple[float, float]:
     """`ranked`, for Python."""

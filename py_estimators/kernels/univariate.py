@@ -15,7 +15,7 @@ from .jit import inlined, inner, kernel
 from .selection import median, ranked
 from .simd import LANES, count, first, full, load, magnitude, peek, store, total, where
 
-ZERO_VARIANCE = 1e-12  # of a column's squared robust scale
+ZERO_VARIANCE = 1e-12  # of a column's squared robust scale; R's threshold for a singular subset
 TAU_LOCATION_CUTOFF = 4.5
 TAU_SCALE_CUTOFF = 3.0
 _BLOCK = 128

@@ -87,7 +87,10 @@ def _central_rows(
 
 
 def _positive_scales(scale: str, columns: Doubles, n: int) -> Doubles:
-    """Robust scales. Where ties make one zero, the first higher quantile of the absolute deviations that is not."""
+    """Robust scales. Where ties make one zero, the first higher quantile of the absolute deviations that is not.
+
+    The levels of those quantiles, and the last resort of 1, are there only to reproduce R.
+    """
     scales = locate_and_scale(scale, columns, n)[1]
     for j in (scales < 1e-14).nonzero()[0]:
         levels = np.append(np.arange(10, 20), 19.75) / 20

@@ -1,25 +1,27 @@
 """FAST-MCD (Rousseeuw and Van Driessen, 1999), drawing from R's random stream in R's order."""
 
 import math
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 import numpy as np
 
 from py_estimators.core import threads
 from py_estimators.core.errors import InputError
 from py_estimators.core.standardized import Booleans, Standardized, step_cost
+from py_estimators.covariance.mcd.starts import Piece, in_stream_order
 from py_estimators.kernels.buffers import Doubles
 from py_estimators.kernels.concentration import Rows, Work, as_booleans, workspace
-from py_estimators.kernels.search import START_STEPS, Best, Source, merge, refine, skip_starts, try_starts
+from py_estimators.kernels.search import START_STEPS, Best, Source, merge, refine, try_starts
 from py_estimators.kernels.stream import WORDS, Stream, draw_without_replacement, seed_stream
 
 MAX_STARTS = 100_000_000
 _KEPT = 10
-_PATIENCE = 16  # pieces that run alone after a wrong guess
-_EXHAUSTIVE_UP_TO = {2: 22, 3: 17, 4: 15, 5: 14}  # p: n
 _NO_COMBINATION = np.empty(0, np.int32)
 
-_Piece = tuple[int, int]  # a group, and a number of starts
+# These thresholds, and the limit on steps in `fast_mcd`, are there only to reproduce R.
+_EXHAUSTIVE_UP_TO = {2: 22, 3: 17, 4: 15, 5: 14}  # p: the n up to which every start is tried
+_ALL_REFINED_UP_TO = 5000  # with more rows, only the best fit is refined
+_START_FLOORS = ((9, 1e-4), (5, 1e-2), (0, 1.0))  # from this p on, a start is singular below this share of the floors
 
 
 def _count_subsets(n: int, p: int) -> int:
@@ -46,7 +48,7 @@ def fast_mcd(data: Standardized, h: int, nsamp: int | str, seed: int, group_size
     else:
         fits = _search([data.rows()], h, _count_subsets(n, p), Source(stream, np.arange(p + 1, dtype=np.int32)))
     steps = 100 if n * p <= 100_000 else max(12 - math.ceil(n * p / 100_000), 1)
-    if n <= 5000:
+    if n <= _ALL_REFINED_UP_TO:
         best = _refine(data.rows(), h, steps, fits)
         return as_booleans(best.members[best.order[0]], n)
     # Only one fit goes on, so its last step needs no determinant.
@@ -60,7 +62,8 @@ def _search_groups(data: Standardized, h: int, starts: int, stream: Stream, size
     sizes = [size] * max_groups if count >= max_groups else [(n + i) // count for i in range(count)]
     drawn = np.empty(sum(sizes), np.int32)
     draw_without_replacement(stream, np.zeros(n + 1, np.int32), drawn)
-    for group in (groups := [drawn[stop - size : stop] for size, stop in zip(sizes, accumulate(sizes), strict=True)]):
+    groups = [drawn[start:stop] for start, stop in pairwise(accumulate(sizes, initial=0))]
+    for group in groups:
         group.sort()
     source, each = Source(stream, _NO_COMBINATION), max(starts // len(sizes), 1)
     fits = _search([data.rows(group) for group in groups], int(sizes[0] * (h / n)), each, source)
@@ -68,43 +71,21 @@ def _search_groups(data: Standardized, h: int, starts: int, stream: Stream, size
 
 
 def _search(groups: list[Rows], size: int, starts: int, source: Source) -> Doubles:
-    """The best fits of each group in turn, from that many starts of the source.
+    """The best fits of each group in turn, from that many starts of the source."""
+    sizes, p = [len(group.by_row) for group in groups], len(groups[0].floors)
+    start_floors = groups[0].floors * next(share for least, share in _START_FLOORS if p >= least)
 
-    Each thread guesses where its piece begins in the stream. A singular start draws more than was guessed, and the
-    pieces after it are then done again.
-    """
-    floors, p = groups[0].floors, len(groups[0].floors)
+    def try_piece(piece: Piece, source: Source) -> Best:
+        work = workspace(sizes[piece.group], p)
+        best, scratch = _empty_best(work), np.empty_like(work.members)
+        try_starts(groups[piece.group], size, piece.starts, source, start_floors, scratch, work, best)
+        return best
 
-    # R calls a start singular below a residual variance of 1e-12, but of 1e-14 from p = 5 and 1e-16 from p = 9.
-    start_floors = floors * (1.0 if p < 5 else 1e-2 if p < 9 else 1e-4)
-
-    def try_piece(piece: tuple[_Piece, Source]) -> tuple[Source, Best]:
-        (group, count), moved = piece[0], _copy(piece[1])
-        best = _empty_best(work := workspace(len(groups[group].by_row), p))
-        try_starts(groups[group], size, count, moved, start_floors, np.empty_like(work.members), work, best)
-        return moved, best
-
-    cost = START_STEPS * len(groups[0].by_row) * step_cost(p) / 2  # half, so that guessing is cheap beside a piece
-    most, all_starts = threads.piece_size(starts, cost), len(groups) * starts
-    per_group = -(-starts // most)
-    pieces = range(len(groups) * per_group)  # too many to list, in a long search
-    width = threads.get_threads() if threads.piece_size(all_starts, cost) < all_starts else 1
+    cost = START_STEPS * sizes[0] * step_cost(p) / 2  # half, so that guessing is cheap beside a piece
     found: dict[int, Best] = {}
-    done, confidence = 0, 3 * width  # how many pieces to try at once: it grows while the guesses hold
-    while done < len(pieces):
-        numbers = pieces[done : done + max(min(confidence, 16 * (width - 1)), 1)]
-        ahead = [(number // per_group, min(most, starts - number % per_group * most)) for number in numbers]
-        guesses = [_copy(source)]
-        for group, count in ahead[:-1]:
-            guesses.append(_copy(guesses[-1]))
-            skip_starts(n := len(groups[group].by_row), p, count, guesses[-1], workspace(n, p))
-        for i, (moved, best) in enumerate(threads.run(try_piece, list(zip(ahead, guesses, strict=True)))):
-            if i and not np.array_equal(guesses[i].stream, source.stream):
-                confidence = -_PATIENCE
-                break
-            source.stream[:], source.combination[:] = moved
-            group, done, confidence = ahead[i][0], done + 1, confidence + 1
-            found[group] = _merged([found[group], best]) if group in found else best
+    for piece, best in in_stream_order(try_piece, sizes, p, starts, source, cost):
+        if found.setdefault(piece.group, best) is not best:
+            merge(best, found[piece.group])
     return np.concatenate([_fits(best) for best in found.values()])
 
 
@@ -118,11 +99,10 @@ def _refine(rows: Rows, size: int, steps: int, fits: Doubles) -> Best:
         refine(rows, size, steps, fits[span[0] : span[1]], work, best)
         return best
 
-    return _merged(threads.run(refine_piece, threads.spans(len(fits), min(steps, 10) * n * step_cost(p))))
-
-
-def _copy(source: Source) -> Source:
-    return Source(source.stream.copy(), source.combination.copy())
+    best, *others = threads.run(refine_piece, threads.spans(len(fits), min(steps, 10) * n * step_cost(p)))
+    for other in others:
+        merge(other, best)
+    return best
 
 
 def _empty_best(work: Work) -> Best:
@@ -132,12 +112,6 @@ def _empty_best(work: Work) -> Best:
         np.empty((_KEPT, *work.fit.shape)),
         np.zeros((_KEPT, len(work.members)), work.members.dtype),
     )
-
-
-def _merged(found: list[Best]) -> Best:
-    for other in found[1:]:
-        merge(other, found[0])
-    return found[0]
 
 
 def _fits(best: Best) -> Doubles:
