@@ -10,10 +10,11 @@ import numpy as np
 
 from harness import peers
 from harness.judging.judge import judge
+from harness.methods import make_case
+from harness.model.records import CaseRecord
+from harness.model.samples import CLASSIC, Samples
 from harness.reporting.render import md, sci
 from harness.sides import Candidate, LiveR, Ours
-from harness.suite.build import make_case
-from harness.suite.cases import CLASSIC, r_datasets
 from r_bridge import session
 
 # Each entry: its title, the candidate (None for our own), the R reference and the options.
@@ -28,19 +29,19 @@ ENTRIES: tuple[tuple[str, Any, str, dict[str, Any]], ...] = (
 )
 
 
-def judge_entries() -> dict[str, list[dict[str, Any]]]:
+def judge_entries() -> dict[str, list[CaseRecord]]:
     """Each entry's judged cases on the classic data sets, by its title."""
-    tables = r_datasets(session())
+    classic = Samples(session()).classic
     return {
         title: [
             judge(case, Candidate(candidate, options) if candidate else Ours(), LiveR()).record(case)
-            for case in (make_case(reference, tables[data], options) for data in CLASSIC)
+            for case in (make_case(reference, data, options) for data in classic)
         ]
         for title, candidate, reference, options in ENTRIES
     }
 
 
-def scoreboard(judged: dict[str, list[dict[str, Any]]]) -> Iterator[str]:
+def scoreboard(judged: dict[str, list[CaseRecord]]) -> Iterator[str]:
     """The lines of the scoreboard, in Markdown."""
     libraries = ", ".join(f"{name} {version(name)}" for name in ("scikit-learn", "statsmodels", "robconform"))
     yield "# Python's robust covariance estimators against R\n"
@@ -54,25 +55,25 @@ def scoreboard(judged: dict[str, list[dict[str, Any]]]) -> Iterator[str]:
     yield "| Implementation | R | Match | Failed to run | Median error | Explained | Left |"
     yield "|---|---|--:|--:|--:|--:|--:|"
     for title, cases in judged.items():
-        verdicts = Counter(case["verdict"] for case in cases)
-        left = [case["cause"]["error_after"] for case in cases if case.get("cause", {}).get("explained")]
+        verdicts = Counter(case.verdict.value for case in cases)
+        left = [case.cause.error_after or 0.0 for case in cases if case.cause and case.cause.explained]
         median = np.median([error for error in map(_error, cases) if error is not None])
         explained = f"{len(left)} of {verdicts['mismatch']}" if verdicts["mismatch"] else "–"
         yield (
-            f"| {title} | `{cases[0]['reference']}` | {verdicts['match']} of {len(cases)} "
+            f"| {title} | `{cases[0].reference}` | {verdicts['match']} of {len(cases)} "
             f"| {verdicts['error']} | {median:.2g} | {explained} | {sci(max(left, default=None))} |"
         )
     for title, cases in judged.items():
-        if differing := [case for case in cases if case["verdict"] != "match"]:
+        if differing := [case for case in cases if case.verdict != "match"]:
             yield f"\n## {title}\n\n| Data | n × p | Verdict | Error | Why |\n|---|---|---|--:|---|"
             for case in differing:
-                name, (n, p) = case["data"]["name"].removeprefix("data/"), case["data"]["shape"]
-                why = md(case.get("cause", {}).get("summary") or case["reason"])
-                yield f"| {name} | {n} × {p} | {case['verdict']} | {sci(_error(case))} | {why} |"
+                name, (n, p) = case.data.name.removeprefix("data/"), case.data.shape
+                why = md(case.cause.summary if case.cause else case.reason)
+                yield f"| {name} | {n} × {p} | {case.verdict} | {sci(_error(case))} | {why} |"
 
 
-def _error(case: dict[str, Any]) -> Any:
-    return case["errors"].get("covariance")
+def _error(case: CaseRecord) -> float | None:
+    return case.errors.get("covariance")
 
 
 if __name__ == "__main__":

@@ -4,16 +4,15 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from harness.judging.judge import RSide, judge
-from harness.methods.catalogue import estimator_named
+from harness.judging.judge import judge
+from harness.methods import method_named
 from harness.model.case import Dataset
+from harness.model.outcome import Side
+from harness.model.samples import CLASSIC, Samples
 from harness.model.verdicts import PASSING
 from harness.readers.table import read_table
 from harness.sides import Candidate, LiveR
 from harness.sides.recording import RecordedR
-from harness.suite.build import make_case
-from harness.suite.cases import CLASSIC, r_datasets
-from harness.userdata.plan import reference_for
 from r_bridge import RChoice, session
 
 __all__ = ["assert_conforms"]
@@ -40,19 +39,19 @@ def assert_conforms(
     options = dict(options or {})
     side = Candidate(candidate, options)
     side.check()
-    name = reference_for(estimator_named(estimator).name, options)
-    reference: RSide = RecordedR(Path(recording).absolute()) if recording else LiveR(r or RChoice())
+    method = method_named(estimator)
+    reference: Side = RecordedR(Path(recording).absolute()) if recording else LiveR(r or RChoice())
     if data is not None:
         table = read_table(data)
         tables = [Dataset(table.name, table.values)]
     else:
-        known = _recorded_tables(reference) if isinstance(reference, RecordedR) else r_datasets(session(r or RChoice()))
+        known = _recorded_tables(reference) if isinstance(reference, RecordedR) else Samples(session(r)).tables
         tables = [known[table_name] for table_name in CLASSIC if table_name in known]
     failures = []
-    for case in (make_case(name, table, options, seed) for table in tables):
+    for case in (method.case(table, options, seed, method.reference_for(options).name) for table in tables):
         judgement = judge(case, side, reference)
         if judgement.verdict not in PASSING or judgement.unconfirmed:
-            cause = f"\n    {judgement.cause['summary']}" if judgement.cause else ""
+            cause = f"\n    {judgement.cause.summary}" if judgement.cause else ""
             failures.append(f"  {case.id}: {judgement.verdict}: {judgement.reason}{cause}")
     if not tables:
         raise AssertionError("Nothing was checked: the recording holds none of the classic data sets.")

@@ -32,7 +32,7 @@ class RSession:
         self._child: Child | None = None
         self._rpy2 = ""
         self._loaded: set[str] = set()
-        self._versions: dict[str, str] = {}
+        self._versions: dict[tuple[str, ...], dict[str, str]] = {}
 
     def call(self, function: str, /, *, time_limit: float | None = 60.0, **arguments: Any) -> Reply:
         """Call an R function that returns a flat named list. Arguments cross as values, never as source text."""
@@ -58,11 +58,11 @@ class RSession:
             self.call("bridge_load", package=package)
             self._loaded.add(package)
 
-    def versions(self) -> dict[str, str]:
-        """R, its BLAS, rpy2, and those of the reference packages that are installed."""
-        if not self._versions:
-            self._versions = self.call("bridge_versions").values | {"rpy2": self._rpy2}
-        return dict(self._versions)
+    def versions(self, *packages: str) -> dict[str, str]:
+        """R, its BLAS, rpy2, and those of the packages that are installed."""
+        if packages not in self._versions:
+            self._versions[packages] = self.call("bridge_versions", packages=packages).values | {"rpy2": self._rpy2}
+        return dict(self._versions[packages])
 
     def close(self) -> None:
         child, self._child = self._child, None

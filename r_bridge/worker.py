@@ -37,10 +37,12 @@ def main() -> None:
             return vectors[type(items[0])](items)
         return make_list(*map(to_r, items))
 
+    # Our functions live apart from the global environment, and look past it, so that no user's script can reach them.
+    home = base["new.env"](parent=base["parent.env"](ri.globalenv))
     for script in sorted(Path(__file__).with_name("R").glob("*.R")):
-        base["source"](to_r(str(script)), encoding=to_r("UTF-8"))
+        base["source"](to_r(str(script)), local=home, encoding=to_r("UTF-8"))
     base["unlink"](base["tempdir"](), recursive=to_r(True))  # a killed R could not remove it later
-    answer = ri.globalenv["bridge_answer"]
+    answer = home["bridge_answer"]
     parent.send(version("rpy2"))
     while True:
         function, arguments = parent.recv()

@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from harness.model.samples import Samples
 from r_bridge import session
 
 
@@ -11,6 +12,11 @@ from r_bridge import session
 def r():
     """The managed R. A test that needs it fails, and is not skipped, when it cannot be had."""
     return session()
+
+
+@pytest.fixture(scope="session")
+def samples(r):
+    return Samples(r)
 
 
 @pytest.fixture(scope="session")

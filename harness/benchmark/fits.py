@@ -12,7 +12,8 @@ import numpy as np
 from harness.benchmark.jobs import FUNCTIONS, MATRICES, Job, Shape, matrix
 from harness.benchmark.rivals import Peer
 from harness.judging.judge import judge
-from harness.model.case import Case, Dataset
+from harness.methods import make_case
+from harness.model.case import Dataset
 from harness.model.differences import digits_of
 from harness.sides import LiveR, Ours
 from py_estimators import set_threads
@@ -79,7 +80,7 @@ def _race(job: Job, timer: Callable[[np.ndarray], float], matrices: list[np.ndar
 
 
 def _verdict(job: Job, X: np.ndarray, choice: RChoice) -> str:
-    case = Case("benchmark", job.estimator, job.reference, Dataset("benchmark", X), job.options, time_limit=TIME_LIMIT)
+    case = make_case(job.reference, Dataset("benchmark", X), job.options, time_limit=TIME_LIMIT)
     return judge(case, Ours(), LiveR(choice)).verdict
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from harness.benchmark import rivals
-from harness.methods.catalogue import ESTIMATORS
+from harness.methods import method_named
 
 Shape = tuple[int, int]
 SIZES = ((100, 9), (1000, 9), (10_000, 20), (100_000, 10))
@@ -33,7 +33,7 @@ class Job:
     def call(self, X: np.ndarray) -> Callable[[], Any]:
         if self.interface:
             return self.interface(X)
-        estimator = ESTIMATORS[self.estimator]
+        estimator = method_named(self.estimator)
         return partial(estimator.function, X, **estimator.keywords(1, self.options))
 
 
@@ -62,8 +62,8 @@ def _through_frame(estimator: str) -> Callable[[np.ndarray], Callable[[], Any]]:
     def make(X: np.ndarray) -> Callable[[], Any]:
         import pandas as pd
 
-        frame = pd.DataFrame(X).add_prefix("x")
-        return lambda: ESTIMATORS[estimator].function(frame).covariance
+        frame, function = pd.DataFrame(X).add_prefix("x"), method_named(estimator).function
+        return lambda: function(frame).covariance
 
     return make
 

@@ -16,7 +16,8 @@ from harness.execution.runner import available_cores, limit_threads
 from harness.model.verdicts import PASSING
 from harness.reporting.render import templates, write_whole
 from harness.reporting.results import python_environment
-from r_bridge import RChoice, session
+from harness.sides import LiveR
+from r_bridge import RChoice
 
 Results = dict[str, Any]
 
@@ -62,7 +63,7 @@ def _environment(choice: RChoice) -> dict[str, str]:
         with suppress(PackageNotFoundError):
             environment[package] = version(package)
     return environment | {
-        "R's BLAS" if name == "BLAS" else name: text for name, text in session(choice).versions().items()
+        "R's BLAS" if name == "BLAS" else name: text for name, text in LiveR(choice).versions().items()
     }
 
 

@@ -22,7 +22,7 @@ def doctor(
       robconform doctor --install            get R now, to work offline later
       robconform doctor --r-home "$(R RHOME)"
     """
-    from harness.methods.catalogue import ESTIMATORS
+    from harness.methods import r_packages
     from harness.reporting.results import python_environment
     from r_bridge import managed, session
 
@@ -42,10 +42,9 @@ def doctor(
         typer.echo("  on disk). To install it now, add --install.")
         return
     r = session(choice)
-    versions = r.versions()
+    versions = r.versions(*r_packages())
     show(versions)
-    packages = {reference.package for estimator in ESTIMATORS.values() for reference in estimator.references}
-    for package in sorted(filter(None, packages - {"stats"})):
+    for package in r_packages():
         if package in versions:
             r.load(package)
         else:

@@ -75,7 +75,7 @@ def estimator_of(candidate: str) -> str:
     """The estimator that a candidate's name points to, said aloud since it is a guess."""
     from harness.sides.candidates import Candidate
 
-    estimator = Candidate(candidate).likely_estimator
+    estimator = Candidate(candidate).method.name
     typer.echo(f"Judging {candidate} as {estimator}. Use --estimator if it is another.", err=True)
     return estimator
 

@@ -86,11 +86,12 @@ def _show_means(results: dict[str, Any]) -> None:
 
 def _show_replay(fits: list[Replayed], folder: Path) -> NoReturn:
     from harness.judging.causes.scripts import write_scripts
+    from harness.model.records import CaseRecord
     from harness.model.verdicts import Verdict
     from harness.sides import Ours
 
     for fit in fits:
-        record, compared = fit.record, bool(fit.record["reference_side"])
+        record, compared = fit.record, bool(fit.record["reference_side"]["call"])
         typer.echo(f"{record['id']}: {record['verdict'] if compared else 'Python only'}. {record['reason']}".strip())
         typer.echo(f"  Python  ψ = {fit.psi_python:.15f}  {record['candidate_side'].get('call', '')}")
         if compared:
@@ -99,7 +100,7 @@ def _show_replay(fits: list[Replayed], folder: Path) -> NoReturn:
             typer.echo(f"    {stage:<18}{error!s:>10}{'  differs' if stage in record['failing'] else ''}")
         if "cause" in record:
             typer.echo(f"  Cause: {record['cause']['summary']}")
-        write_scripts(folder / record["id"], fit.case, record, Ours())
+        write_scripts(folder / record["id"], fit.case, CaseRecord(**record), Ours())
         typer.echo(f"  Data and scripts: {folder / record['id']}")
     verdicts = {fit.record["verdict"] for fit in fits}
     raise typer.Exit(1 if Verdict.MISMATCH in verdicts else 3 if Verdict.ERROR in verdicts else 0)

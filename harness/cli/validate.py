@@ -64,13 +64,12 @@ def validate(
       robconform validate --recording r.zip
       robconform validate --candidate-r 0.95 --estimator mcd --case data/
     """
-    from harness.methods.catalogue import estimator_named
-    from harness.model.outcome import RSide, Side
+    from harness.methods import method_named
+    from harness.model.outcome import Side
     from harness.reporting.render import check_replaceable
     from harness.sides import Candidate, LiveR, Ours
     from harness.sides.recording import RecordedR, record_to
-    from harness.suite.build import select
-    from harness.suite.cases import all_cases
+    from harness.suite.cases import all_cases, select
     from harness.suite.run import run_cases, suite_results
     from r_bridge import session
 
@@ -84,7 +83,7 @@ def validate(
         check_replaceable(folder, "validate")
     if record:
         check_writable(record.parent, "--record")
-    estimators = [estimator_named(name).name for name in estimator or ()]
+    estimators = [method_named(name).name for name in estimator or ()]
     fixed = dict(map(name_and_value, option or ()))
 
     side: Side = Ours()
@@ -97,9 +96,9 @@ def validate(
         side = LiveR(r_choice(None, candidate_r) if is_version else r_choice(Path(candidate_r), None))
         side.versions()
 
-    reference: RSide = RecordedR(recording.absolute()) if recording else LiveR(choice)
+    reference: Side = RecordedR(recording.absolute()) if recording else LiveR(choice)
     if "robustbase" not in reference.versions():
-        raise IncompleteError('This R lacks robustbase. In R, run install.packages(c("robustbase", "rrcov", "WRS2")).')
+        raise IncompleteError("This R lacks robustbase. `robconform doctor` says what to install.")
     suite = reference.cases() if isinstance(reference, RecordedR) else all_cases(session(choice))
     cases = select(suite, estimators, case or (), fixed)
     if not cases:

@@ -8,8 +8,6 @@ from typing import Any, TypeVar
 
 from harness.execution.runner import limit_threads
 from harness.model.errors import IncompleteError, UsageError
-from harness.study.versions import changes, software_versions
-from r_bridge import RChoice
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -17,11 +15,11 @@ Result = TypeVar("Result")
 CONNECT_SECONDS = 15
 
 
-def _admit_worker(expected: dict[str, str], choice: RChoice | None) -> None:
+def _admit_worker(other_versions: Callable[[], str]) -> None:
     from distributed import get_worker
 
     limit_threads()
-    if differing := changes(expected, software_versions(choice)):
+    if differing := other_versions():
         raise UsageError(
             f"The Dask worker {get_worker().address} is refused, because its versions differ ({differing}). "
             "Give it the versions of this machine or stop it, then run the same command to go on."
@@ -34,16 +32,19 @@ def _on_worker(admit: Callable[[], None], function: Callable[[Task], Result], ta
 
 
 def run_on_cluster(
-    function: Callable[[Task], Result], tasks: Iterable[Task], *, scheduler: str, choice: RChoice | None
+    function: Callable[[Task], Result], tasks: Iterable[Task], *, scheduler: str, other_versions: Callable[[], str]
 ) -> Generator[tuple[Task, Result], None, None]:
-    """Yield each task with its result as it finishes. Dask gives the tasks of a lost worker to another."""
+    """Yield each task with its result as it finishes. Dask gives the tasks of a lost worker to another.
+
+    `other_versions` runs on each worker, and says which of its versions are not the right ones.
+    """
     try:
         from distributed import Client, KilledWorker, as_completed
         from distributed.client import FutureCancelledError
         from distributed.comm import get_address_host_port
     except ImportError:
         raise UsageError("--scheduler needs Dask: in the project's folder, pip install '.[dask]'") from None
-    admit = partial(_admit_worker, software_versions(choice), choice)
+    admit = partial(_admit_worker, other_versions)
     logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # it logs tracebacks of what is reported below
     try:
         get_address_host_port(scheduler)  # a client that is given a malformed address hangs on closing

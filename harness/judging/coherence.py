@@ -5,6 +5,7 @@ import numpy as np
 from harness.model.case import Case
 from harness.model.differences import NO_SPREAD, compare_fields, failing
 from harness.model.fields import FACTORS, Fields
+from harness.model.tolerances import DEFAULT
 
 TOLERANCE = 1e-6  # the fields are rounded to the data's units, which costs digits that the fit itself kept
 LARGEST_MAGNIFICATION = 1e9  # of that rounding, for distances to be worked out from the centre and covariance
@@ -16,12 +17,16 @@ def incoherence(case: Case, fields: Fields) -> str | None:
         implied = _from_the_rows_kept(case, fields) | _from_the_estimate(case.data.values, fields)
     implied = {name: value for name, value in implied.items() if np.isfinite(value).all() or name == "distances"}
     context = {name: fields[name] for name in ("center", "covariance", "exact_fit") if name in fields}
-    wrong = failing(compare_fields(fields, context | implied, TOLERANCE))
-    return f"{wrong[0].field} does not follow from the data and the other fields" if wrong else None
+    wrong = failing(compare_fields(fields, context | implied, case.method.schema, DEFAULT._replace(value=TOLERANCE)))
+    return f"{wrong[0].name} does not follow from the data and the other fields" if wrong else None
 
 
 def _from_the_rows_kept(case: Case, fields: Fields) -> Fields:
-    if "weights" not in fields or case.options.get("reweight") is False:
+    if (
+        "weights" not in fields
+        or not case.method.schema["weights"].is_discrete
+        or case.options.get("reweight") is False
+    ):
         return {}
     rows = case.data.values[fields["weights"] == 1]
     if len(rows) < 2:
@@ -30,13 +35,13 @@ def _from_the_rows_kept(case: Case, fields: Fields) -> Fields:
     implied = {"center": rows[0] + offsets.mean(axis=0)}
     if "covariance" in fields:
         plain = np.atleast_2d(np.cov(offsets.T))
-        implied["covariance"] = plain * _factor(case, fields, plain)
+        implied["covariance"] = plain * _factor(fields, plain)
     return implied
 
 
-def _factor(case: Case, fields: Fields, plain: np.ndarray) -> float:
-    """The factors that an MCD reports, and for other answers whichever fits."""
-    if case.estimator == "mcd" and fields.keys() >= {"objective", *FACTORS}:
+def _factor(fields: Fields, plain: np.ndarray) -> float:
+    """The factors that the answer reports with its objective, or else whichever fits."""
+    if fields.keys() >= {"objective", *FACTORS}:
         stage = "raw_" if fields["objective"] == -np.inf else ""  # an exact fit is not reweighted
         return fields[f"{stage}consistency"] * fields[f"{stage}small_sample"]
     widest = plain.diagonal().argmax()

@@ -2,96 +2,101 @@
 
 import hashlib
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 
 from harness.judging.causes import explain
 from harness.judging.coherence import incoherence
 from harness.judging.equivariance import departure_from_twin, derived_twins, twin_case
-from harness.judging.evidence import arbitrary_sign
-from harness.judging.invariants import broken_property, misshapen_field
-from harness.judging.known import KNOWN_DIFFERENCES, find_known_difference, in_the_convention_of_r, is_below
-from harness.judging.trial import Trial
-from harness.methods.catalogue import ESTIMATORS
 from harness.model.case import Case
 from harness.model.differences import Difference, failing
-from harness.model.fields import STAGES
-from harness.model.outcome import Outcome, RSide, Side
+from harness.model.invariants import broken_property, misshapen_field
+from harness.model.known import find_known_difference, is_below
+from harness.model.method import Gives
+from harness.model.outcome import Outcome, Side
+from harness.model.records import CaseRecord, DataRecord, Explanation, SideRecord
 from harness.model.tolerances import DEFAULT, EXACT
+from harness.model.trial import Trial
 from harness.model.verdicts import FAILING, Verdict
-from harness.sides import Ours
 
 NOT_ASKED = Outcome()
 
 
 @dataclass
 class Judgement:
+    """A verdict with all that it rests on."""
+
     verdict: Verdict
     reason: str = ""
     candidate: Outcome = NOT_ASKED
     reference: Outcome = NOT_ASKED
     differences: list[Difference] = field(default_factory=list)
     known_difference: str | None = None
-    cause: dict[str, Any] | None = None
+    cause: Explanation | None = None
     unconfirmed: bool = False  # R is at fault, and nothing shows that the candidate is right
 
-    def record(self, case: Case) -> dict[str, Any]:
-        """The case's entry in results.json. Its size does not depend on that of the data."""
-        entry = {
-            "id": case.id,
-            "estimator": case.estimator,
-            "reference": case.reference,
-            "verdict": self.verdict.value,
-            "reason": self.reason,
-            "data": {"name": case.data.name, "shape": list(case.data.values.shape), "sha256": case.data.sha256},
-            "seed": case.seed,
-            "options": case.options,
-            "candidate_side": _side_record(self.candidate),
-            "reference_side": _side_record(self.reference),
-            "errors": {d.field: _rounded(d.error) for d in self.differences},
-            "failing": [d.field for d in failing(self.differences)],
-            "tolerances": {
-                d.field: [_rounded(d.tolerance), d.reason]
+    def record(self, case: Case) -> CaseRecord:
+        """The case's entry in results.json."""
+        return CaseRecord(
+            id=case.id,
+            estimator=case.method.name,
+            title=case.method.title,
+            reference=case.reference.name,
+            reference_title=case.reference.title,
+            independent=case.reference.independent,
+            verdict=self.verdict,
+            reason=self.reason,
+            data=DataRecord(name=case.data.name, shape=case.data.values.shape, sha256=case.data.sha256),
+            seed=case.seed,
+            options=case.options,
+            candidate_side=_side_record(self.candidate),
+            reference_side=_side_record(self.reference),
+            errors={d.name: _rounded(d.error) for d in self.differences},
+            discrete=[d.name for d in self.differences if d.field.is_discrete],
+            failing=[d.name for d in failing(self.differences)],
+            tolerances={
+                d.name: (_rounded(d.tolerance.value), d.tolerance.reason)
                 for d in self.differences
-                if (d.tolerance, d.reason) not in (DEFAULT, EXACT)
+                if d.tolerance not in (DEFAULT, EXACT)
             },
-        }
-        extras = {"known_difference": self.known_difference, "cause": self.cause, "unconfirmed": self.unconfirmed}
-        return entry | {name: value for name, value in extras.items() if value}
+            known_difference=self.known_difference,
+            cause=self.cause,
+            unconfirmed=self.unconfirmed,
+        )
 
 
-def judge(case: Case, candidate: Side, reference: RSide) -> Judgement:
+def judge(case: Case, candidate: Side, reference: Side) -> Judgement:
     """Run both sides, compare them, and look for evidence where they differ."""
     if case.robustbase_below and not is_below(reference.versions(), case.robustbase_below):
         return Judgement(Verdict.NOT_RUN, f"Needs a robustbase below {case.robustbase_below}: add --robustbase 0.95.")
     trial = Trial.run(case, candidate, reference)
     judgement = _settle(trial)
-    judgement.candidate, judgement.reference, judgement.differences = trial.ours, trial.theirs, trial.differences
+    judgement.candidate, judgement.reference = trial.candidate_outcome, trial.reference_outcome
+    judgement.differences = trial.differences
     if judgement.verdict is Verdict.MISMATCH and trial.failing:
-        explanation = explain(
-            case.data.values,
-            trial.our_fields,
-            trial.their_fields,
-            estimator=case.estimator,
-            options=case.options,
-            seed=case.seed,
-            tolerance=trial.tolerance.value,
-        )
-        judgement.cause = explanation.model_dump(mode="json") | {"summary": " ".join(explanation.findings)}
+        judgement.cause = explain(case, trial.candidate_fields, trial.reference_fields)
     return judgement
+
+
+def extend(judgement: Judgement, later: Trial) -> None:
+    """Extend a verdict to a later stage, which each side computed from its own answer."""
+    judgement.differences = [*judgement.differences, *later.differences]
+    if judgement.verdict is Verdict.MATCH and later.failing:
+        difference = _known_or_mismatch(later)
+        judgement.verdict, judgement.known_difference = difference.verdict, difference.known_difference
+        judgement.reason = f"The estimates agree within tolerance, but {difference.reason}"
 
 
 def _settle(trial: Trial) -> Judgement:
     """The verdict. Where the two answers leave a failure unexplained, ask R related questions."""
-    judgement = _decide(trial)
+    judgement, case = _decide(trial), trial.case
     is_open = judgement.verdict in FAILING or judgement.unconfirmed
-    if not is_open or trial.case.twin or trial.agrees:
+    if not is_open or case.twin or trial.agrees or not trial.candidate_fields or case.method.gives is Gives.OTHER:
         return judgement
-    if trial.case.estimator == "pca":
+    if case.method.inner(case.options):
         return _inherited(trial) or judgement
-    for twin in derived_twins(trial.case) if trial.our_fields and ESTIMATORS[trial.case.estimator].takes_data else ():
-        twinned = replace(trial, case=replace(trial.case, twin=twin))
+    for twin in derived_twins(case):
+        twinned = replace(trial, case=replace(case, twin=twin))
         again = _decide(twinned)
         if again.verdict is Verdict.REFERENCE_DEFECT:
             return again
@@ -103,111 +108,126 @@ def _settle(trial: Trial) -> Judgement:
 def _twin_refutes(trial: Trial) -> bool:
     """Whether it counts against the candidate that its answer does not follow from R's to a derived twin."""
     assert trial.case.twin
-    harmless = in_the_convention_of_r(Trial.run(twin_case(trial.case), trial.candidate, trial.reference))
+    harmless = trial.case.method.in_convention_of_reference(trial.of(twin_case(trial.case)))
     if harmless.agrees:
         return trial.case.twin.is_exact
     return _decide(harmless).verdict is Verdict.MISMATCH
 
 
 def _inherited(trial: Trial) -> Judgement | None:
-    """Our PCA has the excuse of the estimator inside it, if R makes the same PCA of our estimate."""
-    if not isinstance(trial.candidate, Ours) or not trial.our_fields or not (inner := trial.inner()).our_fields:
+    """Our answer has the verdict of the estimator inside it, if R makes the same of our estimate."""
+    inner = trial.inner() if trial.candidate.is_ours else None
+    if not inner or not inner.candidate_fields:
         return None
     judgement = _settle(inner)
     if judgement.verdict not in (Verdict.KNOWN_DIFFERENCE, Verdict.REFERENCE_DEFECT):
         return None
-    given = trial.from_our_estimate(inner)
-    if not given.agrees and not (given.failing and arbitrary_sign(given)):
+    given = trial.case.method.given_inner(trial, inner)
+    own = trial.case.method.known_differences
+    if not given.agrees and not (given.failing and any(known.demonstrate(given) for known in own)):
         return None
     reason = f"The estimate inside differs. {judgement.reason} From our estimate, R gives our PCA."
     return replace(judgement, reason=reason)
 
 
 def _decide(trial: Trial) -> Judgement:
-    ours, theirs = trial.ours, trial.theirs
-    for outcome in (ours, theirs):
+    candidate, reference, schema = trial.candidate_outcome, trial.reference_outcome, trial.case.method.schema
+    for outcome in (candidate, reference):
         if outcome.failure == "unsupported":
             return Judgement(Verdict.NOT_RUN, outcome.message)
-    if theirs.failure == "error":
-        return Judgement(Verdict.ERROR, f"The reference could not be called: {theirs.message}")
-    if theirs.failure == "timeout" and not trial.case.twin:  # nothing shows that R would never have answered
-        return Judgement(Verdict.ERROR, f"{theirs.message}. Raise --time-limit.")
-    if ours.fields is None:
+    if reference.failure == "error":
+        return Judgement(Verdict.ERROR, f"The reference could not be called: {reference.message}")
+    if reference.failure == "timeout" and not trial.case.twin:  # nothing shows that R would never have answered
+        return Judgement(Verdict.ERROR, f"{reference.message}. Raise --time-limit.")
+    if unknown := [name for name in trial.reference_fields if name not in schema]:
+        return Judgement(Verdict.ERROR, f"The reference gives {', '.join(unknown)}, which the method's spec lacks.")
+    if candidate.fields is None:
         return _without_an_answer(trial)
-    if not ours.fields:
+    if not candidate.fields:
         return Judgement(Verdict.ERROR, "The candidate returned no known field, such as center or covariance.")
-    if theirs.fields is not None and not trial.differences:
+    if reference.fields is not None and not trial.differences:
         return Judgement(Verdict.NOT_RUN, "The two sides offer no field in common.")
-    lacking = [name for name in STAGES if name in trial.their_fields and name not in ours.fields]
-    if lacking and isinstance(trial.candidate, Ours):  # other candidates are judged on what they offer
+    lacking = [name for name in schema if name in trial.reference_fields and name not in candidate.fields]
+    if lacking and trial.candidate.is_ours:  # other candidates are judged on what they offer
         return Judgement(Verdict.MISMATCH, f"Our answer lacks {', '.join(lacking)}, which R gives.")
     if not trial.agrees:
         return _weigh_evidence(trial)
-    witnessed = KNOWN_DIFFERENCES.get(trial.case.witness_of or "")
-    if witnessed and witnessed.applies(trial):
-        return Judgement(Verdict.MISMATCH, f"The known difference {witnessed.code} no longer shows: remove it.")
+    for known in trial.case.method.known_differences:
+        if known.code == trial.case.witness_of and known.applies(trial):
+            return Judgement(Verdict.MISMATCH, f"The known difference {known.code} no longer shows: remove it.")
     return Judgement(Verdict.MATCH)
 
 
 def _weigh_evidence(trial: Trial) -> Judgement:
     """The candidate has an answer, and it is not R's."""
     case = trial.case
-    differences = "; ".join(map(str, trial.failing[:3]))
-    if flaw := _flaw_of_candidate(in_the_convention_of_r(trial) if case.twin else trial):
-        if trial.failing and not broken_property(trial.their_fields, case.data.values):
-            return Judgement(Verdict.MISMATCH, differences)
+    if flaw := _flaw_of_candidate(case.method.in_convention_of_reference(trial) if case.twin else trial):
+        if trial.failing and not broken_property(trial.reference_fields, case):
+            return _mismatch(trial)
         return Judgement(Verdict.MISMATCH, f"R has no valid answer, but the candidate's is wrong: {flaw}")
     if defect := _defect_of_reference(trial):
-        if not ESTIMATORS[case.estimator].reference(case.reference).independent:
+        if not case.reference.independent:
             return Judgement(Verdict.NOT_RUN, "The plain-R reference breaks down on this input.")
         if case.twin:
             confirmed = f"The candidate's answer follows from R's answer to a twin problem: {case.twin.property}."
             return Judgement(Verdict.REFERENCE_DEFECT, f"{defect} {confirmed}")
         reason = f"{defect} The candidate's answer is consistent in itself, but is not confirmed."
         return Judgement(Verdict.REFERENCE_DEFECT, reason, unconfirmed=True)
+    return _known_or_mismatch(trial)
+
+
+def _known_or_mismatch(trial: Trial) -> Judgement:
     if known := find_known_difference(trial):
-        return Judgement(Verdict.KNOWN_DIFFERENCE, known[1], known_difference=known[0])
-    return Judgement(Verdict.MISMATCH, differences)
+        code, evidence = known
+        return Judgement(Verdict.KNOWN_DIFFERENCE, evidence, known_difference=code)
+    return _mismatch(trial)
+
+
+def _mismatch(trial: Trial) -> Judgement:
+    return Judgement(Verdict.MISMATCH, "; ".join(map(str, trial.failing[:3])))
 
 
 def _without_an_answer(trial: Trial) -> Judgement:
-    ours, theirs = trial.ours, trial.theirs
-    if ours.failure == "refused" and not trial.case.twin:  # a case with a twin has an answer
-        if theirs.failure == "refused":
+    candidate, reference = trial.candidate_outcome, trial.reference_outcome
+    if candidate.failure == "refused" and not trial.case.twin:  # a case with a twin has an answer
+        if reference.failure == "refused":
             return Judgement(Verdict.MATCH, "Both sides refuse this input.")
-        if theirs.fields and (broken := broken_property(theirs.fields, trial.case.data.values)):
-            reason = f"R's {broken}. The candidate refuses: {ours.message}"
+        if reference.fields and (broken := broken_property(reference.fields, trial.case)):
+            reason = f"R's {broken}. The candidate refuses: {candidate.message}"
             return Judgement(Verdict.REFERENCE_DEFECT, reason, unconfirmed=True)
-        singular = KNOWN_DIFFERENCES["pca_of_an_exact_fit"]  # which exact fit it is decides whether a PCA exists
-        if singular.applies(trial) and (shown := singular.demonstrate(trial)):
-            return Judgement(Verdict.KNOWN_DIFFERENCE, f"{shown} {ours.message}", known_difference=singular.code)
-    return Judgement(Verdict.ERROR, f"The candidate failed: {ours.message}")
+        for known in trial.case.method.known_differences:
+            if known.explains_refusal and known.applies(trial) and (evidence := known.demonstrate(trial)):
+                reason = f"{evidence} {candidate.message}"
+                return Judgement(Verdict.KNOWN_DIFFERENCE, reason, known_difference=known.code)
+    return Judgement(Verdict.ERROR, f"The candidate failed: {candidate.message}")
 
 
 def _flaw_of_candidate(trial: Trial) -> str | None:
-    case, fields = trial.case, trial.our_fields
-    if misshapen := misshapen_field(fields, case.data.values):
+    case, fields = trial.case, trial.candidate_fields
+    if misshapen := misshapen_field(fields, case):
         return f"{misshapen} has a wrong shape"
-    if broken := broken_property(fields, case.data.values):
+    if broken := broken_property(fields, case):
         return broken
-    if case.twin and (departure := departure_from_twin(case, fields, trial.reference, trial.tolerance)):
+    if case.twin and (departure := departure_from_twin(trial, fields)):
         return departure
-    return incoherence(case, fields) if ESTIMATORS[case.estimator].takes_data else None
+    return None if case.method.gives is Gives.OTHER else incoherence(case, fields)
 
 
 def _defect_of_reference(trial: Trial) -> str | None:
-    case, theirs = trial.case, trial.theirs
-    if theirs.fields is None:
-        return f"R stops: “{theirs.message.strip(' .')}”." if theirs.failure == "refused" else f"{theirs.message}."
-    if broken := broken_property(theirs.fields, trial.case.data.values):
+    reference = trial.reference_outcome
+    if reference.failure == "refused":
+        return f"R stops: “{reference.message.strip(' .')}”."
+    if reference.fields is None:
+        return f"{reference.message}."
+    if broken := broken_property(reference.fields, trial.case):
         return f"R's {broken}."
-    if case.twin and (departure := departure_from_twin(case, theirs.fields, trial.reference, trial.tolerance)):
+    if trial.case.twin and (departure := departure_from_twin(trial, reference.fields)):
         return f"R contradicts its own answer to the twin problem: {departure}."
     return None
 
 
-def _side_record(outcome: Outcome) -> dict[str, Any]:
-    entry = {"call": outcome.call, "failure": outcome.failure, "message": outcome.message, "warnings": outcome.warnings}
+def _side_record(outcome: Outcome) -> SideRecord:
+    record = SideRecord(call=outcome.call, failure=outcome.failure, message=outcome.message, warnings=outcome.warnings)
     if outcome.fields:
         digest = hashlib.sha256()
         for name in sorted(outcome.fields):
@@ -215,8 +235,8 @@ def _side_record(outcome: Outcome) -> dict[str, Any]:
             if values.dtype.kind == "f":
                 values = np.where(np.isnan(values), np.nan, values)  # R's NA is a NaN with other bits
             digest.update(name.encode() + values.tobytes())
-        entry["answer_hash"] = digest.hexdigest()[:16]
-    return {name: value for name, value in entry.items() if value}
+        record.answer_hash = digest.hexdigest()[:16]
+    return record
 
 
 def _rounded(number: float) -> float | None:

@@ -1,21 +1,30 @@
 """A case is data: what to fit, on which bytes, against which reference."""
 
+from __future__ import annotations
+
 import hashlib
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+
+if TYPE_CHECKING:
+    from harness.model.method import Method, Reference
+
+Options = dict[str, Any]  # keywords of a method's function, as plain values
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
+    """A named matrix of doubles."""
+
     name: str
     values: np.ndarray
 
     @cached_property
     def sha256(self) -> str:
-        """Of the shape and the little-endian doubles, row by row."""
+        """The hash of the shape and the little-endian doubles, row by row."""
         digest = hashlib.sha256(repr(self.values.shape).encode())
         digest.update(np.ascontiguousarray(self.values, dtype="<f8").data)
         return digest.hexdigest()
@@ -29,17 +38,19 @@ class Twin:
     data: Dataset
     scale: float | list[float] = 1.0
     shift: float | list[float] = 0.0
-    options: dict[str, Any] | None = None  # by default, the case's
+    options: Options | None = None  # by default, the case's
     is_exact: bool = True  # if not, it can confirm an answer, but a right answer need not follow from it
 
 
 @dataclass(frozen=True)
 class Case:
+    """One question, put to a candidate and to a reference."""
+
     id: str
-    estimator: str
-    reference: str
+    method: Method
+    reference: Reference
     data: Dataset
-    options: dict[str, Any] = field(default_factory=dict)  # the Python function's keywords
+    options: Options = field(default_factory=dict)
     seed: int = 1
     time_limit: float = 60.0  # seconds for R
     twin: Twin | None = None

@@ -1,13 +1,11 @@
-"""Comparing two answers, field by field. Pure: no R, no files."""
+"""Comparing two answers, field by field."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from harness.model.fields import DISCRETE, PER_ROW, STAGES
+from harness.model.fields import STANDARD, Field, Fields, Schema, Unit
 from harness.model.tolerances import DEFAULT, Tolerance, tolerances_for
 
 ALL_DIGITS = 16.0
@@ -17,22 +15,28 @@ OVERFLOW = 1e290  # squared distances beyond this all stand for infinity
 
 @dataclass(frozen=True)
 class Difference:
-    field: str
-    error: float  # unit-free; for a discrete field, how many entries differ; infinite for a NaN or a wrong shape
-    tolerance: float
-    reason: str  # of the tolerance
+    """The error in one field. It is infinite for a NaN or a wrong shape."""
+
+    field: Field
+    error: float
+    tolerance: Tolerance
+
+    @property
+    def name(self) -> str:
+        return self.field.name
 
     @property
     def ok(self) -> bool:
-        return self.error <= self.tolerance
+        return self.error <= self.tolerance.value
 
     def __str__(self) -> str:
         if math.isinf(self.error):
-            return f"{self.field} has a wrong shape, a NaN or an infinity"
-        if self.field in DISCRETE:
-            count = f" in {self.error:.0f} row(s)" if self.field in PER_ROW | {"subset", "used"} else ""
-            return f"{self.field} differs{count}"
-        return f"{self.field} differs by {self.error:.2g} (tolerance {self.tolerance:.2g})"
+            return f"{self.name} has a wrong shape, a NaN or an infinity"
+        if not self.field.is_discrete:
+            return f"{self.name} differs by {self.error:.2g} (tolerance {self.tolerance.value:.2g})"
+        if self.field.is_per_row or self.field.unit is Unit.ROWS:
+            return f"{self.name} differs in {self.error:.0f} row(s)"
+        return f"{self.name} differs"
 
 
 def digits_of(error: float | None) -> float:
@@ -43,55 +47,63 @@ def digits_of(error: float | None) -> float:
 
 
 def compare_fields(
-    candidate: Mapping[str, Any], reference: Mapping[str, Any], tolerance: Tolerance | float = DEFAULT
+    candidate: Fields, reference: Fields, schema: Schema = STANDARD, tolerance: Tolerance = DEFAULT
 ) -> list[Difference]:
     """One Difference for each field that both sides offer, in the order of the stages."""
-    allowed = tolerances_for(
-        reference, tolerance if isinstance(tolerance, Tolerance) else Tolerance(tolerance, "default")
-    )
+    candidate = with_signs_of(reference, candidate, [name for name, field in schema.items() if field.up_to_sign])
     return [
-        Difference(name, field_error(name, candidate, reference), *allowed[name])
-        for name in STAGES
-        if name in candidate and name in reference
+        Difference(schema[name], field_error(schema[name], candidate, reference), allowed)
+        for name, allowed in tolerances_for(reference, schema, tolerance).items()
+        if name in candidate
     ]
 
 
 def failing(differences: list[Difference]) -> list[Difference]:
+    """The differences that are beyond their tolerance."""
     return [difference for difference in differences if not difference.ok]
 
 
-def field_error(name: str, candidate: Mapping[str, Any], reference: Mapping[str, Any]) -> float:
+def with_signs_of(reference: Fields, candidate: Fields, names: list[str]) -> Fields:
+    """The candidate with each component pointing the reference's way, in these fields. The first of them decides."""
+    shared = [name for name in names if name in candidate and name in reference]
+    if not shared or any(np.shape(candidate[name]) != np.shape(reference[name]) for name in shared):
+        return candidate
+    is_opposite = np.nansum(candidate[shared[0]] * reference[shared[0]], axis=0) < 0
+    return candidate | {name: np.where(is_opposite, -candidate[name], candidate[name]) for name in shared}
+
+
+def field_error(field: Field, candidate: Fields, reference: Fields) -> float:
     """The largest error in one field, free of the data's units. NaN equals nothing."""
-    ours, theirs = np.asarray(candidate[name]), np.asarray(reference[name])
-    if name == "subset" and ours.ndim == 1 and ours.shape != (0,):
-        return float(max(len(ours), len(theirs)) - len(np.intersect1d(ours, theirs)))
-    if ours.shape != theirs.shape:
+    found, expected = np.asarray(candidate[field.name]), np.asarray(reference[field.name])
+    if field.unit is Unit.ROWS and found.ndim == 1 and found.size:
+        return float(max(len(found), len(expected)) - len(np.intersect1d(found, expected)))
+    if found.shape != expected.shape:
         return math.inf
-    if name in PER_ROW and "used" in reference:
-        ours, theirs = ours[reference["used"]], theirs[reference["used"]]
-    if name in DISCRETE:
-        return float(np.count_nonzero(ours != theirs))
-    if name in ("raw_distances", "distances"):
-        ours, theirs = np.minimum(ours, OVERFLOW), np.minimum(theirs, OVERFLOW)
+    if field.is_per_row and field.name != "used" and "used" in reference:
+        found, expected = found[reference["used"]], expected[reference["used"]]
+    if field.is_discrete:
+        return float(np.count_nonzero(found != expected))
+    if field.unit is Unit.DISTANCE:
+        found, expected = np.minimum(found, OVERFLOW), np.minimum(expected, OVERFLOW)
     with np.errstate(all="ignore"):
-        errors = np.where(ours == theirs, 0.0, np.abs(ours - theirs) / _unit(name, theirs, reference))
+        errors = np.where(found == expected, 0.0, np.abs(found - expected) / _size(field, expected, reference))
     return math.inf if np.isnan(errors).any() else float(errors.max(initial=0.0))
 
 
-def _unit(name: str, values: np.ndarray, reference: Mapping[str, Any]) -> np.ndarray | float:
+def _size(field: Field, values: np.ndarray, reference: Fields) -> np.ndarray | float:
     """What an error in each entry is measured against."""
-    if name in ("covariance", "raw_covariance"):
-        deviations = _deviations(values, reference.get(name.replace("covariance", "center"), 0.0))
-        return np.outer(deviations, deviations)
-    if name in ("center", "raw_center"):
-        scatter = reference.get(name.replace("center", "covariance"))
-        return np.abs(values).max() if scatter is None else _deviations(scatter, values)
-    if name in ("correlation", "components"):
-        return 1.0
-    if name in ("objective", "raw_distances", "distances", "score_distances"):
-        return np.maximum(np.abs(values), 1.0)
-    if name in ("scores", "loadings", "orthogonal_distances") or values.ndim == 2:
-        return np.abs(values).max(axis=0)
+    match field.unit:
+        case Unit.SCATTER:
+            deviations = _deviations(values, reference.get(field.partner, 0.0))
+            return np.outer(deviations, deviations)
+        case Unit.LOCATION if field.partner in reference:
+            return _deviations(reference[field.partner], values)
+        case Unit.LOCATION | Unit.LENGTH:
+            return np.abs(np.atleast_1d(values)).max(axis=0)
+        case Unit.DISTANCE | Unit.LOG_DETERMINANT:
+            return np.maximum(np.abs(values), 1.0)
+        case Unit.ABSOLUTE:
+            return 1.0
     return np.abs(values)
 
 

@@ -1,14 +1,13 @@
-"""What one side made of a case."""
+"""The sides of a comparison, and what one side made of a case."""
 
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol
+from typing import ClassVar
 
 from harness.model.case import Case
-from harness.model.fields import Fields, to_fields
-
-Failure = Literal["refused", "error", "timeout", "crash", "unsupported"]
+from harness.model.fields import Fields
+from harness.model.records import Failure
 
 
 @dataclass(frozen=True)
@@ -23,23 +22,30 @@ class Outcome:
     seconds: float = 0.0  # spent inside R
 
 
-class Side(Protocol):
+class Side:
+    """Something that answers cases: the candidate under test, or the reference."""
+
+    is_ours: ClassVar[bool] = False  # known differences excuse only our own estimators
+
     @property
-    def name(self) -> str: ...
+    def name(self) -> str:
+        raise NotImplementedError
 
-    def run(self, case: Case) -> Outcome: ...
+    def versions(self) -> dict[str, str]:
+        """The versions of the software behind its answers, where that is not this package."""
+        return {}
+
+    def run(self, case: Case) -> Outcome:
+        """Answer a case."""
+        raise NotImplementedError
 
 
-class RSide(Side, Protocol):
-    def versions(self) -> dict[str, str]: ...
-
-
-def attempt(fit: Callable[[], Any], call: str) -> Outcome:
+def attempt(fit: Callable[[], Fields], call: str) -> Outcome:
     """Run a Python fit, keeping its warnings and its error."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         try:
-            fields = to_fields(fit())
+            fields = fit()
         except Exception as error:
             failure: Failure = "refused" if isinstance(error, ValueError) else "error"
             return Outcome(None, failure, f"{type(error).__name__}: {error}", call=call)

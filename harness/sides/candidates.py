@@ -13,11 +13,12 @@ from typing import Any
 import numpy as np
 
 from harness.execution.runner import TaskFailure, Worker
-from harness.methods.catalogue import ESTIMATORS
+from harness.methods import method_of_candidate
 from harness.model.case import Case
 from harness.model.errors import UsageError
-from harness.model.fields import STAGES
-from harness.model.outcome import Outcome, attempt
+from harness.model.fields import Fields
+from harness.model.method import Method
+from harness.model.outcome import Outcome, Side, attempt
 from py_estimators import Estimate, PCAResult
 
 IMPORT_LIMIT = 120.0
@@ -29,14 +30,14 @@ SKLEARN_ATTRIBUTES = {
     "raw_support_": "subset",
     "support_": "weights",
 }
-KNOWN_KEYS = {*STAGES, *(field.name for result in (Estimate, PCAResult) for field in fields(result))}
+RESULT_KEYS = {field.name for result in (Estimate, PCAResult) for field in fields(result)}
 
 _worker = Worker()
 atexit.register(_worker.stop)
 
 
 @dataclass(frozen=True)
-class Candidate:
+class Candidate(Side):
     """A "MODULE:NAME" runs in a process of its own, so a hang or a crash costs one case. A callable runs in this one.
 
     A case's options go to the parameters of the same name. If one has no such parameter, the case is not run,
@@ -52,10 +53,9 @@ class Candidate:
         return self.target if isinstance(self.target, str) else getattr(self.target, "__name__", repr(self.target))
 
     @property
-    def likely_estimator(self) -> str:
-        """The estimator that its name points to, and otherwise the MCD."""
-        name = self.name.rpartition(":")[2].lower().replace("_", "")
-        return next((key for key in ESTIMATORS if key.replace("_", "") in name), "mcd")
+    def method(self) -> Method:
+        """The method that its name is known to stand for, and otherwise the default one."""
+        return method_of_candidate(self.name.rpartition(":")[2])
 
     def check(self) -> None:
         """Raise UsageError unless it can be imported and called."""
@@ -81,30 +81,31 @@ class Candidate:
     def _run_here(self, case: Case) -> Outcome:
         target = _load(self.target) if isinstance(self.target, str) else self.target
         parameters = inspect.signature(target).parameters
-        options = {name: value for name, value in case.options.items() if name in parameters}
-        if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
-            options = dict(case.options)
-        lacking = [name for name in case.options if name not in options and name not in self.built_in]
-        if lacking or options.get("scale") == "double_qn":
-            return Outcome(None, "unsupported", f"The candidate cannot be given {', '.join(lacking or ['scale'])}.")
+        options = dict(case.method.python_options(case.options))
+        if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
+            if lacking := [name for name in options if name not in parameters and name not in self.built_in]:
+                return Outcome(None, "unsupported", f"The candidate cannot be given {', '.join(lacking)}.")
+            options = {name: value for name, value in options.items() if name in parameters}
 
         options |= {name: case.seed for name in ("seed", "random_state") if name in parameters}
         X = case.data.values.copy()  # it may write to its input
         arguments = [f"{name}={value!r}" for name, value in options.items()]
         name = self.name.rpartition(":")[2]
         if inspect.isclass(target):
-            return attempt(lambda: _fitted_fields(target(**options), X), f"{name}({', '.join(arguments)}).fit(X)")
+            call = f"{name}({', '.join(arguments)}).fit(X)"
+            return attempt(lambda: _read(_fitted_fields(target(**options), X), case), call)
         second = list(parameters.values())[1:2]
         by_position = [case.seed for p in second if p.name not in options and _is_required(p)]
         call = f"{name}({', '.join(['X', *map(str, by_position), *arguments])})"
-        return attempt(lambda: _without_stray_keys(target(X, *by_position, **options)), call)
+        return attempt(lambda: _read(target(X, *by_position, **options), case), call)
 
 
-def _without_stray_keys(result: Any) -> Any:
-    """A misspelt field would go unchecked, and the others could pass."""
-    if isinstance(result, Mapping) and (stray := [key for key in result if key not in KNOWN_KEYS]):
-        raise TypeError(f"there is no field {stray[0]!r}. Leave it out, or name it as one of {', '.join(STAGES)}")
-    return result
+def _read(result: Any, case: Case) -> Fields:
+    """The fields of a result. A misspelt one is an error: it would go unchecked, and the others could pass."""
+    schema = case.method.schema
+    if isinstance(result, Mapping) and (stray := [key for key in result if key not in {*schema, *RESULT_KEYS}]):
+        raise TypeError(f"there is no field {stray[0]!r}. Leave it out, or name it as one of {', '.join(schema)}")
+    return case.method.read(result, case)
 
 
 def _is_required(parameter: inspect.Parameter) -> bool:

@@ -11,19 +11,18 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from harness.methods.catalogue import ESTIMATORS
+from harness.methods import all_methods
 from harness.model.case import Case, Dataset, Twin
-from harness.model.errors import UsageError
-from harness.model.outcome import Outcome, RSide
-from harness.reporting.results import check_version
-from harness.sides import describe_r
+from harness.model.errors import UsageError, check_version
+from harness.model.outcome import Outcome, Side
+from harness.sides.live_r import describe_r
 
 FORMAT_VERSION = 1
 KIND = "robconform recording"
@@ -32,14 +31,14 @@ MAX_UNPACKED = 4 * 2**30  # bytes; many times the whole suite
 
 def question(case: Case) -> str:
     """A hash of all that R's answer depends on."""
-    return hashlib.sha256(_json([case.reference, case.data.sha256, case.seed, case.options]).encode()).hexdigest()
+    return hashlib.sha256(_json([case.reference.name, case.data.sha256, case.seed, case.options]).encode()).hexdigest()
 
 
 @dataclass
-class Recorder:
+class Recorder(Side):
     """Wraps an R, and keeps every answer that it gives."""
 
-    r: RSide
+    r: Side
     answers: dict[str, Outcome] = field(default_factory=dict)
 
     @property
@@ -63,7 +62,9 @@ class RecordingWriter:
 
     def add(self, case: Case, answers: dict[str, Outcome]) -> None:
         twin = case.twin and vars(case.twin) | {"data": self._dataset(case.twin.data)}
-        self.cases.append(vars(case) | {"data": self._dataset(case.data), "twin": twin})
+        entry = {name: value for name, value in vars(case).items() if name != "method"}
+        entry |= {"estimator": case.method.name, "reference": case.reference.name}
+        self.cases.append(entry | {"data": self._dataset(case.data), "twin": twin})
         for key, outcome in answers.items():
             if f"answers/{key}.json" not in self.archive.NameToInfo:
                 self.archive.writestr(f"answers/{key}.json", _json(asdict(outcome)))
@@ -99,7 +100,7 @@ def record_to(path: Path, versions: dict[str, str]) -> Iterator[RecordingWriter]
 
 
 @dataclass(frozen=True)
-class RecordedR:
+class RecordedR(Side):
     """A recording, in the place of R."""
 
     path: Path
@@ -126,15 +127,15 @@ class RecordedR:
                 raise ValueError(f"the data {name} do not have their recorded hash")
             return data
 
-        def case(entry: dict[str, Any]) -> Case:
-            ESTIMATORS[entry["estimator"]].reference(entry["reference"])
-            twin = entry["twin"] and Twin(**entry["twin"] | {"data": dataset(**entry["twin"]["data"])})
-            return replace(Case(**entry), data=dataset(**entry["data"]), twin=twin)
+        def case(estimator: str, reference: str, data: dict[str, str], twin: Any, **more: Any) -> Case:
+            method = all_methods()[estimator]
+            twin = twin and Twin(**twin | {"data": dataset(**twin["data"])})
+            return Case(method=method, reference=method.reference(reference), data=dataset(**data), twin=twin, **more)
 
         with _refusing(self.path):
             if damaged := archive.testzip():
                 raise ValueError(f"{damaged} fails its checksum")
-            return [case(entry) for entry in manifest["cases"]]
+            return [case(**entry) for entry in manifest["cases"]]
 
     def run(self, case: Case) -> Outcome:
         archive, _ = _open(self.path)

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from harness.methods.catalogue import ESTIMATORS
+from harness.methods import all_methods
 from harness.model.verdicts import Verdict
 from harness.reporting.render import write_whole
 from harness.reporting.results import Results, new_results
@@ -65,7 +65,7 @@ def _samples(scenarios: list[Scenario]) -> list[dict[str, Any]]:
 
 
 def _description(estimator: StudyEstimator, example: dict[str, Any]) -> dict[str, Any]:
-    reference = ESTIMATORS[estimator.method].references[0]
+    reference = all_methods()[estimator.method].reference_for(estimator.options)
     return {"reference": reference.title, "independent": reference.independent, "example": example}
 
 

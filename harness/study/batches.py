@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from harness.judging.judge import Judgement, judge
-from harness.methods.catalogue import ESTIMATORS
+from harness.judging.judge import Judgement, extend, judge
+from harness.methods import all_methods
 from harness.model.case import Case, Dataset
 from harness.model.differences import failing
 from harness.model.verdicts import Verdict
 from harness.sides import LiveR, Ours
-from harness.study.agreement import judge_scores
 from harness.study.records import FORMS, MAPPED_STAGES, RECORD, Batch, has_failed, is_unusual
 from harness.study.scenarios import Replicate, Scenario
+from harness.study.score_method import Scores
 from harness.study.scores import Target, score, score_in_r
 from harness.study.spec import StudyEstimator
 from r_bridge import RChoice
@@ -42,11 +42,11 @@ class Job:
 
 def case_of(scenario: Scenario, number: int, replicate: Replicate, estimator: StudyEstimator) -> Case:
     name = f"{scenario.id}/{number}"
-    reference = ESTIMATORS[estimator.method].references[0].name
+    method, options = all_methods()[estimator.method], estimator.options
     time_limit = R_SECONDS * max(1.0, replicate.data.size / 1e6)
     data = Dataset(name, replicate.data)
     return Case(
-        f"{name}/{estimator.name}", estimator.method, reference, data, estimator.options, replicate.seed, time_limit
+        f"{name}/{estimator.name}", method, method.reference_for(options), data, options, replicate.seed, time_limit
     )
 
 
@@ -69,7 +69,7 @@ def _empty_matrices(job: Job, task: Task) -> np.ndarray:
 def _python_scores(job: Job, task: Task, replicates: list[Replicate]) -> np.ndarray:
     matrices = _empty_matrices(job, task)
     for column, estimator in enumerate(job.estimators):
-        fit, options = ESTIMATORS[estimator.method].fit, estimator.options
+        fit, options = all_methods()[estimator.method].fit, estimator.options
         for row, (data, seed) in enumerate(replicates):
             try:
                 estimate = fit(data, seed, options)
@@ -97,8 +97,10 @@ def _check_against_r(
         fields = judgement.reference.fields or {}
         _keep(matrices[at], fields.get("correlation"), fields.get("covariance"), fields.get("raw_covariance"))
     records["r"], seconds = score_in_r(matrices, job.target, job.r)
+    scores = Scores(job.target, LiveR(job.r))
     for at, judgement in judgements.items():
-        judge_scores(judgement, records[at], matrices[at], job.target, job.r)
+        if judgement.candidate.fields and judgement.reference.fields:
+            extend(judgement, scores.trial(cases[at], records[at], matrices[at]))
     return judgements, seconds + sum(judgement.reference.seconds for judgement in judgements.values())
 
 
@@ -125,13 +127,16 @@ def run_batch(job: Job, task: Task, *, in_full: int = 1) -> Batch:
     for at, judgement in judgements.items():
         row, column = at
         records["verdict"][at] = judgement.verdict.value
-        records["stage"][at] = next((each.field for each in failing(judgement.differences)), "")
-        errors = {each.field: min(each.error, 1.0) for each in judgement.differences}  # 1: no digit agrees
+        records["stage"][at] = next((each.name for each in failing(judgement.differences)), "")
+        errors = {each.name: min(each.error, 1.0) for each in judgement.differences}  # 1: no digit agrees
         records["errors"][at] = [errors.get(stage, np.nan) for stage in MAPPED_STAGES]
         if failed[at] and not judgement.reason:
             judgement.reason = NO_CORRELATION
         unusual = bool(is_unusual(records[at]))
         counts[column, judgement.verdict] += unusual
         if shown[row] or (unusual and counts[column, judgement.verdict] <= CASES_KEPT):
-            kept.append(judgement.record(cases[at]) | {"replicate": task.replicates[row]})
+            kept.append(
+                judgement.record(cases[at]).model_dump(mode="json", exclude_none=True)
+                | {"replicate": task.replicates[row]}
+            )
     return Batch(task.scenario.id, task.replicates.start, records, kept, seconds)

@@ -10,9 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from harness.model.errors import IncompleteError, UsageError
+from harness.model.errors import IncompleteError, UsageError, check_version
 from harness.reporting.render import REPORTS
-from harness.reporting.results import check_version
 from harness.study.records import RECORD, SIDES, Batch
 from harness.study.spec import Study
 

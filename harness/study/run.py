@@ -1,7 +1,6 @@
 """Running what a checkpoint still lacks, on this machine or on a cluster."""
 
 import heapq
-import inspect
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from functools import partial
@@ -11,45 +10,42 @@ import numpy as np
 from harness.execution.cluster import run_on_cluster
 from harness.execution.progress import track
 from harness.execution.runner import TaskFailure, run_tasks
-from harness.methods.catalogue import ESTIMATORS
+from harness.methods import all_methods
 from harness.model.errors import IncompleteError, UsageError
+from harness.model.method import Gives
 from harness.study.batches import Job, Task, run_batch
 from harness.study.checkpoint import Checkpoint
 from harness.study.records import SCORE_TOLERANCE, SIDES, Batch
 from harness.study.scenarios import Scenario, scenarios_of
 from harness.study.scores import Target
 from harness.study.spec import Study, did_you_mean
-from harness.study.versions import OF_R, changes, software_versions
-from py_estimators import Estimate, InputError
+from harness.study.versions import OF_R, changes, changes_here, software_versions
+from py_estimators import InputError
 from r_bridge import RChoice
 
 # A batch holds about this many values: enough to hide the cost of a task, and at most a few seconds' work to lose.
 BATCH_VALUES = 450_000
 BATCH_VALUES_WITH_R = 45_000
 MAX_BATCH = 200
-_NOT_OPTIONS = {"X", "seed", "start", "subset"}  # these belong to one data set
-
-
-def _methods() -> list[str]:
-    returns = {name: inspect.signature(each.function).return_annotation for name, each in ESTIMATORS.items()}
-    return [name for name, annotation in returns.items() if annotation in (Estimate, "Estimate")]
+_NOT_OPTIONS = {"seed", "start", "subset"}  # these belong to one data set
 
 
 def check_estimators(study: Study) -> None:
     """Refuse unknown methods and options, and try each estimator once on clean data of the smallest size."""
+    methods = {name: method for name, method in all_methods().items() if method.gives is Gives.SCATTER}
     p = study.correlation.p
     n = min(min(study.sizes_of(scenario)) for scenario in study.scenarios)
     data = np.random.default_rng(0).standard_normal((min(n, 100 + 5 * p), p))
     for number, estimator in enumerate(study.estimators, 1):
         key = f"The study cannot be used:\n  estimators[{number}]"
-        if estimator.method not in _methods():
-            raise UsageError(f"{key}.method: unknown method; {did_you_mean(estimator.method, _methods())}")
-        entry = ESTIMATORS[estimator.method]
-        known = set(inspect.signature(entry.function).parameters) - _NOT_OPTIONS
+        if estimator.method not in methods:
+            raise UsageError(f"{key}.method: unknown method; {did_you_mean(estimator.method, methods)}")
+        method = methods[estimator.method]
+        known = set(method.parameters) - _NOT_OPTIONS
         for option in sorted(estimator.options.keys() - known):
             raise UsageError(f"{key}.{option}: unknown key; {did_you_mean(option, known | {'name', 'label'})}")
         try:
-            entry.fit(data, 1, estimator.options)
+            method.fit(data, 1, estimator.options)
         except InputError as error:
             raise UsageError(f"{key} ({estimator.name}, with sample_sizes from {n}): {error}") from None
 
@@ -72,7 +68,8 @@ def _batches(
     work = partial(run_batch, job)
     finished: Generator[tuple[Task, Batch | TaskFailure], None, None]
     if scheduler:
-        finished = run_on_cluster(work, tasks, scheduler=scheduler, choice=job.r)
+        other_versions = partial(changes_here, software_versions(job.r), job.r)
+        finished = run_on_cluster(work, tasks, scheduler=scheduler, other_versions=other_versions)
     else:
         finished = run_tasks(work, tasks, workers=workers)
     with closing(finished):

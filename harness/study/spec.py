@@ -11,8 +11,7 @@ import numpy as np
 from pydantic import ConfigDict, Field, ValidationError, field_validator, model_validator
 from pydantic_core import to_jsonable_python
 
-from harness.model.errors import UsageError
-from harness.reporting.results import check_version
+from harness.model.errors import UsageError, check_version
 from harness.study.distributions import AnyDistribution, Distribution, Name, SampleSizes, Table
 
 FORMAT_VERSION = 1

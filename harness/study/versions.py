@@ -4,9 +4,11 @@ import sys
 from functools import cache
 from importlib.metadata import version
 
-from r_bridge import RChoice, session
+from harness.methods import r_packages
+from harness.sides import LiveR
+from r_bridge import RChoice
 
-OF_R = ("R", "robustbase", "rrcov")
+OF_R = ("R", *r_packages())
 
 
 @cache
@@ -16,9 +18,14 @@ def software_versions(choice: RChoice | None) -> dict[str, str]:
     found |= {package: version(package) for package in ("robconform", "numpy", "scipy", "numba")}
     if choice:
         choice.prepare()
-        in_r = session(choice).versions()
+        in_r = LiveR(choice).versions()
         found |= {name: in_r.get(name, "none") for name in OF_R}
     return found
+
+
+def changes_here(expected: dict[str, str], choice: RChoice | None) -> str:
+    """How the versions of this process differ from these."""
+    return changes(expected, software_versions(choice))
 
 
 def changes(expected: dict[str, str], found: dict[str, str]) -> str:

@@ -10,11 +10,11 @@ from harness.execution.progress import track
 from harness.execution.runner import TaskFailure, run_tasks
 from harness.judging.causes import write_scripts
 from harness.judging.judge import Judgement, judge
-from harness.judging.known import KNOWN_DIFFERENCES
-from harness.methods.catalogue import ESTIMATORS
+from harness.methods import all_methods, known_differences, tolerance_reasons
 from harness.model.case import Case
-from harness.model.outcome import Outcome, RSide, Side
-from harness.model.tolerances import DEFAULT, REASONS
+from harness.model.outcome import Outcome, Side
+from harness.model.records import CaseRecord
+from harness.model.tolerances import DEFAULT
 from harness.model.verdicts import Verdict
 from harness.reporting.results import Results, new_results
 from harness.sides import LiveR, Ours
@@ -26,12 +26,12 @@ PATIENCE = 600.0  # seconds for all of one case beyond its sides' own limits: co
 def run_cases(
     cases: list[Case],
     candidate: Side,
-    reference: RSide,
+    reference: Side,
     *,
     workers: int | None = None,
     folder: Path | None = None,
     recording: RecordingWriter | None = None,
-) -> list[dict[str, Any]]:
+) -> list[CaseRecord]:
     """Each case's entry of results.json, by id. Scripts that show each mismatch go under `folder`."""
     task = functools.partial(_run_case, candidate, reference, folder, recording is not None)
     time_limit = PATIENCE + 2 * max(case.time_limit for case in cases)
@@ -43,18 +43,16 @@ def run_cases(
             records.append(result[0])
             if recording:
                 recording.add(case, result[1])
-    return sorted(records, key=lambda record: record["id"])
+    return sorted(records, key=lambda record: record.id)
 
 
-def suite_results(
-    records: list[dict[str, Any]], candidate: Side, reference: RSide, command: str, **extra: Any
-) -> Results:
+def suite_results(records: list[CaseRecord], candidate: Side, reference: Side, command: str, **extra: Any) -> Results:
     """The results file, with the definitions in force, so that it still explains itself under a later release."""
-    used = {(record["estimator"], record["reference"]) for record in records}
+    used = {(record.estimator, record.reference) for record in records}
     results = new_results(
         "validate",
         command=command,
-        cases=records,
+        cases=[record.model_dump(mode="json", exclude_none=True) for record in records],
         candidate=candidate.name,
         reference=reference.name,
         r_versions=reference.versions(),
@@ -66,12 +64,12 @@ def suite_results(
                 "title": r.title,
                 "independent": r.independent,
             }
-            for e in ESTIMATORS.values()
+            for e in all_methods().values()
             for r in e.references
             if (e.name, r.name) in used
         ],
-        known_differences={k.code: {"cause": k.cause, "bound": k.bound} for k in KNOWN_DIFFERENCES.values()},
-        tolerance={"default": DEFAULT.value, "reasons": REASONS},
+        known_differences={k.code: {"cause": k.cause, "bound": k.bound} for k in known_differences().values()},
+        tolerance={"default": DEFAULT.value, "reasons": tolerance_reasons()},
         **extra,
     )
     if isinstance(candidate, LiveR):
@@ -80,14 +78,14 @@ def suite_results(
 
 
 def _run_case(
-    candidate: Side, reference: RSide, folder: Path | None, record: bool, case: Case
-) -> tuple[dict[str, Any], dict[str, Outcome]]:
+    candidate: Side, reference: Side, folder: Path | None, record: bool, case: Case
+) -> tuple[CaseRecord, dict[str, Outcome]]:
     recorder = Recorder(reference)
     judgement = judge(case, candidate, recorder if record else reference)
-    if record and not isinstance(candidate, Ours):  # a recording must also serve whoever takes more options
+    if record and not candidate.is_ours:  # a recording must also serve whoever takes more options
         judge(case, Ours(), recorder)
     entry = judgement.record(case)
     if folder and judgement.verdict is Verdict.MISMATCH:
-        entry["scripts"] = str(Path("mismatches", re.sub(r"[^\w.=,-]", "_", case.id)))
-        write_scripts(folder / entry["scripts"], case, entry, candidate)
+        entry.scripts = str(Path("mismatches", re.sub(r"[^\w.=,-]", "_", case.id)))
+        write_scripts(folder / entry.scripts, case, entry, candidate)
     return entry, recorder.answers

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from scipy.special import chdtri
 
-from harness.judging.causes.steps import squared_distances
-from harness.model.fields import Fields
+from harness.methods.conventions import squared_distances
+from harness.model.fields import Fields, Schema
 from harness.readers.table import Table
 
 ROWS_LISTED = 500
@@ -32,11 +32,12 @@ class Decisions:
         return np.fmax.reduce([np.zeros(len(self.flags)), *ratios])
 
 
-def decisions_of(fields: Fields | None, X: np.ndarray) -> Decisions | None:
+def decisions_of(fields: Fields | None, schema: Schema, X: np.ndarray) -> Decisions | None:
     """A side that offers no flags is taken to flag as R does, by its distances or by its centre and covariance."""
     n, p = X.shape
-    shapes = {"center": (p,), "covariance": (p, p), "score_cutoff": (), "orthogonal_cutoff": ()}
-    fields = {name: value for name, value in (fields or {}).items() if np.shape(value) == shapes.get(name, (n,))}
+    fields = {
+        name: value for name, value in (fields or {}).items() if name in schema and schema[name].fits(value, n, p)
+    }
     if "distances" not in fields and {"center", "covariance"} <= fields.keys():
         with suppress(np.linalg.LinAlgError):
             fields["distances"] = squared_distances(X, fields["center"], fields["covariance"])

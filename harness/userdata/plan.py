@@ -1,59 +1,61 @@
 """From the estimators and options that a user names to the cases to run."""
 
-import inspect
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from harness.methods.catalogue import ESTIMATORS, estimator_named
-from harness.model.case import Case, Dataset
-from harness.model.errors import UsageError
+import numpy as np
 
-DEFAULT_ESTIMATORS = ("mcd", "ogk", "olive_hawkins", "pca")
-_NOT_OPTIONS = ("X", "x", "seed", "subset")
+from harness.methods import all_methods, method_named
+from harness.model.case import Case, Dataset, Options
+from harness.model.errors import UsageError
+from harness.model.method import Gives, Method
+
+_NOT_OPTIONS = ("seed", "subset")
+
+
+def usual_estimators(X: np.ndarray) -> list[str]:
+    """The estimators to run on these data when the user names none."""
+    n, p = X.shape
+    return [name for name, method in all_methods().items() if ("wide" if p >= n else "tall") in method.usual_on]
 
 
 def plan_cases(
     data: Dataset, estimators: Sequence[str], options: Mapping[str, Any], seed: int, time_limit: float
 ) -> list[Case]:
     """One case an estimator. An option is "mcd.alpha", or "alpha" if only one of the estimators has it."""
-    names = list(dict.fromkeys(estimator_named(name).name for name in estimators))
-    for name in names:
-        if not ESTIMATORS[name].takes_data:
-            raise UsageError(
-                f"{name} is computed from loadings, not from data. For a rotation, use pca.rotation=varimax."
-            )
-    inner = estimator_named(str(options.get("pca.estimator", options.get("estimator", "mcd")))).name
-    given: dict[str, dict[str, Any]] = {name: {} for name in [*names, *([inner] if "pca" in names else [])]}
+    methods = list(dict.fromkeys(map(method_named, estimators)))
+    for method in methods:
+        if method.gives is Gives.OTHER:
+            raise UsageError(f"{method.name} is computed not from data but from other results, so a file has none.")
+    inside = {method: inner[0] for method in methods if (inner := method.inner(_addressed_to(method, options)))}
+    given: dict[Method, Options] = {method: {} for method in (*methods, *inside.values())}
     for key, value in options.items():
         owner, option = _owner(key, list(given))
         given[owner][option] = value
-    if "pca" in given:
-        # PcaCov's own rule for k, since with every component kept there is no outlier map.
-        given["pca"] = {"k": "auto"} | given["pca"]
-        if "estimator" in given["pca"] or given[inner]:
-            given["pca"] |= {"estimator": inner, "estimator_options": given[inner]}
-    return [Case(name, name, reference_for(name, given[name]), data, given[name], seed, time_limit) for name in names]
+    cases = []
+    for method in methods:
+        own = {**method.usual_options, **given[method]}
+        if method in inside and given[inside[method]]:
+            own = method.with_options(own, given[inside[method]])
+        cases.append(Case(method.name, method, method.reference_for(own), data, own, seed, time_limit))
+    return cases
 
 
-def _options_of(name: str) -> list[str]:
-    return [option for option in inspect.signature(ESTIMATORS[name].function).parameters if option not in _NOT_OPTIONS]
+def _addressed_to(method: Method, options: Mapping[str, Any]) -> Options:
+    return {key.removeprefix(f"{method.name}."): value for key, value in options.items()}
 
 
-def _owner(key: str, names: list[str]) -> tuple[str, str]:
+def _options_of(method: Method) -> list[str]:
+    return [option for option in method.parameters if option not in _NOT_OPTIONS]
+
+
+def _owner(key: str, methods: list[Method]) -> tuple[Method, str]:
     prefix, _, option = key.rpartition(".")
-    asked = [estimator_named(prefix).name] if prefix else names
-    owners = [name for name in asked if name in names and option in _options_of(name)]
+    asked = [method_named(prefix)] if prefix else methods
+    owners = [method for method in asked if method in methods and option in _options_of(method)]
     if len(owners) > 1:
-        raise UsageError(f"Say whose option {option} is: {' or '.join(f'{name}.{option}' for name in owners)}.")
+        raise UsageError(f"Say whose option {option} is: {' or '.join(f'{each.name}.{option}' for each in owners)}.")
     if not owners:
-        known = "; ".join(f"{name}: {', '.join(_options_of(name)) or 'none'}" for name in names)
+        known = "; ".join(f"{method.name}: {', '.join(_options_of(method)) or 'none'}" for method in methods)
         raise UsageError(f"The chosen estimators have no option {key!r}. Their options are {known}.")
     return owners[0], option
-
-
-def reference_for(name: str, options: Mapping[str, Any]) -> str:
-    """The default reference, unless another is made for these options, as Olive's own code is for RMBA."""
-    if name == "ogk" and options.get("scale", "tau") != "tau" and options.get("n_iter", 2) != 2:
-        return "covOGK"  # with another scale, CovOgk stops at two iterations
-    references = ESTIMATORS[name].references
-    return next((r for r in references if r.options and r.options.items() <= options.items()), references[0]).name

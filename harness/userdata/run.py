@@ -14,10 +14,10 @@ from harness.execution.progress import track
 from harness.execution.runner import TaskFailure, run_tasks
 from harness.judging.causes import write_scripts
 from harness.judging.judge import Judgement, judge
-from harness.methods.catalogue import ESTIMATORS
 from harness.model.case import Case, Dataset
 from harness.model.errors import UsageError
 from harness.model.outcome import Side
+from harness.model.records import CaseRecord
 from harness.model.verdicts import PASSING, Verdict
 from harness.readers.files import ReadOptions
 from harness.readers.table import Table, read_table
@@ -27,7 +27,7 @@ from harness.sides import Candidate, LiveR, Ours, describe_r
 from harness.userdata import sheets
 from harness.userdata.account import describe_fits, describe_table
 from harness.userdata.decisions import decisions_of, summarise, summarise_seeds
-from harness.userdata.plan import DEFAULT_ESTIMATORS, plan_cases
+from harness.userdata.plan import plan_cases, usual_estimators
 from py_estimators import InputError, pearson
 from r_bridge import RChoice
 
@@ -70,7 +70,7 @@ class Comparison:
         for case, record in zip(self._cases, self.results["cases"], strict=True):
             if record["verdict"] == Verdict.MISMATCH:
                 record["scripts"] = f"mismatches/{case.id}"
-                write_scripts(folder / record["scripts"], case, record, self._candidate)
+                write_scripts(folder / record["scripts"], case, CaseRecord(**record), self._candidate)
 
     def __repr__(self) -> str:
         return "\n".join(describe_fits(self.results))
@@ -105,7 +105,7 @@ def compare(
         if isinstance(data, Table)
         else read_table(data, columns=columns, index=index, options=ReadOptions(**reading))
     )
-    usual = [Candidate(candidate).likely_estimator] if candidate else DEFAULT_ESTIMATORS
+    usual = [Candidate(candidate).method.name] if candidate else usual_estimators(table.values)
     names = [estimators] if isinstance(estimators, str) else estimators or usual
     cases = plan_cases(Dataset(table.name, table.values), names, options or {}, seed, time_limit)
     ours: Side = Ours()
@@ -126,7 +126,10 @@ def compare(
     results = new_results(
         "compare",
         command=command or f"harness.userdata.compare(data, {list(names)!r}, seed={seed}{keywords})",
-        cases=[judgement.record(case) for case, judgement in zip(cases, judgements, strict=True)],
+        cases=[
+            judgement.record(case).model_dump(mode="json", exclude_none=True)
+            for case, judgement in zip(cases, judgements, strict=True)
+        ],
         candidate=ours.name,
         reference=describe_r(versions) if versions else None,
         r_versions=versions,
@@ -147,7 +150,7 @@ def _judge_one(case: Case, candidate: Side, reference: LiveR | None) -> Judgemen
 
 def _judge_all(cases: list[Case], candidate: Side, reference: LiveR | None) -> Iterator[tuple[str, Judgement]]:
     task = partial(_judge_one, candidate=candidate, reference=reference)
-    if not (reference and isinstance(candidate, Ours) and len(cases) > 1 and cases[0].data.values.size >= _LARGE):
+    if not (reference and candidate.is_ours and len(cases) > 1 and cases[0].data.values.size >= _LARGE):
         yield from ((case.id, task(case)) for case in cases)
         return
     with closing(run_tasks(task, cases)) as finished:
@@ -160,7 +163,7 @@ def _raise_refusal(table: Table, cases: list[Case], judgements: list[Judgement],
     refused = [(case, j) for case, j in zip(cases, judgements, strict=True) if j.candidate.failure == "refused"]
     for case, judgement in refused:
         try:  # again with the columns' names, for the message
-            ESTIMATORS[case.estimator].fit(pd.DataFrame(table.values, columns=table.columns), case.seed, case.options)
+            case.method.fit(pd.DataFrame(table.values, columns=table.columns), case.seed, case.options)
         except InputError as error:
             if any_is_fatal or len(refused) == len(cases):
                 raise InputError(f"{case.id}: {error}") from None
@@ -177,20 +180,25 @@ def _with_details(
     for case, judgement, record in zip(cases, judgements, results["cases"], strict=True):
         both = {"python": judgement.candidate.fields, "r": judgement.reference.fields}
         answers[case.id] = {side: fields for side, fields in both.items() if fields}
-        sides = {side: found for side, fields in both.items() if (found := decisions_of(fields, X))}
+        sides = {side: found for side, fields in both.items() if (found := decisions_of(fields, case.method.schema, X))}
         record["exact_fit"] = bool((judgement.candidate.fields or {}).get("exact_fit"))
         if sides:
             decisions[case.id] = sides
             record["decisions"] = summarise(table, sides, classical)
-        is_random = ESTIMATORS[case.estimator].is_seeded and case.options.get("nsamp") not in ("deterministic", "exact")
-        if is_random and "python" in sides and seeds > 1:
+        if (
+            case.method.is_random(case.options)
+            and not case.method.inner(case.options)
+            and "python" in sides
+            and seeds > 1
+        ):
             counts, answered = _flag_counts(case, candidate, sides["python"].flags, seeds)
             record["across_seeds"] = summarise_seeds(table, counts, answered)
             shares[case.id] = counts / len(answered)
+    schemas = {case.id: case.method.schema for case in cases}
     return Comparison(
         results,
-        sheets.estimates(table, answers),
-        sheets.loadings(table, answers),
+        sheets.estimates(table, answers, schemas),
+        sheets.loadings(table, answers, schemas),
         sheets.rows(table, answers, decisions, shares),
         sheets.changed(table, decisions),
         cases,
@@ -210,7 +218,7 @@ def _flag_counts(case: Case, candidate: Side, first: np.ndarray, seeds: int) -> 
     """How often each row is flagged, and the seeds that gave an answer."""
     counts, answered = first.astype(int), [case.seed]
     for seed in track(range(case.seed + 1, case.seed + seeds), seeds - 1, "Other seeds"):
-        if found := decisions_of(candidate.run(replace(case, seed=seed)).fields, case.data.values):
+        if found := decisions_of(candidate.run(replace(case, seed=seed)).fields, case.method.schema, case.data.values):
             counts += found.flags
             answered.append(seed)
     return counts, answered

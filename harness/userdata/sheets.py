@@ -11,44 +11,37 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from harness.model.fields import Fields
+from harness.model.fields import Fields, Schema
 from harness.readers.table import Table
 from harness.userdata.decisions import Decisions, changed_rows
+from py_estimators.decomposition.eigen import component_names
 
 Answers = Mapping[str, Mapping[str, Fields]]  # by estimator, then by side: "python" or "r"
 AllDecisions = Mapping[str, dict[str, Decisions]]
 
 _SIDES = ("python", "r")
-# What each field's axes run over: variables or components.
-_ESTIMATES = {
-    **dict.fromkeys(("h", "objective", "k", "score_cutoff", "orthogonal_cutoff"), ""),
-    **dict.fromkeys(("center", "raw_center", "value"), "v"),
-    **dict.fromkeys(("covariance", "correlation", "raw_covariance"), "vv"),
-    "eigenvalues": "c",
-}
 
 
-def estimates(table: Table, answers: Answers) -> pd.DataFrame:
-    return _long(table, answers, _ESTIMATES)
+def estimates(table: Table, answers: Answers, schemas: Mapping[str, Schema]) -> pd.DataFrame:
+    return _long(table, answers, schemas, ("", "p", "pp", "k"))
 
 
-def loadings(table: Table, answers: Answers) -> pd.DataFrame:
-    frame = _long(table, answers, {"loadings": "vc", "components": "vc"}).drop(columns="estimator")
+def loadings(table: Table, answers: Answers, schemas: Mapping[str, Schema]) -> pd.DataFrame:
+    frame = _long(table, answers, schemas, ("pk",)).drop(columns="estimator")
     return frame.rename(columns={"row": "variable", "column": "component"})
 
 
-def _long(table: Table, answers: Answers, fields: Mapping[str, str]) -> pd.DataFrame:
-    """A row for each entry of each field, with both sides' values."""
+def _long(table: Table, answers: Answers, schemas: Mapping[str, Schema], shapes: tuple[str, ...]) -> pd.DataFrame:
+    """A row for each entry of each numeric field that has one of these shapes, with both sides' values."""
     entries: dict[tuple[str, ...], dict[str, float]] = {}
-    for (estimator, sides), (field, axes), side in product(answers.items(), fields.items(), _SIDES):
-        values = np.asarray(sides.get(side, {}).get(field, []), dtype=float)
-        names = [
-            table.columns if axis == "v" else [f"PC{number + 1}" for number in range(size)]
-            for axis, size in zip(axes, values.shape, strict=False)
-        ]
-        if values.ndim == len(axes) and tuple(map(len, names)) == values.shape:
-            for labels, value in zip(product(*names), values.flat, strict=True):
-                entries.setdefault((estimator, field, *labels, "", "")[:4], {})[side] = value
+    for estimator, sides in answers.items():
+        for field, side in product(schemas[estimator].values(), sides):
+            values = np.asarray(sides[side].get(field.name))
+            if field.axes in shapes and values.dtype.kind in "iuf" and field.fits(values, *table.values.shape):
+                axes = zip(field.axes or "", values.shape, strict=True)
+                names = [table.columns if axis == "p" else component_names(size) for axis, size in axes]
+                for labels, value in zip(product(*names), values.flat, strict=True):
+                    entries.setdefault((estimator, field.name, *labels, "", "")[:4], {})[side] = float(value)
     rows = [(*key, *(values.get(side, np.nan) for side in _SIDES)) for key, values in entries.items()]
     return pd.DataFrame(rows, columns=["estimator", "field", "row", "column", *_SIDES])
 
@@ -61,9 +54,10 @@ def rows(table: Table, answers: Answers, decisions: AllDecisions, shares: Mappin
             columns |= {f"{estimator}_{kind}_{name}": values for kind, values in side.distances.items()}
         if estimator in shares:
             columns[f"{estimator}_share_of_seeds_flagged"] = shares[estimator]
-    scores = np.asarray(answers.get("pca", {}).get("python", {}).get("scores", []))
-    if scores.ndim == 2 and len(scores) == len(table.places):
-        columns |= {f"pca_PC{number}_python": values for number, values in enumerate(scores.T, start=1)}
+    for estimator, answer in answers.items():
+        scores = np.asarray(answer.get("python", {}).get("scores", []))
+        if scores.ndim == 2 and len(scores) == len(table.places):
+            columns |= {f"{estimator}_PC{number}_python": values for number, values in enumerate(scores.T, start=1)}
     return pd.DataFrame(columns, copy=False)
 
 

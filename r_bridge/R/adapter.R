@@ -1,6 +1,8 @@
 # Shared by the adapters. An adapter is fit_<reference>(X, seed, options): it takes Python's option names and returns
 # Python's field names, with rows counted from 0, and `call`, the text of the call that it made.
 
+home <- environment() # where the functions of all these files are
+
 option <- function(options, name, default) if (is.null(options[[name]])) default else options[[name]]
 
 # The options that were given, under R's names. `names` maps Python's to R's.
@@ -22,7 +24,7 @@ adapt <- function(call, X, fields_of, seed = NULL) {
   if (!is.null(seed)) set.seed(seed)
   text <- call_text(call, seed)
   # Marked, so that a mistake in an adapter is never taken for a failure of the reference.
-  fit <- tryCatch(eval(call, list(X = X), globalenv()), error = function(e) {
+  fit <- tryCatch(eval(call, list(X = X), home), error = function(e) {
     e$reference_call <- text
     stop(e)
   })

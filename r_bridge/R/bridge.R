@@ -13,7 +13,7 @@ bridge_answer <- function(name, arguments) {
     bridge_pack(c(values, list(.seconds = as.double(Sys.time()) - started, .warnings = as.array(warnings))))
   }
   tryCatch(
-    pack(withCallingHandlers(do.call(name, arguments, envir = globalenv()), warning = keep)),
+    pack(withCallingHandlers(do.call(name, arguments, envir = home), warning = keep)),
     error = function(e) {
       kind <- if (inherits(e, "packageNotFoundError")) "missing_package" else "error"
       if (inherits(e, "unsupported")) kind <- "unsupported"
@@ -40,8 +40,8 @@ bridge_pack <- function(values) {
   )
 }
 
-bridge_versions <- function() {
-  packages <- Filter(function(p) nzchar(system.file(package = p)), c("robustbase", "rrcov", "WRS2"))
+bridge_versions <- function(packages) {
+  packages <- Filter(function(p) nzchar(system.file(package = p)), as.character(packages))
   c(
     list(R = as.character(getRversion())),
     sapply(packages, function(p) as.character(utils::packageVersion(p)), simplify = FALSE),

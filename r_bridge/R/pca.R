@@ -56,31 +56,41 @@ fit_varimax <- function(X, seed = 1, options = list()) {
   adapt(quote(stats::varimax(X)), X, function(fit) list(value = unclass(fit$loadings)))
 }
 
+classes <- new.env() # for the S4 class below
+
 # A control object through which PcaCov uses any function that returns `center` and `cov`.
 control_for <- function(estimator, ...) {
-  if (!methods::isClass("FunctionControl", where = globalenv())) {
+  if (!exists(".packageName", classes, inherits = FALSE)) {
+    classes$.packageName <- "robconform"
     loadNamespace("rrcov")
-    methods::setClass("FunctionControl", contains = "CovControl", slots = c(fit = "function"), where = globalenv())
-    methods::setMethod(rrcov::restimate, "FunctionControl", where = globalenv(), function(obj, x, ...) {
+    methods::setClass("FunctionControl", contains = "CovControl", slots = c(fit = "function"), where = classes)
+    methods::setMethod(rrcov::restimate, "FunctionControl", where = classes, function(obj, x, ...) {
       fit <- obj@fit(x)
       methods::initialize(rrcov::CovClassic(x), center = fit$center, cov = fit$cov)
     })
   }
-  methods::new("FunctionControl", fit = function(x) estimator(x, ...))
+  methods::new(methods::getClass("FunctionControl", where = classes), fit = function(x) estimator(x, ...))
 }
 
-# PcaCov takes its estimator as a control object, and NULL for the classical one.
+# PcaCov takes its estimator as a control object, whose call comes from pca_control_<estimator>(X, options).
 pca_control <- function(X, estimator, options) {
-  lacking <- intersect(names(options), c("start", "group_size", "max_groups", if (estimator == "mcd") "scale"))
+  lacking <- intersect(names(options), c("start", "group_size", "max_groups"))
   if (isFALSE(options[["reweight"]])) lacking <- c(lacking, "reweight")
   if (length(lacking)) unsupported("PcaCov cannot pass on the option ", toString(lacking), ".")
-  switch(estimator,
-    mcd = with_arguments(quote(rrcov::CovControlMcd()), mcd_arguments(X, options)),
-    ogk = ogk_control(options),
-    olive_hawkins = with_arguments(quote(control_for(olive_hawkins)), options),
-    pearson = NULL,
-    unsupported("PcaCov cannot use the estimator ", estimator, ".")
-  )
+  make <- get0(paste0("pca_control_", estimator), home)
+  if (is.null(make)) unsupported("PcaCov cannot use the estimator ", estimator, ".")
+  make(X, options)
+}
+
+pca_control_pearson <- function(X, options) NULL
+
+pca_control_ogk <- function(X, options) ogk_control(options)
+
+pca_control_olive_hawkins <- function(X, options) with_arguments(quote(control_for(olive_hawkins)), options)
+
+pca_control_mcd <- function(X, options) {
+  if (!is.null(options[["scale"]])) unsupported("PcaCov cannot pass on the option scale.")
+  with_arguments(quote(rrcov::CovControlMcd()), mcd_arguments(X, options))
 }
 
 count_components <- function(eigenvalues, rule) {

@@ -12,7 +12,7 @@ time_reference <- function(adapter, X, options, budget) {
   seconds <- numeric()
   while (sum(seconds) < budget) {
     set.seed(1)
-    seconds <- c(seconds, seconds_of(eval(call, list(X = X), globalenv())))
+    seconds <- c(seconds, seconds_of(eval(call, list(X = X), home)))
   }
   list(seconds = stats::median(seconds))
 }

@@ -1,72 +1,46 @@
 """Explain a mismatch: replay each side from the data, and name the conventions in which the two replays differ."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from harness.judging.causes.search import Replay, State, Step, search
-from harness.judging.causes.steps import STEPS, usual_recipe
-from harness.judging.causes.subsets import Subsets
+from harness.judging.causes.search import Replay, search
+from harness.model.case import Case
 from harness.model.differences import Difference, compare_fields, failing, field_error
-from harness.model.fields import FACTORS, PER_ROW
+from harness.model.fields import Fields, Schema, Unit
 from harness.model.records import Cause, Explanation
-from harness.model.tolerances import DEFAULT, tolerances_for
-
-Fields = Mapping[str, Any]
+from harness.model.replay import Stages, State
+from harness.model.tolerances import DEFAULT, Tolerance, tolerances_for
 
 # A replay does its sums in another order than either side, so it is held to this and not to the case's own 1e-10.
-REPLAY_TOLERANCE = 1e-9
-
-_STAGES = {
-    "raw estimate": ("objective", "raw_center", "raw_covariance", "raw_distances"),
-    "factors": FACTORS,
-    "final estimate": ("center", "covariance", "correlation", "distances"),
-    "flags": ("outliers",),
-}
+REPLAY_TOLERANCE = DEFAULT._replace(value=1e-9)
 
 
-def explain(
-    X: np.ndarray,
-    candidate: Fields,
-    reference: Fields,
-    *,
-    estimator: str,
-    options: Mapping[str, Any] | None = None,
-    seed: int = 1,
-    tolerance: float = 1e-10,
-) -> Explanation:
+def explain(case: Case, candidate: Fields, reference: Fields) -> Explanation:
     """Name the first stage that differs, and the known causes that remove the error once they are allowed for."""
-    candidate, reference = ({k: v for k, v in side.items() if v is not None} for side in (candidate, reference))
-    failed = failing(compare_fields(candidate, reference, tolerance))
+    schema, tolerance = case.method.schema, case.method.tolerance(case, reference)
+    failed = failing(compare_fields(candidate, reference, schema, tolerance))
     if not failed:
         return Explanation(first_stage=None)
-    first = next((stage for stage, fields in _STAGES.items() if failed[0].field in fields), failed[0].field)
-    unexplained = Explanation(first_stage=first, error_before=_largest(failed), error_after=_largest(failed))
-    if obstacles := tuple(_obstacles(candidate, reference, failed, estimator)):
-        return _summarised(unexplained.model_copy(update={"notes": obstacles}))
-    with np.errstate(all="ignore"):
-        X = np.asarray(X, dtype=float).reshape(len(X), -1)
-        used = np.isfinite(X).all(axis=1)
-        diagnosis = _Diagnosis(X[used], estimator, options or {}, seed, max(tolerance, REPLAY_TOLERANCE))
-        found = diagnosis.run(_on_rows(candidate, used), _on_rows(reference, used), failed)
-        if not found.get("explained"):
-            found["notes"] = (*found.get("notes", ()), *_hints(candidate, reference, failed))
-    return _summarised(unexplained.model_copy(update=found))
-
-
-def _summarised(explanation: Explanation) -> Explanation:
+    used = np.isfinite(case.data.values).all(axis=1)
+    stages = case.method.stages(case.data.values[used], case.options, case.seed)
+    found: dict[str, Any] = {"notes": tuple(_obstacles(case, stages, candidate, reference, failed))}
+    if stages and not found["notes"]:
+        with np.errstate(all="ignore"):
+            diagnosis = _Diagnosis(stages, schema, max(tolerance, REPLAY_TOLERANCE))
+            found = diagnosis.run(_on_rows(candidate, used, schema), _on_rows(reference, used, schema), failed)
+            if not found.get("explained"):
+                found["notes"] = (*found.get("notes", ()), *_hints(candidate, reference, failed))
+    errors = dict.fromkeys(("error_before", "error_after"), _largest(failed))
+    explanation = Explanation(first_stage=failed[0].field.stage, **errors | found)
     return explanation.model_copy(update={"summary": " ".join(explanation.findings)})
 
 
 class _Diagnosis:
-    def __init__(self, X: np.ndarray, estimator: str, options: Mapping[str, Any], seed: int, tolerance: float) -> None:
-        self.X = X
-        self.steps: Sequence[Step] = STEPS[estimator]
-        self.usual = usual_recipe(estimator, options)
-        self.subsets = Subsets(X, options, seed) if estimator == "mcd" else None
-        self.tolerance = DEFAULT._replace(value=tolerance)
+    def __init__(self, stages: Stages, schema: Schema, tolerance: Tolerance) -> None:
+        self.stages, self.steps, self.schema, self.tolerance = stages, stages.steps, schema, tolerance
 
     def run(self, candidate: Fields, reference: Fields, failed: list[Difference]) -> dict[str, Any]:
         """The fields of the explanation that the replays settle."""
@@ -80,7 +54,8 @@ class _Diagnosis:
         if not readings or not readings[0]:
             return {}
         state = self._finish(replays[0])
-        left = compare_fields(state, candidate, self.tolerance) + [d for d in failed if d.field not in state]
+        left = compare_fields(state, candidate, self.schema, self.tolerance)
+        left += [difference for difference in failed if difference.name not in state]
         explained = replays[0].depth == len(self.steps) and all(difference.ok for difference in left)
         if not explained and not self._helps(left, failed):
             return {}
@@ -100,12 +75,14 @@ class _Diagnosis:
         return bool({d.field for d in failed} - {d.field for d in left if not d.ok})
 
     def _replays(self, side: Fields, baseline: Replay | None) -> list[Replay]:
-        state, usual = (baseline.state, baseline.recipe) if baseline else (None, self.usual)
-        starts = self.subsets.starts(side, state) if self.subsets else [(0, {"X": self.X})]
-        allowed = tolerances_for(side, self.tolerance)
+        state, usual = (baseline.state, baseline.recipe) if baseline else (None, self.stages.usual)
+        starts = self.stages.starts(side, state)
+        allowed = tolerances_for(side, self.schema, self.tolerance)
 
         def agrees(output: State) -> bool:
-            return all(field_error(name, output, side) <= allowed[name].value for name in side if name in output)
+            return all(
+                field_error(self.schema[name], output, side) <= allowed[name].value for name in output.keys() & side
+            )
 
         return search(((cost, start | {"side": side}) for cost, start in starts), self.steps, usual, agrees)
 
@@ -120,8 +97,7 @@ class _Diagnosis:
         return state
 
     def _causes(self, replay: Replay, baseline: Replay) -> Iterator[Cause]:
-        if self.subsets:
-            yield from self.subsets.causes(replay.state["subset"], baseline.state["subset"])
+        yield from self.stages.causes(replay.state, baseline.state)
         for step in self.steps:
             for convention in step.conventions:
                 own, other = replay.recipe[convention.name], baseline.recipe[convention.name]
@@ -132,23 +108,25 @@ class _Diagnosis:
                     yield Cause(code=code, stage=step.stage, text=text)
 
 
-def _obstacles(candidate: Fields, reference: Fields, failed: list[Difference], estimator: str) -> Iterator[str]:
+def _obstacles(
+    case: Case, stages: Stages | None, candidate: Fields, reference: Fields, failed: list[Difference]
+) -> Iterator[str]:
     """Why no cause can be tested."""
-    for name in (d.field for d in failed if d.field != "subset"):
+    for name in (d.name for d in failed if d.field.unit is not Unit.ROWS):
         own, other = np.shape(candidate[name]), np.shape(reference[name])
         if own != other:
             yield f"The field {name} has the shape {own}; in the reference, {other}."
-    if estimator not in STEPS:
-        advice = ": compare the estimator inside it" if estimator == "pca" else ""
-        yield f"No cause is tested for {estimator}{advice}."
+    if stages is None:
+        advice = ": compare the estimator inside it" if case.method.inner(case.options) else ""
+        yield f"No cause is tested for {case.method.name}{advice}."
 
 
-def _on_rows(side: Fields, used: np.ndarray) -> Fields:
+def _on_rows(side: Fields, used: np.ndarray, schema: Schema) -> Fields:
     """The fields as they would be had the incomplete rows never been there."""
     if used.all():
         return side
     fields = {
-        name: np.asarray(v)[used] if name in {*PER_ROW, "used"} and np.shape(v) == used.shape else v
+        name: np.asarray(v)[used] if schema[name].is_per_row and np.shape(v) == used.shape else v
         for name, v in side.items()
     }
     if "subset" in side:
@@ -163,10 +141,10 @@ def _largest(differences: list[Difference]) -> float | None:
 
 def _hints(candidate: Fields, reference: Fields, failed: list[Difference]) -> Iterator[str]:
     """Where no cause is known: a NaN, or a wrong factor, which leaves a matrix's shape alone."""
-    if broken := [d.field for d in failed if np.isinf(d.error)]:
+    if broken := [d.name for d in failed if np.isinf(d.error)]:
         yield f"There is a NaN or an infinity in: {', '.join(broken)}."
-    for name in (d.field for d in failed if d.field in ("raw_covariance", "covariance")):
+    for name in (d.name for d in failed if d.field.unit is Unit.SCATTER):
         ratio = np.trace(candidate[name]) / np.trace(reference[name])
-        rescaled = compare_fields({name: candidate[name] / ratio}, {name: reference[name]}, REPLAY_TOLERANCE)
+        rescaled = compare_fields({name: candidate[name] / ratio}, {name: reference[name]}, tolerance=REPLAY_TOLERANCE)
         if all(difference.ok for difference in rescaled):
             yield f"The {name.replace('_', ' ')} is the reference's times {ratio:.10g}."

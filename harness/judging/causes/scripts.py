@@ -3,16 +3,14 @@
 import re
 import sys
 import textwrap
-from collections.abc import Mapping
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from harness.model.case import Case
 from harness.model.outcome import Side
-from harness.sides import Ours
+from harness.model.records import CaseRecord
 from harness.sides.candidates import Candidate
 
 _READABLE_CELLS = 100_000
@@ -46,7 +44,7 @@ print(parts[intersect(shown, names(parts))], digits = 15, max = 1000) # R counts
 """
 
 
-def write_scripts(folder: Path, case: Case, record: Mapping[str, Any], candidate: Side) -> None:
+def write_scripts(folder: Path, case: Case, record: CaseRecord, candidate: Side) -> None:
     """Write data.f64 (the exact doubles), show.py and show.R; and data.csv, to read, unless the data are large."""
     X = case.data.values
     folder.mkdir(parents=True, exist_ok=True)
@@ -55,12 +53,12 @@ def write_scripts(folder: Path, case: Case, record: Mapping[str, Any], candidate
     np.asarray(X, dtype="<f8").tofile(folder / "data.f64")
     if X.size <= _READABLE_CELLS:
         np.savetxt(folder / "data.csv", X, fmt="%s", delimiter=",")
-    finding = f"{case.id}: {record.get('cause', {}).get('summary') or record['reason']}"
+    finding = f"{case.id}: {record.cause.summary if record.cause else record.reason}"
     scripts = {}
-    if (call := record["candidate_side"].get("call")) and (imports := _imports(candidate, call)):
+    if (call := record.candidate_side.call) and (imports := _imports(candidate, call)):
         imports += f'\n\nSHOWN = "{_PYTHON_PARTS}".split()'
         scripts["show.py"] = "python show.py", _PYTHON.format(imports=imports, shape=X.shape, call=call)
-    if call := record["reference_side"].get("call"):
+    if call := record.reference_side.call:
         seed, call = re.findall(r"(?s)^(set\.seed\(-?\d+\); )?(.*)", call)[0]
         text = _R.format(helpers=_r_helpers(call), size=X.size, rows=len(X), seed=seed, call=call)
         scripts["show.R"] = "Rscript show.R, in this folder", text
@@ -70,7 +68,7 @@ def write_scripts(folder: Path, case: Case, record: Mapping[str, Any], candidate
 
 
 def _imports(candidate: Side, call: str) -> str | None:
-    if isinstance(candidate, Ours):
+    if candidate.is_ours:
         import py_estimators
 
         names = sorted(set(re.findall(r"(?<!['\w])\w+(?=[(,)])", call)) & set(py_estimators.__all__))

@@ -2,38 +2,13 @@
 
 import heapq
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
-State = dict[str, Any]  # the Estimate fields computed so far, and what later steps need
-Recipe = Mapping[str, Any]  # a value for each convention
+from harness.model.replay import Recipe, State, Step
 
 _READINGS = 3  # equally short ways to one state that are followed
-
-
-@dataclass(frozen=True)
-class Convention:
-    """A point on which implementations differ. `values` maps each known choice to its wording, the usual one first."""
-
-    name: str
-    subject: str
-    values: Mapping[Any, str]
-    codes: Mapping[Any, str] = field(default_factory=dict)  # choices that are a well-known cause in their own right
-
-
-@dataclass(frozen=True)
-class Step:
-    stage: str
-    conventions: tuple[Convention, ...]
-    run: Callable[[State, Recipe], State]
-
-    def choices(self, usual: Recipe) -> Iterator[tuple[int, Recipe]]:
-        """Every way to take this step, with its number of departures from the usual."""
-        names = [convention.name for convention in self.conventions]
-        for values in itertools.product(*(dict.fromkeys([usual[c.name], *c.values]) for c in self.conventions)):
-            choice = dict(zip(names, values, strict=True))
-            yield sum(choice[name] != usual[name] for name in names), choice
 
 
 @dataclass(frozen=True)

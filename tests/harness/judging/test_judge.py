@@ -6,12 +6,10 @@ import pytest
 from sklearn.covariance import EmpiricalCovariance, MinCovDet
 
 from harness.judging.judge import judge
+from harness.methods import make_case
 from harness.model.case import Dataset, Twin
 from harness.model.fields import to_fields
 from harness.sides import Candidate, LiveR, Ours
-from harness.suite.build import gaussian, make_case
-from harness.suite.cases import CLASSIC, contaminated, r_datasets
-from harness.suite.hard import tied_cases
 from harness.testing import assert_conforms
 from py_estimators import mcd
 from r_bridge import RChoice
@@ -20,8 +18,8 @@ R, OLD_R = LiveR(), LiveR(RChoice(robustbase="0.95"))
 
 
 @pytest.fixture(scope="module")
-def case(r):
-    return make_case("covMcd", contaminated(r, 101, 3), seed=5)
+def case(samples):
+    return make_case("covMcd", samples.contaminated(101, 3), seed=5)
 
 
 def changed_covariance(change):
@@ -59,21 +57,20 @@ def test_a_planted_fault_is_a_mismatch(case, fault):
     candidate, stage = FAULTS[fault]
     judgement = judge(case, Candidate(candidate), R)
     assert judgement.verdict == "mismatch"
-    assert judgement.record(case)["failing"][0] == stage
+    assert judgement.record(case).failing[0] == stage
 
 
-@dataclass(frozen=True)
 class OursWithAFault(Ours):
     """Entitled to the known differences, which must still not excuse it."""
 
     def run(self, case):
         outcome = super().run(case)
-        name = "eigenvalues" if case.estimator == "pca" else "covariance"
+        name = "eigenvalues" if case.method.name == "pca" else "covariance"
         return replace(outcome, fields=outcome.fields | {name: outcome.fields[name] * (1 + 1e-8)})
 
 
-def test_known_differences_do_not_hide_a_fault_on_tied_data(r):
-    cases = [case for case in tied_cases(r) if case.estimator == "mcd" and case.seed == 1 and "/60x3" in case.id]
+def test_known_differences_do_not_hide_a_fault_on_tied_data(samples):
+    cases = [make_case("covMcd", data) for data in samples.tied if "/60x3" in data.name]
     assert {judge(case, OursWithAFault(), R).verdict for case in cases} == {"mismatch"}
 
 
@@ -121,17 +118,17 @@ def test_our_answer_must_have_every_field_of_rs(case):
 
 
 def test_the_plain_r_olive_hawkins_checks_the_raw_distances(case):
-    assert judge(make_case("olive_hawkins", case.data), Changed("", "raw_distances", slightly), R).verdict == "mismatch"
+    assert judge(make_case("olive_hawkins", case.data), Changed("raw_distances", slightly), R).verdict == "mismatch"
 
 
-def test_an_answer_that_r_cannot_check_is_marked_and_must_be_consistent(r):
-    few_rows = make_case("covMcd", Dataset("few", gaussian(r, 9, 5)))  # R's variances are negative
+def test_an_answer_that_r_cannot_check_is_marked_and_must_be_consistent(samples):
+    few_rows = make_case("covMcd", Dataset("few", samples.gaussian(9, 5)))  # R's variances are negative
     record = judge(few_rows, Ours(), R).record(few_rows)
-    assert (record["verdict"], record["unconfirmed"]) == ("reference_defect", True)
-    assert "is not confirmed" in record["reason"]
-    faults = [Changed("", name, slightly) for name in ("center", "covariance", "correlation", "distances")]
-    faults += [Changed("", name, in_the_last_row) for name in ("used", "weights")]
-    faults += [Changed("", "distances", lambda distances: distances[1:])]
+    assert (record.verdict, record.unconfirmed) == ("reference_defect", True)
+    assert "is not confirmed" in record.reason
+    faults = [Changed(name, slightly) for name in ("center", "covariance", "correlation", "distances")]
+    faults += [Changed(name, in_the_last_row) for name in ("used", "weights")]
+    faults += [Changed("distances", lambda distances: distances[1:])]
     assert [judge(few_rows, fault, R).verdict for fault in faults] == ["mismatch"] * len(faults)
     with pytest.raises(AssertionError, match="not confirmed"):
         assert_conforms(lambda X, seed: {"covariance": np.eye(5)}, data=few_rows.data.values)
@@ -143,7 +140,7 @@ def test_a_derived_twin_confirms_or_refutes_an_answer_where_r_is_broken(case):
     assert (judgement.verdict, judgement.unconfirmed) == ("reference_defect", False)
     assert judge(tiny, Candidate(lambda X, seed: {"covariance": np.cov(X.T)}), R).verdict == "mismatch"
     for name in ("objective", "raw_distances", "raw_consistency"):
-        only_when_tiny = Changed("", name, slightly, lambda case: case.data.name == "tiny")
+        only_when_tiny = Changed(name, slightly, lambda case: case.data.name == "tiny")
         assert judge(tiny, only_when_tiny, R).verdict == "mismatch"
 
 
@@ -154,15 +151,19 @@ def test_a_derived_twin_confirms_or_refutes_an_answer_where_r_is_broken(case):
         ("PcaCov", "pca_of_an_exact_fit", dict.fromkeys(("eigenvalues", "loadings", "score_distances"), slightly)),
     ],
 )
-def test_another_exact_fit_excuses_no_fault(r, reference, code, faults):
-    possum = make_case(reference, r_datasets(r)["possum.mat"])
+def test_another_exact_fit_excuses_no_fault(samples, reference, code, faults):
+    possum = make_case(reference, samples.tables["possum.mat"])
     assert judge(possum, Ours(), R).known_difference == code
-    assert {judge(possum, Changed("", *fault), R).verdict for fault in faults.items()} == {"mismatch"}
+    assert {judge(possum, Changed(*fault), R).verdict for fault in faults.items()} == {"mismatch"}
 
 
-def test_another_optimum_must_follow_from_its_own_subset(r):
-    tied = next(c for c in tied_cases(r) if judge(c, Ours(), R).known_difference == "other_optimum_on_ties")
-    after_a_search = Changed("", "raw_covariance", slightly, lambda case: "subset" not in case.options)
+def test_another_optimum_must_follow_from_its_own_subset(samples):
+    tied = next(
+        c
+        for c in (make_case("covMcd", data) for data in samples.tied)
+        if judge(c, Ours(), R).known_difference == "other_optimum_on_ties"
+    )
+    after_a_search = Changed("raw_covariance", slightly, lambda case: "subset" not in case.options)
     assert judge(tied, after_a_search, R).verdict == "mismatch"
 
 
@@ -194,22 +195,22 @@ def test_data_without_a_twin_get_their_cause_which_excuses_no_fault(case, refere
     assert judge(own, OursWithAFault(), R).verdict in ("mismatch", "error")
 
 
-def test_a_sign_is_excused_only_where_it_is_arbitrary(r):
+def test_a_sign_is_excused_only_where_it_is_arbitrary(samples):
     class Flipped(Ours):
         def run(self, case):
             outcome = R.run(case)
-            if case.estimator != "pca":
+            if case.method.name != "pca":
                 return outcome
             flipped = {name: outcome.fields[name] * [1, -1] for name in ("components", "loadings", "scores")}
             return replace(outcome, fields=outcome.fields | flipped)
 
-    data = contaminated(r, 101, 2)
+    data = samples.contaminated(101, 2)
     assert judge(make_case("PcaCov", data, {"standardize": True}), Flipped(), R).known_difference == "arbitrary_sign"
     assert judge(make_case("PcaCov", data), Flipped(), R).verdict == "mismatch"
 
 
-def test_a_slow_r_is_not_called_defective(r):
-    slow = make_case("covMcd", contaminated(r, 500, 20), time_limit=0.01)
+def test_a_slow_r_is_not_called_defective(samples):
+    slow = make_case("covMcd", samples.contaminated(500, 20), time_limit=0.01)
     assert judge(slow, Candidate(lambda X, seed: {"center": X[0]}), R).verdict == "error"
 
 
@@ -235,18 +236,19 @@ def test_what_r_does_not_offer_is_not_called_a_defect(case, reference, columns, 
 
 
 def test_scikit_learn_classes_are_candidates(case):
-    assert judge(case, Candidate(MinCovDet), R).record(case)["failing"][0] == "h"
+    assert judge(case, Candidate(MinCovDet), R).record(case).failing[0] == "h"
     classical = make_case("pearson", case.data)
-    assert judge(classical, Candidate(EmpiricalCovariance), R).record(classical)["failing"] == ["covariance"]
+    assert judge(classical, Candidate(EmpiricalCovariance), R).record(classical).failing == ["covariance"]
 
 
-def test_the_older_convention_matches_a_live_older_robustbase(r):
-    tables = r_datasets(r)
-    for name in CLASSIC:
-        older = make_case("covMcd", tables[name], {"convention": "robustbase-0.95"}, robustbase_below="0.99")
+def test_the_older_convention_matches_a_live_older_robustbase(samples):
+    for data in samples.classic:
+        older = make_case("covMcd", data, {"convention": "robustbase-0.95"}, robustbase_below="0.99")
         assert judge(older, Ours(), OLD_R).verdict == "match"
         assert judge(older, Ours(), R).verdict == "not_run"
-    assert judge(make_case("covMcd", tables["hbk"]), Ours(), OLD_R).known_difference == "older_consistency_factor"
+    assert (
+        judge(make_case("covMcd", samples.tables["hbk"]), Ours(), OLD_R).known_difference == "older_consistency_factor"
+    )
 
 
 def test_the_older_factor_does_not_hide_a_defect_of_the_older_r(case):
@@ -259,4 +261,4 @@ def test_the_older_factor_does_not_hide_a_defect_of_the_older_r(case):
 def test_one_r_against_another_finds_the_changed_factor(case):
     judgement = judge(case, OLD_R, R)
     assert judgement.verdict == "mismatch"
-    assert [cause["code"] for cause in judgement.cause["causes"]] == ["older_consistency_factor"]
+    assert [cause.code for cause in judgement.cause.causes] == ["older_consistency_factor"]

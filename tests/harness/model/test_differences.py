@@ -1,12 +1,18 @@
 import numpy as np
 import pytest
 
-from harness.judging.invariants import broken_property
+from harness.methods import make_case
+from harness.model import invariants
+from harness.model.case import Dataset
 from harness.model.differences import compare_fields, digits_of, failing, field_error
-from harness.model.fields import to_fields
+from harness.model.fields import STANDARD, UP_TO_SIGN, Field, Unit, schema_with, to_fields
 
 COVARIANCE = np.array([[4.0, 1.0], [1.0, 9.0]])
 FIELDS = {"center": np.array([1.0, 0.0]), "covariance": COVARIANCE, "subset": np.array([0, 2, 3]), "h": 3}
+
+
+def broken_property(fields, X):
+    return invariants.broken_property(fields, make_case("covMcd", Dataset("X", X)))
 
 
 @pytest.mark.parametrize("units", [(1, 1), (1e-150, 1e-150), (1e150, 1e-6)])
@@ -31,17 +37,34 @@ def test_rows_left_out_are_not_compared():
 
 
 def test_a_wrong_shape_is_not_broadcast():
-    assert field_error("center", {"center": np.array([0.0])}, FIELDS | {"center": np.zeros(2)}) == np.inf
+    assert field_error(STANDARD["center"], {"center": np.array([0.0])}, FIELDS | {"center": np.zeros(2)}) == np.inf
 
 
 def test_only_shared_fields_are_compared_in_the_order_of_the_stages():
     found = compare_fields({"covariance": COVARIANCE, "subset": np.array([0, 1, 3]), "objective": 1.0}, FIELDS)
-    assert [(d.field, d.error) for d in found] == [("subset", 1), ("covariance", 0)]
+    assert [(d.name, d.error) for d in found] == [("subset", 1), ("covariance", 0)]
 
 
 def test_conditioning_widens_distances_but_not_the_covariance():
     reference = {"covariance": np.array([[1, 1 - 1e-8], [1 - 1e-8, 1]]), "distances": np.ones(3)}
-    assert [d.reason for d in compare_fields(reference, reference)] == ["default", "conditioning"]
+    assert [d.tolerance.reason for d in compare_fields(reference, reference)] == ["default", "conditioning"]
+
+
+def test_a_methods_own_fields_take_their_place_in_their_stage():
+    schema = schema_with(
+        [Field("rho", "", Unit.RATIO, "raw estimate"), Field("weights", "n", Unit.ABSOLUTE, "weights")]
+    )
+    reference = {"center": np.ones(2), "weights": np.array([0.3, 1.0]), "rho": 0.1}
+    found = compare_fields(reference | {"weights": np.array([0.1 + 0.2, 1.0]), "rho": 0.9}, reference, schema)
+    assert [(d.name, d.ok) for d in found] == [("rho", False), ("weights", True), ("center", True)]
+
+
+def test_fields_that_are_up_to_sign_must_change_sign_together():
+    reference = {"components": np.eye(2), "scores": COVARIANCE}
+    flipped = {name: value * [1, -1] for name, value in reference.items()}
+    assert failing(compare_fields(flipped, reference))
+    assert not failing(compare_fields(flipped, reference, schema_with(UP_TO_SIGN)))
+    assert failing(compare_fields(flipped | {"scores": COVARIANCE}, reference, schema_with(UP_TO_SIGN)))
 
 
 def test_digits():

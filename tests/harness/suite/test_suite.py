@@ -1,10 +1,8 @@
 import pytest
 
-from harness.judging.known import KNOWN_DIFFERENCES
-from harness.methods.catalogue import ESTIMATORS
+from harness.methods import all_methods, known_differences
 from harness.sides import LiveR, Ours
-from harness.suite.build import select
-from harness.suite.cases import all_cases
+from harness.suite.cases import all_cases, select
 from harness.suite.run import run_cases
 
 # Each input on which R is wrong, and what the harness must find there by itself.
@@ -60,14 +58,14 @@ def records(suite):
 
 
 def matching(records, part):
-    found = [record for record in records if part in record["id"]]
+    found = [record for record in records if part in record.id]
     assert found
     return found
 
 
 def test_the_suite_covers_every_reference(suite):
     assert len(suite) >= 1000
-    assert {case.reference for case in suite} == {r.name for e in ESTIMATORS.values() for r in e.references}
+    assert {case.reference.name for case in suite} == {r.name for e in all_methods().values() for r in e.references}
     assert len(select(suite, ["mcd"], ["/paper/*/default/"], {})) == 1000
 
 
@@ -77,21 +75,21 @@ def test_an_id_selects_its_case_alone(suite):
 
 
 def test_nothing_fails(records):
-    assert [(r["id"], r["reason"]) for r in records if r["verdict"] in ("mismatch", "error")] == []
+    assert [(r.id, r.reason) for r in records if r.verdict in ("mismatch", "error")] == []
 
 
 @pytest.mark.parametrize("part", R_IS_WRONG)
 def test_the_harness_shows_where_r_is_wrong(records, part):
     (record,) = matching(records, part)
-    assert record["verdict"] == "reference_defect"
-    assert R_IS_WRONG[part] in record["reason"]
+    assert record.verdict == "reference_defect"
+    assert R_IS_WRONG[part] in record.reason
 
 
 @pytest.mark.parametrize("part", OTHERS_ARE_WRONG)
 def test_input_that_breaks_other_implementations_matches_r(records, part):
-    assert {record["verdict"] for record in matching(records, part)} == {"match"}
+    assert {record.verdict for record in matching(records, part)} == {"match"}
 
 
 def test_every_known_difference_still_occurs(records):
-    seen = {record.get("known_difference") for record in records}
-    assert set(KNOWN_DIFFERENCES) - seen == {"older_consistency_factor"}  # which needs the older R
+    seen = {record.known_difference for record in records}
+    assert set(known_differences()) - seen == {"older_consistency_factor"}  # which needs the older R

@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 from scipy.stats import chi2
 
-from harness.judging.causes import explain
+from harness.judging import causes
 from harness.judging.judge import judge
-from harness.model.case import Case, Dataset
+from harness.methods import make_case
+from harness.model.case import Dataset
 from harness.model.fields import to_fields
 from harness.sides import Candidate, LiveR
 from py_estimators import mcd, ogk, olive_hawkins, pearson, spearman
@@ -46,6 +47,10 @@ CLASHES = [
     *({"no reweighting", fault} for fault in ("reweight at 0.9", "median-scaled cut-off", "flag by weights")),
 ]
 PAIRS = [pair for pair in itertools.combinations(FAULTS, 2) if set(pair) not in CLASHES]
+
+
+def explain(data, candidate, reference, name="covMcd"):
+    return causes.explain(make_case(name, Dataset("X", data)), candidate, reference)
 
 
 def c(share):
@@ -94,11 +99,12 @@ def faulty_mcd(*faults):
 
 @pytest.fixture
 def diagnose(r):
-    def diagnose(candidate, adapter="fit_covMcd", estimator="mcd", data=X, answers={}):  # noqa: B006 (a cache)
-        key = (adapter, data.tobytes())
+    def diagnose(candidate, reference="covMcd", data=X, answers={}):  # noqa: B006 (a cache)
+        key = (reference, data.tobytes())
         if key not in answers:
-            answers[key] = r.call(adapter, X=data, seed=1, options={}).values
-        return explain(data, to_fields(candidate), answers[key], estimator=estimator)
+            answers[key] = r.call(f"fit_{reference}", X=data, seed=1, options={}).values
+        answer = {name: value for name, value in answers[key].items() if name != "call"}
+        return explain(data, to_fields(candidate), answer, reference)
 
     return diagnose
 
@@ -137,7 +143,7 @@ def test_the_first_stage_that_differs(diagnose, fault, stage):
 def test_it_says_whose_optimum_is_better(diagnose):
     assert "the reference's is better" in diagnose(faulty_mcd("few starts")).summary
     worse = to_fields(mcd(X, nsamp=1))
-    assert "the candidate's is better" in explain(X, to_fields(mcd(X)), worse, estimator="mcd").summary
+    assert "the candidate's is better" in explain(X, to_fields(mcd(X)), worse).summary
 
 
 @pytest.mark.parametrize("fault", ["divisor m", "older consistency", "no small-sample", "no reweighting"])
@@ -186,7 +192,7 @@ def test_a_wrong_shape_and_a_nan_are_named(diagnose):
 
 
 def test_it_says_where_no_cause_is_tested():
-    explanation = explain(X, {"eigenvalues": np.ones(P)}, {"eigenvalues": np.full(P, 2.0)}, estimator="pca")
+    explanation = explain(X, {"eigenvalues": np.ones(P)}, {"eigenvalues": np.full(P, 2.0)}, "PcaCov")
     assert "No cause is tested for pca" in explanation.summary
 
 
@@ -195,7 +201,7 @@ def test_a_missing_factor_goes_before_a_cut_off_that_fits_by_chance(seed):
     data = np.random.default_rng(seed).standard_t(3, size=(50, 8))
     fit = to_fields(mcd(data, correction=False))
     offered = {name: fit[name] for name in ("subset", "weights", "center", "covariance")}
-    explanation = explain(data, offered, to_fields(mcd(data)), estimator="mcd")
+    explanation = explain(data, offered, to_fields(mcd(data)))
     assert codes(explanation) == {"raw_small_sample", "small_sample"}
     assert "equally well" in explanation.summary
 
@@ -209,24 +215,24 @@ def test_incomplete_rows_do_not_hide_the_cause(diagnose):
 
 
 @pytest.mark.parametrize(
-    ("fit", "adapter", "estimator", "expected"),
+    ("fit", "reference", "expected"),
     [
-        (lambda: ogk(X, scale="mad"), "fit_CovOgk", "ogk", {"scale"}),
-        (lambda: ogk(X, scale="qn", beta=0.975), "fit_covOGK", "ogk", {"scale", "reweighting_cutoff"}),
-        (lambda: ogk(X, n_iter=1), "fit_CovOgk", "ogk", {"n_iter"}),
-        (lambda: olive_hawkins(X, variant="rmvn"), "fit_olive_hawkins", "olive_hawkins", {"variant"}),
-        (lambda: {"covariance": pearson(X).covariance * (N - 1) / N}, "fit_pearson", "pearson", {"divisor"}),
+        (lambda: ogk(X, scale="mad"), "CovOgk", {"scale"}),
+        (lambda: ogk(X, scale="qn", beta=0.975), "covOGK", {"scale", "reweighting_cutoff"}),
+        (lambda: ogk(X, n_iter=1), "CovOgk", {"n_iter"}),
+        (lambda: olive_hawkins(X, variant="rmvn"), "olive_hawkins", {"variant"}),
+        (lambda: {"covariance": pearson(X).covariance * (N - 1) / N}, "pearson", {"divisor"}),
     ],
 )
-def test_other_estimators(diagnose, fit, adapter, estimator, expected):
-    explanation = diagnose(fit(), adapter, estimator)
+def test_other_estimators(diagnose, fit, reference, expected):
+    explanation = diagnose(fit(), reference)
     assert (codes(explanation), explanation.explained) == (expected, True)
 
 
 def test_ties_ranked_in_row_order(diagnose):
     tied = np.round(X / X.std(0))
     ranks = tied.argsort(0, kind="stable").argsort(0)
-    assert codes(diagnose(spearman(ranks), "fit_spearman", "spearman", tied)) == {"ranks"}
+    assert codes(diagnose(spearman(ranks), "spearman", tied)) == {"ranks"}
 
 
 @pytest.mark.parametrize(
@@ -238,12 +244,12 @@ def test_where_r_changes_course(data, options):
     def uncorrected(X, seed, reweight=True):
         return mcd(X, seed=seed, reweight=reweight, correction=False)
 
-    cause = judge(Case("mcd", "mcd", "covMcd", Dataset("t", data), options), Candidate(uncorrected), LiveR()).cause
-    assert cause["explained"]
-    assert {"raw_small_sample"} <= {found["code"] for found in cause["causes"]} <= {"raw_small_sample", "small_sample"}
+    cause = judge(make_case("covMcd", Dataset("t", data), options), Candidate(uncorrected), LiveR()).cause
+    assert cause.explained
+    assert {"raw_small_sample"} <= {found.code for found in cause.causes} <= {"raw_small_sample", "small_sample"}
 
 
 def test_an_older_robustbase_shows_its_factor():
-    case = Case("mcd", "mcd", "covMcd", Dataset("t", X))
+    case = make_case("covMcd", Dataset("t", X))
     cause = judge(case, LiveR(RChoice(robustbase="0.95")), LiveR()).cause
-    assert ([found["code"] for found in cause["causes"]], cause["explained"]) == (["older_consistency_factor"], True)
+    assert ([found.code for found in cause.causes], cause.explained) == (["older_consistency_factor"], True)

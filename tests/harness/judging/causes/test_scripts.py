@@ -1,13 +1,15 @@
 import re
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from harness.judging.causes import write_scripts
 from harness.judging.judge import judge
-from harness.model.case import Case, Dataset
+from harness.methods import make_case
+from harness.model.case import Dataset
 from harness.peers import min_cov_det
 from harness.sides import Candidate, LiveR, Ours
 from r_bridge import RChoice
@@ -21,14 +23,14 @@ def prints(command, folder, value):
 
 
 @pytest.mark.parametrize(
-    ("estimator", "reference", "options", "candidate"),
+    ("reference", "options", "candidate"),
     [
-        ("mcd", "covMcd", {}, Candidate(min_cov_det)),
-        ("pca", "PcaCov", {"k": 1, "estimator": "olive_hawkins", "estimator_options": {"n_steps": 2}}, Ours()),
+        ("covMcd", {}, Candidate(min_cov_det)),
+        ("PcaCov", {"k": 1, "estimator": "olive_hawkins", "estimator_options": {"n_steps": 2}}, Ours()),
     ],
 )
-def test_each_script_prints_its_sides_answer(tmp_path, estimator, reference, options, candidate):
-    case = Case('odd\nstop("id")', estimator, reference, DATA, options, seed=5)
+def test_each_script_prints_its_sides_answer(tmp_path, reference, options, candidate):
+    case = replace(make_case(reference, DATA, options, seed=5), id='odd\nstop("id")')
     judgement = judge(case, candidate, LiveR())
     write_scripts(tmp_path, case, judgement.record(case), candidate)
     np.testing.assert_array_equal(np.loadtxt(tmp_path / "data.csv", delimiter=","), DATA.values)
@@ -42,6 +44,6 @@ def test_each_script_prints_its_sides_answer(tmp_path, estimator, reference, opt
 
 def test_no_script_imports_a_lambda(tmp_path):
     (tmp_path / "show.py").write_text("# from an earlier run")
-    case, candidate = Case("mcd", "mcd", "covMcd", DATA), Candidate(lambda X, seed: min_cov_det(X, seed))
+    case, candidate = make_case("covMcd", DATA), Candidate(lambda X, seed: min_cov_det(X, seed))
     write_scripts(tmp_path, case, judge(case, candidate, LiveR()).record(case), candidate)
     assert [path.name for path in tmp_path.glob("show.*")] == ["show.R"]

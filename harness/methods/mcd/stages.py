@@ -1,4 +1,4 @@
-"""The MCD's subset: which rows a result may have come from, and why they are not the reference's."""
+"""The MCD's stages: which rows a result may have come from, and why they are not the reference's."""
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache, partial
@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from harness.judging.causes.search import State
-from harness.judging.causes.steps import moments, squared_distances
+from harness.methods import conventions as shared
+from harness.methods.conventions import moments, squared_distances
 from harness.model.records import Cause
+from harness.model.replay import Convention, Recipe, Stages, State, Step
 from py_estimators import InputError, mcd
 from py_estimators.covariance.mcd.factors import alpha_for_size, subset_size
 
@@ -17,29 +18,63 @@ _SEARCH_OPTIONS = ("nsamp", "group_size", "max_groups", "scale")
 _SAME_OBJECTIVE = 1e-9
 
 
-class Subsets:
-    """Subsets of one data set, found with one case's seed and options."""
+RAW_CENTER = Convention("raw_center", "The raw centre", {"mean": "the subset's mean", "shorth": "a midrange"})
+
+
+def _subset(state: State, recipe: Recipe) -> State:
+    X, rows = state["X"], state["find_rows"]()
+    center, scatter = state.get("given_fit") or moments(X[rows])
+    if recipe["raw_center"] == "shorth" and X.shape[1] == 1 and len(rows) < len(X):
+        ordered = np.sort(X[:, 0])  # scikit-learn's rule for one column: the middle of the shortest h + 1 values
+        low, high = ordered[: -len(rows)], ordered[len(rows) :]
+        center = np.array([((low + high) / 2)[high - low == (high - low).min()].mean()])
+    return {
+        "h": len(rows),
+        "subset": rows,
+        "raw_center": center,
+        "fits": {},
+        **shared.unscaled_fit(state, center, scatter),
+    }
+
+
+_RAW_FACTORS = (shared.RAW_DIVISOR, shared.RAW_CONSISTENCY, shared.RAW_SMALL_SAMPLE, shared.RAW_REPORT)
+_STEPS = (
+    Step("raw estimate", (RAW_CENTER,), _subset),
+    Step("raw estimate", _RAW_FACTORS, shared.raw_factors),
+    shared.WEIGHTS,
+    Step("final estimate", (shared.DIVISOR, shared.CONSISTENCY, shared.SMALL_SAMPLE), shared.final_factors),
+    shared.DISTANCES,
+    shared.FLAGS_OR_WEIGHTS,
+)
+
+
+class McdStages(Stages):
+    """The replay starts from a subset, which is given, recovered, or found with the case's seed and options."""
 
     def __init__(self, X: np.ndarray, options: Mapping[str, Any], seed: int) -> None:
-        self.X = X
+        correction = options.get("correction", True)
+        usual = {"reweighting": options.get("reweight", True), "cutoff_scaling": False}
+        usual |= {"raw_small_sample": correction, "small_sample": correction}
+        if options.get("convention") == "robustbase-0.95" or options.get("alpha") == 1:
+            usual["consistency"] = "share"
+        super().__init__(X, _STEPS, usual)
         self.n, self.p = X.shape
         self.alpha = options.get("alpha", 0.5)
         self._fit = partial(mcd, X, seed=seed, **{name: options[name] for name in _SEARCH_OPTIONS if name in options})
         self.searched = cache(self._search)
 
-    def starts(self, side: Mapping[str, Any], reference: State | None) -> Iterator[tuple[int, State]]:
-        """Where to begin replaying `side`, each with its number of departures. `reference` is that side's replay."""
-        if "subset" in side:
-            rows = np.sort(np.atleast_1d(side["subset"])).astype(int)
+    def starts(self, answer: Mapping[str, Any], reference: State | None) -> Iterator[tuple[int, State]]:
+        if "subset" in answer:
+            rows = np.sort(np.atleast_1d(answer["subset"])).astype(int)
             if 1 < len(rows) <= self.n and rows[0] >= 0 and rows[-1] < self.n and np.diff(rows).all():
                 yield from self._starts(0, len(rows), lambda: rows)
-                yield from self._cut_short(side, reference, rows)
-        elif (recovered := self._recover(side)) is not None:
+                yield from self._cut_short(answer, reference, rows)
+        elif (recovered := self._recover(answer)) is not None:
             yield from self._starts(0, len(recovered), lambda: recovered)
         else:
             usual = reference["h"] if reference else subset_size(self.n, self.p, self.alpha)
             yield from self._starts(0, usual, lambda: reference["subset"] if reference else self.searched(usual))
-            others = {int(side["h"])} if "h" in side else {usual - 1, usual + 1, subset_size(self.n, self.p, 0.75)}
+            others = {int(answer["h"])} if "h" in answer else {usual - 1, usual + 1, subset_size(self.n, self.p, 0.75)}
             for h in sorted(others - {usual}):
                 if self.p < h <= self.n:
                     yield from self._starts(1, h, partial(self.searched, h))
@@ -53,25 +88,25 @@ class Subsets:
             yield cost, {"X": self.X, "alpha": alpha, "find_rows": find_rows}
 
     def _cut_short(
-        self, side: Mapping[str, Any], reference: State | None, rows: np.ndarray
+        self, answer: Mapping[str, Any], reference: State | None, rows: np.ndarray
     ) -> Iterator[tuple[int, State]]:
         """On large data the search stops early, and its subset is one step ahead of its raw estimate."""
         if reference and np.array_equal(rows, reference["subset"]):
             fit = reference.get("given_fit")
-        elif reference is None and {"raw_center", "raw_covariance", "objective"} <= side.keys():
-            surplus = np.linalg.slogdet(side["raw_covariance"])[1] - side["objective"]
-            fit = side["raw_center"], side["raw_covariance"] / np.exp(surplus / self.p)
+        elif reference is None and {"raw_center", "raw_covariance", "objective"} <= answer.keys():
+            surplus = np.linalg.slogdet(answer["raw_covariance"])[1] - answer["objective"]
+            fit = answer["raw_center"], answer["raw_covariance"] / np.exp(surplus / self.p)
         else:
             return
         if fit:
             yield 1, {"X": self.X, "alpha": self.alpha, "find_rows": lambda: rows, "given_fit": fit}
 
-    def _recover(self, side: Mapping[str, Any]) -> np.ndarray | None:
+    def _recover(self, answer: Mapping[str, Any]) -> np.ndarray | None:
         """An optimum's rows are those nearest under its raw fit: as many of them as average to its centre."""
         n, p = self.X.shape
-        if not {"raw_center", "raw_covariance"} <= side.keys():
+        if not {"raw_center", "raw_covariance"} <= answer.keys():
             return None
-        center, covariance = side["raw_center"], side["raw_covariance"]
+        center, covariance = answer["raw_center"], answer["raw_covariance"]
         try:
             order = np.argsort(squared_distances(self.X, center, covariance), kind="stable")
         except np.linalg.LinAlgError:
@@ -95,7 +130,8 @@ class Subsets:
     def _objective(self, rows: np.ndarray) -> float:
         return float(np.linalg.slogdet(moments(self.X[rows])[1])[1])
 
-    def causes(self, rows: np.ndarray, reference_rows: np.ndarray) -> Iterator[Cause]:
+    def causes(self, candidate: State, reference: State) -> Iterator[Cause]:
+        rows, reference_rows = candidate["subset"], reference["subset"]
         h, (n, p) = len(rows), self.X.shape
         whose = "the reference's"
         try:

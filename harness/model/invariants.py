@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from harness.model.case import Case
 from harness.model.differences import NO_SPREAD
-from harness.model.fields import DISCRETE, FACTORS, PER_ROW, Fields
+from harness.model.fields import Fields, Unit
 
 # Eigenvalues of a correlation matrix: the first is surely more than rounding error, the second surely no more.
 REAL_EIGENVALUE = 1e-9
@@ -11,29 +12,24 @@ ZERO_EIGENVALUE = 1e-14
 ON_HYPERPLANE = 1e-4  # standard deviations
 
 
-def misshapen_field(fields: Fields, X: np.ndarray) -> str | None:
-    n, p = X.shape
-    shapes = {
-        **dict.fromkeys(("raw_center", "center"), (p,)),
-        **dict.fromkeys(("raw_covariance", "covariance", "correlation"), (p, p)),
-        **dict.fromkeys(("used", *sorted(PER_ROW - {"scores"})), (n,)),
-        **dict.fromkeys(("h", "objective", *FACTORS), ()),
-    }
-    return next((name for name, shape in shapes.items() if name in fields and np.shape(fields[name]) != shape), None)
+def misshapen_field(fields: Fields, case: Case) -> str | None:
+    """The first field that has a wrong shape, if any."""
+    schema, shape = case.method.schema, case.data.values.shape
+    return next((name for name, value in fields.items() if not schema[name].fits(value, *shape)), None)
 
 
-def broken_property(fields: Fields, X: np.ndarray) -> str | None:
+def broken_property(fields: Fields, case: Case) -> str | None:
     """What is wrong with an answer on its face, if anything."""
     for name, value in fields.items():
-        if name in DISCRETE:
+        field, values = case.method.schema[name], np.asarray(value)
+        if field.is_discrete:
             continue
-        values = np.asarray(value)
-        if fields.get("exact_fit") and name not in ("center", "covariance", "raw_center", "raw_covariance"):
+        if fields.get("exact_fit") and field.unit not in (Unit.LOCATION, Unit.SCATTER):
             continue  # a singular scatter has no determinant, distances or correlations to speak of
-        if name in PER_ROW and "used" in fields and np.shape(fields["used"]) == values.shape[:1]:
+        if field.is_per_row and "used" in fields and np.shape(fields["used"]) == values.shape[:1]:
             values = values[fields["used"]]
         # A far enough row overflows its squared distance, and is rightly flagged.
-        if (np.isnan(values) if name in PER_ROW else ~np.isfinite(values)).any():
+        if (np.isnan(values) if field.is_per_row else ~np.isfinite(values)).any():
             return f"{name} is not finite"
     for prefix in ("raw_", ""):
         if (name := f"{prefix}covariance") in fields:
@@ -44,7 +40,9 @@ def broken_property(fields: Fields, X: np.ndarray) -> str | None:
                 return f"{name} is not positive semi-definite"
             if smallest < ZERO_EIGENVALUE and f"{prefix}distances" in fields and not fields.get("exact_fit"):
                 return f"{name} is singular, yet distances are computed from it and no exact fit is reported"
-    return _false_exact_fit(fields, X) if fields.get("exact_fit") and "covariance" in fields else None
+    if fields.get("exact_fit") and "covariance" in fields:
+        return _false_exact_fit(fields, case.data.values)
+    return None
 
 
 def _standardized(fields: Fields, prefix: str = "") -> tuple[np.ndarray, np.ndarray]:

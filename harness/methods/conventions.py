@@ -1,13 +1,10 @@
-"""The estimators' stages in plain NumPy, with a switch for each known way to differ."""
-
-from typing import Any
+"""Stages that several estimators share, in plain NumPy, with a switch for each known way to differ."""
 
 import numpy as np
 from scipy.linalg import pinvh, solve_triangular
 from scipy.special import chdtri
 
-from harness.judging.causes.search import Convention, Recipe, State, Step
-from py_estimators import ogk, olive_hawkins
+from harness.model.replay import Convention, Recipe, State, Step
 from py_estimators.covariance.mcd.factors import consistency_factor, small_sample_factors
 
 _LEVELS = {level: f"χ²(p, {level})" for level in (0.975, 0.95, 0.99, 0.9, 0.995, 0.999, 0.8)}
@@ -15,7 +12,6 @@ _APPLIED = {True: "applied", False: "not applied"}
 _MEDIAN = "median(d²)/χ²(p, 0.5)"
 
 RAW_DIVISOR = Convention("raw_divisor", "The raw covariance's divisor", {1: "h − 1", 0: "h"})
-RAW_CENTER = Convention("raw_center", "The raw centre", {"mean": "the subset's mean", "shorth": "a midrange"})
 RAW_CONSISTENCY = Convention(
     "raw_consistency", "The raw consistency factor", {"share": "c(h/n)", None: "not applied", "median": _MEDIAN}
 )
@@ -50,13 +46,6 @@ FLAG_SOURCE = Convention(
     "Flagging",
     {"final": "by the final distances", "raw": "by the weights", "median": "against the median distance"},
 )
-SCALE = Convention("scale", "The robust scale", {"tau": "the τ scale", "mad": "the MAD", "qn": "Qn"})
-ITERATIONS = Convention("n_iter", "The number of iterations", {count: str(count) for count in (2, 1, 3)})
-VARIANT = Convention("variant", "The variant", {v: v.upper() for v in ("rfch", "fch", "rmvn", "mba", "rmba")})
-N_STEPS = Convention("n_steps", "The number of concentration steps", {n: str(n) for n in (5, 10, 4, 6)})
-RANKS = Convention(
-    "ranks", "Ranking", {"average": "by average ranks", "ordinal": "with ties in row order", "min": "by lowest ranks"}
-)
 
 
 def moments(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -73,7 +62,7 @@ def _quantile(state: State, level: float) -> float:
     return float(chdtri(state["X"].shape[1], 1 - level))
 
 
-def _fit(state: State, center: np.ndarray, scatter: np.ndarray) -> State:
+def unscaled_fit(state: State, center: np.ndarray, scatter: np.ndarray) -> State:
     """A fit before its factors. Each factor only rescales its distances, so they are computed once."""
     distances = squared_distances(state["X"], center, scatter)
     median = np.median(distances) / _quantile(state, 0.5)
@@ -85,28 +74,13 @@ def _small_sample(state: State, which: int) -> float:
     return factor if 0 < factor <= 10 else 1.0
 
 
-def _correlation(covariance: np.ndarray) -> np.ndarray:
+def correlation_of(covariance: np.ndarray) -> np.ndarray:
     deviations = np.sqrt(np.diag(covariance))
     return covariance / deviations / deviations[:, None]
 
 
-def _subset(state: State, recipe: Recipe) -> State:
-    X, rows = state["X"], state["find_rows"]()
-    center, scatter = state.get("given_fit") or moments(X[rows])
-    if recipe["raw_center"] == "shorth" and X.shape[1] == 1 and len(rows) < len(X):
-        ordered = np.sort(X[:, 0])  # scikit-learn's rule for one column: the middle of the shortest h + 1 values
-        low, high = ordered[: -len(rows)], ordered[len(rows) :]
-        center = np.array([((low + high) / 2)[high - low == (high - low).min()].mean()])
-    return {"h": len(rows), "subset": rows, "raw_center": center, "fits": {}, **_fit(state, center, scatter)}
-
-
-def _ogk_fit(state: State, recipe: Recipe) -> State:
-    fit: Any = ogk(state["X"], scale=recipe["scale"], n_iter=recipe["n_iter"], reweight=False)
-    scatter = fit.raw_covariance / fit.factors.raw_consistency
-    return {"h": len(state["X"]), "raw_center": fit.raw_center, "fits": {}, **_fit(state, fit.raw_center, scatter)}
-
-
-def _raw_factors(state: State, recipe: Recipe) -> State:
+def raw_factors(state: State, recipe: Recipe) -> State:
+    """The raw estimate, from a fit before its factors."""
     (n, p), h = state["X"].shape, state["h"]
     divisor = (h - 1) / (h - recipe["raw_divisor"])
     by_rule = {"share": consistency_factor(p, h / n), None: 1.0, "median": state["median"] / divisor}
@@ -125,10 +99,6 @@ def _raw_factors(state: State, recipe: Recipe) -> State:
     }
 
 
-def _ogk_raw_factor(state: State, recipe: Recipe) -> State:
-    return _raw_factors(state, recipe) | {"raw_distances": state["unscaled"]}  # R reports these before the factor
-
-
 def _weights(state: State, recipe: Recipe) -> State:
     level = recipe["reweighting_cutoff"]
     scaling = state["median"] if recipe["cutoff_scaling"] else state["factor"]
@@ -142,12 +112,13 @@ def _weights(state: State, recipe: Recipe) -> State:
     return {"weights": kept, "center": state["X"][kept].mean(axis=0), "identity": (raw_fit, m, level)}
 
 
-def _final_factors(state: State, recipe: Recipe) -> State:
+def final_factors(state: State, recipe: Recipe) -> State:
+    """The final scatter, from the rows that are kept."""
     if not recipe["reweighting"]:
-        return {"covariance": state["scatter"] * state["factor"], "correlation": _correlation(state["scatter"])}
+        return {"covariance": state["scatter"] * state["factor"], "correlation": correlation_of(state["scatter"])}
     (n, p), m = state["X"].shape, int(state["weights"].sum())
     if m not in state["fits"]:
-        state["fits"][m] = _fit(state, *moments(state["X"][state["weights"]]))
+        state["fits"][m] = unscaled_fit(state, *moments(state["X"][state["weights"]]))
     fit = state["fits"][m]
     divisor = (m - 1) / (m - recipe["divisor"])
     share = {"fixed": 0.975 if m < n else 1, None: 1, "share": m / n, "level": recipe["reweighting_cutoff"]}
@@ -160,7 +131,7 @@ def _final_factors(state: State, recipe: Recipe) -> State:
         "consistency": consistency,
         "small_sample": small_sample,
         "covariance": fit["scatter"] * factor,
-        "correlation": _correlation(fit["scatter"]),
+        "correlation": correlation_of(fit["scatter"]),
         "factor": factor,
     }
 
@@ -182,67 +153,18 @@ def _flags(state: State, recipe: Recipe) -> State:
     return {"outliers": state["unscaled"] / unit >= _quantile(state, recipe["outlier_cutoff"])}
 
 
-def _olive_hawkins_fit(state: State, recipe: Recipe) -> State:
-    fit: Any = olive_hawkins(state["X"], variant=recipe["variant"], n_steps=recipe["n_steps"])
-    names = ("attractor", "raw_center", "raw_covariance", "raw_distances", "weights", "center", "covariance")
-    fields = {name: value for name in (*names, "correlation") if (value := getattr(fit, name)) is not None}
-    return fields | {"unscaled": fit.distances, "factor": 1.0}
+WEIGHTS = Step("weights", (REWEIGHTING, REWEIGHTING_CUTOFF, CUTOFF_SCALING), _weights)
+DISTANCES = Step("final estimate", (INVERSE, SQUARED), _distances)
+FLAGS = Step("flags", (OUTLIER_CUTOFF,), _flags)
+FLAGS_OR_WEIGHTS = Step("flags", (OUTLIER_CUTOFF, FLAG_SOURCE), _flags)
 
-
-def _all_rows(state: State, recipe: Recipe) -> State:
-    return {"weights": np.ones(len(state["X"]), dtype=bool), "center": state["X"].mean(axis=0), "fits": {}}
-
-
-def _rank_correlation(state: State, recipe: Recipe) -> State:
-    from scipy.stats import rankdata  # slow to import, and every worker imports this module
-
-    return {"correlation": _correlation(moments(rankdata(state["X"], recipe["ranks"], axis=0))[1])}
-
-
-_WEIGHTS = Step("weights", (REWEIGHTING, REWEIGHTING_CUTOFF, CUTOFF_SCALING), _weights)
-_DISTANCES = Step("final estimate", (INVERSE, SQUARED), _distances)
-_FLAGS = Step("flags", (OUTLIER_CUTOFF,), _flags)
-_FLAGS_OR_WEIGHTS = Step("flags", (OUTLIER_CUTOFF, FLAG_SOURCE), _flags)
-
-STEPS: dict[str, tuple[Step, ...]] = {
-    "mcd": (
-        Step("raw estimate", (RAW_CENTER,), _subset),
-        Step("raw estimate", (RAW_DIVISOR, RAW_CONSISTENCY, RAW_SMALL_SAMPLE, RAW_REPORT), _raw_factors),
-        _WEIGHTS,
-        Step("final estimate", (DIVISOR, CONSISTENCY, SMALL_SAMPLE), _final_factors),
-        _DISTANCES,
-        _FLAGS_OR_WEIGHTS,
-    ),
-    "ogk": (
-        Step("raw estimate", (SCALE, ITERATIONS), _ogk_fit),
-        Step("raw estimate", (RAW_CONSISTENCY,), _ogk_raw_factor),
-        _WEIGHTS,
-        Step("final estimate", (DIVISOR, CONSISTENCY), _final_factors),
-        _DISTANCES,
-        _FLAGS_OR_WEIGHTS,
-    ),
-    "olive_hawkins": (Step("raw estimate", (VARIANT, N_STEPS), _olive_hawkins_fit), _DISTANCES, _FLAGS),
-    "pearson": (
-        Step("final estimate", (), _all_rows),
-        Step("final estimate", (DIVISOR,), _final_factors),
-        _DISTANCES,
-        _FLAGS,
-    ),
-    "spearman": (Step("final estimate", (RANKS,), _rank_correlation),),
+# For the estimators that have no factors of the MCD's, and so no switches for them.
+WITHOUT_FACTORS: Recipe = {
+    "raw_divisor": 1,
+    "raw_small_sample": False,
+    "raw_report": True,
+    "reweighting": True,
+    "consistency": None,
+    "small_sample": False,
+    "flag_source": "final",
 }
-
-
-def usual_recipe(estimator: str, options: Recipe) -> Recipe:
-    """The conventions that R follows for these options."""
-    every = (convention for steps in STEPS.values() for step in steps for convention in step.conventions)
-    recipe = {convention.name: next(iter(convention.values)) for convention in every}
-    recipe |= {"reweighting": options.get("reweight", True), "cutoff_scaling": False}
-    if estimator == "mcd":
-        recipe["raw_small_sample"] = recipe["small_sample"] = options.get("correction", True)
-        if options.get("convention") == "robustbase-0.95" or options.get("alpha") == 1:
-            recipe["consistency"] = "share"
-        return recipe
-    recipe |= {"raw_consistency": "median", "raw_small_sample": False, "consistency": None, "small_sample": False}
-    if estimator == "ogk":
-        recipe |= {"reweighting_cutoff": options.get("beta", 0.9), "cutoff_scaling": True, "divisor": 0}
-    return recipe | {name: options[name] for name in ("scale", "n_iter", "variant", "n_steps") if name in options}

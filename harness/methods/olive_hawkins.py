@@ -1,0 +1,55 @@
+"""The Olive-Hawkins estimators."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from harness.methods import conventions as shared
+from harness.model.case import Case, Dataset, Options
+from harness.model.fields import Field, Unit
+from harness.model.method import Method, Reference
+from harness.model.replay import Convention, Recipe, Stages, State, Step
+from harness.model.samples import Samples
+from py_estimators import olive_hawkins
+
+VARIANT = Convention("variant", "The variant", {v: v.upper() for v in ("rfch", "fch", "rmvn", "mba", "rmba")})
+N_STEPS = Convention("n_steps", "The number of concentration steps", {n: str(n) for n in (5, 10, 4, 6)})
+
+
+def _fit(state: State, recipe: Recipe) -> State:
+    fit = olive_hawkins(state["X"], variant=recipe["variant"], n_steps=recipe["n_steps"])
+    names = ("attractor", "raw_center", "raw_covariance", "raw_distances", "weights", "center", "covariance")
+    return {name: getattr(fit, name) for name in (*names, "correlation")} | {"unscaled": fit.distances, "factor": 1.0}
+
+
+class OliveHawkins(Method):
+    name = "olive_hawkins"
+    title = "Olive-Hawkins"
+    other_names = ("OliveHawkins",)
+    usual_on = ("tall",)
+    is_scale_equivariant = False  # the median ball is round in the data's own units
+    fields = (Field("attractor", "", Unit.DISCRETE, "subset"),)
+    references = (
+        Reference(
+            "olive_hawkins",
+            None,
+            on_all_tables=({}, *({"variant": variant} for variant in ("fch", "rmvn", "mba"))),
+            on_a_few=({"variant": "rmba"}, {"n_steps": 1}, {"n_steps": 10}, {"variant": "rmvn", "n_steps": 10}),
+        ),
+        Reference(
+            "rmba", "WRS2", options={"variant": "rmba"}, on_a_few=({"variant": "rfch"}, {"n_steps": 1}, {"n_steps": 10})
+        ),
+    )
+
+    def stages(self, X: np.ndarray, options: Options, seed: int) -> Stages:
+        steps = (Step("raw estimate", (VARIANT, N_STEPS), _fit), shared.DISTANCES, shared.FLAGS)
+        return Stages(X, steps, {**shared.WITHOUT_FACTORS, **options})
+
+    def own_cases(self, samples: Samples) -> Iterator[Case]:
+        yield from (self.case(data, reference="rmba") for data in samples.sizes)
+        for data in (Dataset("hard/square-5x5", samples.gaussian(5, 5)), *(data for data, _ in samples.paper())):
+            yield from (self.case(data, reference=reference.name) for reference in self.references)
+        yield from (self.case(data, {"variant": "rfch"}, reference="rmba") for data, _ in samples.paper())
+
+
+SPECS = (OliveHawkins(),)

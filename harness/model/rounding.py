@@ -1,0 +1,43 @@
+"""The known difference that any method can have: the last bit of the data decides the answer."""
+
+import numpy as np
+
+from harness.model.differences import failing, field_error
+from harness.model.known import KnownDifference
+from harness.model.trial import NUDGES, Trial
+
+LARGEST_MOVEMENT = 1e-3  # beyond this, R's unsteadiness would excuse anything
+
+
+def _rounding_decides(trial: Trial) -> str | None:
+    first, errors = trial.failing[0], np.array([difference.error for difference in trial.failing])
+    movement = np.zeros_like(errors)
+
+    def within_movement() -> str | None:
+        if not (errors <= 4 * movement).all() or np.isinf(movement).any():
+            return None
+        return f"{first}, and R's own moves by {movement[0]:.2g} when the data change in their last bit."
+
+    for answer in trial.nudged_answers():
+        differences = trial.compare(trial.candidate_fields, answer)
+        if len(differences) >= len(trial.differences) and not failing(differences):
+            return f"{first}, but R gives our answer once the data change in their last bit."
+        for place, difference in enumerate(trial.failing):
+            if difference.name in answer:
+                movement[place] = max(movement[place], field_error(difference.field, answer, trial.reference_fields))
+        if movement.max() <= LARGEST_MOVEMENT and (evidence := within_movement()):
+            return evidence
+    if (evidence := within_movement()) and (why := trial.case.method.why_arbitrary(trial.case)):
+        return f"{evidence} {why}"
+    return None
+
+
+ROUNDING_DECIDES = KnownDifference(
+    "rounding_decides",
+    "The answer hangs on the last bit of the data, in R too: for instance, a zero that rounds either way picks "
+    "OGK's eigenvectors. No one answer is the right one.",
+    f"R is run on up to {NUDGES} copies of the data changed by one unit in the last place. It gives our answer "
+    "on one of them, or each difference is at most four times R's own movement in that field, and that "
+    f"movement is below {LARGEST_MOVEMENT:g} unless OGK's axes are shown to be arbitrary.",
+    _rounding_decides,
+)

@@ -1,0 +1,51 @@
+"""A running R as a side."""
+
+from dataclasses import dataclass, field
+
+from harness.methods import r_packages
+from harness.model.case import Case
+from harness.model.outcome import Outcome, Side
+from harness.model.records import Failure
+from r_bridge import RChoice, RError, session
+
+R_FAILURES: dict[str, Failure] = {
+    "error": "error",
+    "timeout": "timeout",
+    "crash": "crash",
+    "missing_package": "unsupported",
+    "unsupported": "unsupported",
+}
+
+
+@dataclass(frozen=True)
+class LiveR(Side):
+    """Answers each case through its reference's adapter."""
+
+    choice: RChoice = field(default_factory=RChoice)
+
+    @property
+    def name(self) -> str:
+        return describe_r(self.versions())
+
+    def versions(self) -> dict[str, str]:
+        return session(self.choice).versions(*r_packages())
+
+    def run(self, case: Case) -> Outcome:
+        r, reference = session(self.choice), case.reference
+        try:
+            if reference.package:
+                r.load(reference.package)
+            reply = r.call(
+                reference.adapter, X=case.data.values, seed=case.seed, options=case.options, time_limit=case.time_limit
+            )
+        except RError as error:
+            failure = "refused" if error.kind == "error" and error.call else R_FAILURES[error.kind]
+            return Outcome(None, failure, error.message, error.warnings, error.call)
+        call = reply.values.pop("call")
+        return Outcome(reply.values, warnings=reply.warnings, call=call, seconds=reply.seconds)
+
+
+def describe_r(versions: dict[str, str]) -> str:
+    """R's version, with those of the reference packages."""
+    packages = ", ".join(f"{name} {versions[name]}" for name in r_packages() if name in versions)
+    return f"R {versions['R']} ({packages})" if packages else f"R {versions['R']}"
