@@ -82,19 +82,21 @@ def estimator_of(candidate: str) -> str:
 
 def finish(results: dict[str, Any], folder: Path) -> NoReturn:
     """Write the reports, print the summary, and exit with the run's status."""
+    from harness.cli.report import builder_of
     from harness.model.verdicts import FAILING, Verdict
     from harness.reporting.render import write_reports
-    from harness.reporting.results import exit_status, standing
+    from harness.reporting.results import exit_status, parse, standing
 
-    write_reports(results, folder)
+    write_reports(results, folder, builder_of(results["kind"]))
+    run = parse(results)
     failures = [case for verdict in FAILING for case in results["cases"] if case["verdict"] == verdict]
     for case in failures[:FAILURES_SHOWN]:
         typer.echo(f"{case['verdict']}: {case['id']}\n  {case.get('cause', {}).get('summary') or case['reason']}")
     if len(failures) > FAILURES_SHOWN:
         typer.echo(f"… and {len(failures) - FAILURES_SHOWN:,} more in the report.")
-    status = exit_status(results)
+    status = exit_status(run)
     if results["environment"]["r"]:
-        word, tone = standing(results)
+        word, tone = standing(run)
         word = typer.style(word, fg="red" if status else "green" if tone is Verdict.MATCH else None, bold=True)
         typer.echo(f"{word}: {results['candidate']} against {results['reference']}")
         typer.echo("  " + ", ".join(f"{count:,} {verdict}" for verdict, count in results["summary"].items()))

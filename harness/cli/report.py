@@ -1,11 +1,14 @@
 """robconform report"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from harness.model.errors import UsageError
+
+if TYPE_CHECKING:
+    from harness.reporting.render import Builder
 
 
 def report(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder that holds results.json.")]) -> None:
@@ -15,15 +18,27 @@ def report(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder 
     Example:
       robconform report robconform-validate
     """
-    from jinja2 import TemplateError
-
     from harness.reporting.render import render_reports
     from harness.reporting.results import load_results
 
     results = load_results(folder)
     folder = folder if folder.is_dir() else folder.parent
     try:
-        render_reports(results, folder)
-    except (LookupError, TypeError, ValueError, AttributeError, TemplateError) as error:
+        render_reports(results, folder, builder_of(results["kind"]))
+    except (LookupError, TypeError, ValueError) as error:
         raise UsageError(f"The results in {folder} cannot be rendered ({error!r}). Run their command again.") from None
     typer.echo(f"Report: {folder / 'report.html'}")
+
+
+def builder_of(kind: str) -> "Builder":
+    """The function that makes a report from this kind of results."""
+    from harness.study import report as study
+    from harness.suite import report as suite
+    from harness.userdata import report as userdata
+
+    builders: dict[str, Builder] = {
+        "validate": suite.build_report,
+        "compare": userdata.build_report,
+        "simulate": study.build_report,
+    }
+    return builders[kind]

@@ -5,26 +5,22 @@ import importlib
 import io
 import json
 import re
+from collections.abc import Callable
+from html import escape
 from pathlib import Path
 from typing import Any
 
 import jinja2
+from markupsafe import Markup
 
-from harness.model.differences import digits_of
 from harness.model.errors import UsageError
-from harness.model.fields import DISCRETE
-from harness.model.records import Explanation
-from harness.model.tolerances import DEFAULT
-from harness.model.verdicts import MEANINGS
-from harness.reporting.results import FILE_NAME, Results, exit_status, standing, to_json
+from harness.reporting.document import Document, Figure, Link, Span, Text
+from harness.reporting.document import sci as sci
+from harness.reporting.results import FILE_NAME, Results, parse, to_json
 
-# For each kind of results, the module whose `context(results)` adds to what its templates see.
-CONTEXTS = {
-    "validate": "harness.suite.report",
-    "simulate": "harness.study.report",
-    "compare": "harness.userdata.report",
-}
-REPORTS = {"report.html": "{kind}.html.j2", "report.md": "{kind}.md.j2", "junit.xml": "junit.xml.j2"}  # with templates
+Builder = Callable[[Any], Document]  # from the typed results of one kind
+
+REPORTS = ("report.html", "report.md", "junit.xml")  # each has a template of its name
 NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -44,24 +40,19 @@ def check_replaceable(folder: Path, kind: str) -> None:
         )
 
 
-def write_reports(results: Results, folder: Path) -> None:
+def write_reports(results: Results, folder: Path, build: Builder | None = None) -> None:
     """Write results.json, then the reports of what it holds."""
-    text = to_json(results)
+    build = build or importlib.import_module("harness.cli.report").builder_of(results["kind"])
     folder.mkdir(parents=True, exist_ok=True)
-    write_whole(folder / FILE_NAME, text)
-    render_reports(json.loads(text), folder)
+    write_whole(folder / FILE_NAME, to_json(results))
+    render_reports(results, folder, build)
 
 
-def render_reports(results: Results, folder: Path) -> None:
-    kind = results["kind"]
-    if kind not in CONTEXTS:
-        raise UsageError(f"This release cannot render results of the kind {kind!r}.")
-    word, tone = standing(results)
-    context = {"results": results, "status": exit_status(results), "standing": word, "tone": tone}
-    context |= importlib.import_module(CONTEXTS[kind]).context(results)
-    environment = templates()
-    for name, template in REPORTS.items():
-        text = environment.get_template(template.format(kind=kind)).render(context)
+def render_reports(results: Results, folder: Path, build: Builder) -> None:
+    run = parse(results)
+    document, environment = build(run), templates()
+    for name in REPORTS:
+        text = environment.get_template(f"{name}.j2").render(run=run, document=document)
         write_whole(folder / name, NOT_XML.sub("\ufffd", text))
 
 
@@ -84,16 +75,40 @@ def templates() -> jinja2.Environment:
         keep_trailing_newline=True,
     )
     environment.filters |= {
+        "kind": lambda block: type(block).__name__,
+        "html": lambda text: Markup(_as_html(text)),
+        "markdown": lambda text: _as_markdown(text).strip(),
         "md": md,
-        "code": code,
-        "sci": sci,
-        "figure": figure,
-        "digits": digits,
-        "findings": lambda cause: Explanation.model_validate(cause).findings,
-        "thousands": thousands,
+        "image": _image,
+        "thousands": "{:,}".format,
     }
-    environment.globals |= {"MEANINGS": MEANINGS, "DISCRETE": DISCRETE, "DEFAULT_TOLERANCE": DEFAULT.value}
     return environment
+
+
+def _as_html(text: Text) -> str:
+    match text:
+        case str():
+            return escape(text, quote=False)
+        case Span(words, "code"):
+            return f"<code>{_as_html(words)}</code>"
+        case Span(words, style):
+            return f'<b class="{escape(style)}">{_as_html(words)}</b>'
+        case Link(words, target, query):
+            return f'<a href="#{escape(target)}" data-query="{escape(query)}">{_as_html(words)}</a>'
+    return "".join(map(_as_html, text))
+
+
+def _as_markdown(text: Text) -> str:
+    match text:
+        case str():
+            return " " * text[:1].isspace() + md(text) + " " * text[-1:].isspace()
+        case Span(words, "code"):
+            return md_code(words)
+        case Span(words):
+            return f"**{md(words)}**" + " " * words.endswith(" ")
+        case Link(words):
+            return md(words)
+    return "".join(map(_as_markdown, text))
 
 
 def md(text: object) -> str:
@@ -101,7 +116,7 @@ def md(text: object) -> str:
     return re.sub(r"[\\`*\[\]<>|~&#$!]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(str(text).split()))
 
 
-def code(text: object) -> str:
+def md_code(text: object) -> str:
     """A Markdown code span, safe in a table cell."""
     line = " ".join(str(text).split()).replace("|", "\\|")
     if "`" not in line:
@@ -110,20 +125,8 @@ def code(text: object) -> str:
     return f"{fence} {line} {fence}"
 
 
-def sci(number: float | None) -> str:
-    return "–" if number is None else f"{number:.1e}" if number else "0"
-
-
-def digits(error: float | None) -> str:
-    return f"{digits_of(error):.1f}"
-
-
-def thousands(number: int) -> str:
-    return f"{number:,}"
-
-
-def figure(drawing: Any) -> str:
-    """A Matplotlib figure as a data URI."""
+def _image(figure: Figure) -> str:
+    """A figure as a data URI."""
     image = io.BytesIO()
-    drawing.savefig(image, format="png", dpi=144, bbox_inches="tight", metadata={"Software": None})
+    figure.draw().savefig(image, format="png", dpi=192, bbox_inches="tight", metadata={"Software": None})
     return f"data:image/png;base64,{base64.b64encode(image.getvalue()).decode()}"

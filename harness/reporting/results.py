@@ -1,4 +1,4 @@
-"""results.json: all that a report is made from."""
+"""results.json: all that a report is made from. docs/file-formats.md describes its keys."""
 
 import json
 import platform
@@ -7,51 +7,197 @@ from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
+
+import numpy as np
+import pydantic_core
+from pydantic import BaseModel, Field, TypeAdapter
 
 from harness.model.errors import UsageError
+from harness.model.records import CaseRecord
+from harness.model.tolerances import DEFAULT, REASONS
 from harness.model.verdicts import PASSING, Verdict
+from harness.reporting.migration import upgrade
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FILE_NAME = "results.json"
-REQUIRED = ("kind", "created", "command", "candidate", "reference", "summary", "environment", "cases")
 
-Results = dict[str, Any]
+Results = dict[str, Any]  # the file's content as users get it; `parse` gives the typed records below
+
+
+class Tolerances(BaseModel):
+    default: float
+    reasons: dict[str, str]
+
+
+class BaseRun(BaseModel):
+    """What every kind of results holds."""
+
+    created: str
+    command: str
+    candidate: str
+    reference: str | None
+    environment: dict[str, dict[str, str]]
+    tolerance: Tolerances
+
+
+class KnownDifference(BaseModel):
+    cause: str
+    bound: str
+
+
+class SuiteRun(BaseRun):
+    kind: Literal["validate"]
+    known_differences: dict[str, KnownDifference]
+    suite_size: int
+    recorded: str | None = None
+    cases: list[CaseRecord]
+
+
+class Rows(BaseModel):
+    """Some rows of the data, with each side's `flagged` and its distances by name."""
+
+    place: list[int]
+    label: list[str]
+    python: dict[str, list[float | None]] = {}
+    r: dict[str, list[float | None]] = {}
+    classical: list[float | None] | None = None
+    count: list[int] = []
+
+    def of(self, side: str) -> dict[str, list[float | None]]:
+        return {"python": self.python, "r": self.r}[side]
+
+
+class DecisionsRecord(BaseModel):
+    flagged: dict[str, int]
+    cutoffs: dict[str, dict[str, float]]
+    changed_count: int | None
+    changed: Rows
+    furthest: Rows
+    points: Rows
+
+
+class SeedsRecord(BaseModel):
+    seeds: list[int]
+    always: int
+    sometimes: int
+    never: int
+    rows: Rows
+
+
+class FitRecord(CaseRecord):
+    """A case of `compare`."""
+
+    exact_fit: bool = False
+    decisions: DecisionsRecord | None = None
+    across_seeds: SeedsRecord | None = None
+
+
+class TableRecord(BaseModel):
+    name: str
+    rows: int
+    unit: str
+    account: list[str]
+
+
+class CompareRun(BaseRun):
+    kind: Literal["compare"]
+    table: TableRecord
+    cases: list[FitRecord]
+
+
+class CellRecord(BaseModel):
+    """A case of a study: one estimator in one scenario, with the worst verdict of its fits and the count of each."""
+
+    id: str
+    estimator: str
+    verdict: Verdict
+    reason: str
+    counts: dict[Verdict, int]
+    stage_errors: dict[str, float | None]
+    unusual: int
+    unusual_ids: list[str]
+
+
+class StudyEstimatorRecord(BaseModel):
+    reference: str
+    independent: bool
+    example: CaseRecord
+
+
+class StudyRun(BaseRun):
+    """`study` has the keys of a study file, and each of `cells` the columns of cells.csv."""
+
+    kind: Literal["simulate"]
+    study: dict[str, Any]
+    seconds: dict[str, float]
+    changed_versions: str
+    estimators: dict[str, StudyEstimatorRecord]
+    cells: list[dict[str, Any]]
+    conclusions: list[dict[str, Any]]
+    exceptions: list[CaseRecord]
+    samples: list[dict[str, Any]]
+    cases: list[CellRecord]
+
+
+Run = SuiteRun | CompareRun | StudyRun
+_RUN: TypeAdapter[Run] = TypeAdapter(Annotated[Run, Field(discriminator="kind")])
 
 
 def new_results(
     kind: str,
     *,
     command: str,
-    cases: list[dict[str, Any]],
+    cases: Iterable[BaseModel | dict[str, Any]],
     candidate: str,
     reference: str | None,
     r_versions: Mapping[str, str] | None = None,
     **extra: Any,
 ) -> Results:
-    """Each case needs an id, an estimator, a verdict and a reason. `extra` adds keys, or replaces `summary`."""
-    return {
+    """The results of a run that has just ended. `extra` holds the keys of its kind."""
+    results = {
         "format_version": FORMAT_VERSION,
         "kind": kind,
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
         "command": command,
         "candidate": candidate,
         "reference": reference,
-        "summary": count_verdicts(cases),
         "environment": {"python": python_environment(), "r": dict(r_versions or {})},
+        "tolerance": {"default": DEFAULT.value, "reasons": REASONS},
         **extra,
-        "cases": cases,
+        "cases": list(cases),
     }
+    return _with_summary(upgrade(_plain(results)))
 
 
-def count_verdicts(cases: Iterable[Mapping[str, Any]]) -> dict[str, int]:
-    counts = Counter(case["verdict"] for case in cases)
-    return {verdict.value: counts[verdict] for verdict in Verdict}
+def _plain(value: Any) -> Any:
+    """Records as dicts, without the keys that do not apply."""
+    if isinstance(value, BaseModel):
+        dumped = json.loads(to_json(value))
+        return {key: each for key, each in dumped.items() if each is not None}
+    if isinstance(value, dict):
+        return {key: _plain(each) for key, each in value.items()}
+    return [_plain(each) for each in value] if isinstance(value, list) else value
+
+
+def _with_summary(results: Results) -> Results:
+    counts = count_verdicts(parse(results))
+    return results | {"summary": {verdict.value: count for verdict, count in counts.items()}}
+
+
+def parse(results: Results) -> Run:
+    return _RUN.validate_json(to_json(results))
+
+
+def count_verdicts(run: Run) -> dict[Verdict, int]:
+    """How many cases have each verdict or, in a study, how many fits."""
+    counts = Counter[Verdict]()
+    for case in run.cases:
+        counts.update(case.counts if isinstance(case, CellRecord) else [case.verdict])
+    return {verdict: counts[verdict] for verdict in Verdict}
 
 
 def python_environment() -> dict[str, str]:
-    import numpy as np
-
     blas = np.show_config(mode="dicts")["Build Dependencies"]["blas"]
     return {
         "Python": platform.python_version(),
@@ -61,36 +207,34 @@ def python_environment() -> dict[str, str]:
     }
 
 
-def exit_status(results: Results) -> int:
+def exit_status(run: Run) -> int:
     """1 for a mismatch; else 3 for an error, or when there was a reference and nothing was checked; else 0."""
-    summary = results["summary"]
+    summary = count_verdicts(run)
     if summary[Verdict.MISMATCH]:
         return 1
-    nothing_checked = results["environment"]["r"] and not any(summary[verdict] for verdict in PASSING)
+    nothing_checked = run.reference and not any(summary[verdict] for verdict in PASSING)
     return 3 if summary[Verdict.ERROR] or nothing_checked else 0
 
 
-def standing(results: Results) -> tuple[str, Verdict]:
+def standing(run: Run) -> tuple[str, Verdict]:
     """The run in a word or two, and the verdict whose colour goes with that."""
-    summary, status = results["summary"], exit_status(results)
+    summary, status = count_verdicts(run), exit_status(run)
     if status:
         return ("Does not conform", Verdict.MISMATCH) if status == 1 else ("Incomplete", Verdict.ERROR)
-    if not results["environment"]["r"]:
+    if not run.reference:
         return "Python only", Verdict.NOT_RUN
     if summary[Verdict.MATCH] or summary[Verdict.KNOWN_DIFFERENCE]:
         return "Conforms", Verdict.MATCH
     return "No valid answer from R", Verdict.REFERENCE_DEFECT
 
 
-def to_json(results: Results) -> str:
+def to_json(results: Results | BaseModel) -> str:
     """Strict JSON: a NaN or an infinity becomes null."""
-    from pydantic_core import to_json as encode
-
-    return encode(results, inf_nan_mode="null", fallback=lambda array: array.tolist()).decode()
+    return pydantic_core.to_json(results, inf_nan_mode="null", fallback=lambda array: array.tolist()).decode()
 
 
 def load_results(folder: Path) -> Results:
-    """Read the results in a folder, or a results file itself."""
+    """Read the results in a folder, or a results file itself, in the newest format."""
     path = folder / FILE_NAME if folder.is_dir() else folder
     try:
         results = json.loads(path.read_bytes())
@@ -99,9 +243,10 @@ def load_results(folder: Path) -> Results:
     except ValueError as error:
         raise UsageError(f"{path} is damaged or is not JSON ({error}). Run its command again.") from None
     check_version(results.get("format_version") if isinstance(results, dict) else None, FORMAT_VERSION, path)
-    if missing := [key for key in REQUIRED if key not in results]:
-        raise UsageError(f"{path} is not a complete results file: it lacks {', '.join(missing)}.")
-    return results
+    try:
+        return _with_summary(upgrade(results) if results["format_version"] == 1 else results)
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        raise UsageError(f"{path} is not a complete results file. Run its command again.\n{error}") from None
 
 
 def check_version(found: object, newest: int, path: Path) -> None:

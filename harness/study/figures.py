@@ -92,7 +92,7 @@ def agreement_figure(cells: Sequence[Cell], tolerance: float) -> Figure:
 def stages_figure(cells: Sequence[Cell]) -> Figure:
     """A heat map of the worst digits of agreement: a row for each stage, a column for each cell."""
     groups = _by_estimator(cells)
-    errors = [cell["case"]["stage_errors"] for group in groups for cell in group]
+    errors = [cell["case"].stage_errors for group in groups for cell in group]
     digits = [[digits_of(each[stage]) if stage in each else np.nan for each in errors] for stage in MAPPED_STAGES]
     figure = Figure((WIDTH, 4.2), layout="constrained")
     axes = figure.subplots()

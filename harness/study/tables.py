@@ -1,13 +1,14 @@
-"""The tables of a study's report, as text that HTML and Markdown both lay out."""
+"""The tables of a study's report."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable
 from itertools import groupby, product
 from statistics import fmean
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
+from harness.model.differences import digits_of
 from harness.model.verdicts import Verdict
-from harness.reporting.render import digits, sci
+from harness.reporting.document import Span, Table, Text, bad_if, badge, sci
 from harness.study.conclusions import FAILS, HOLDS, UNDECIDED
 from harness.study.records import AGGREGATES, FORMS, ROTATIONS
 
@@ -18,19 +19,6 @@ WORDS = {
     **{"rss": "root-sum-square", "sum": "sum"},
 }
 _TONES = {FAILS: "mismatch", UNDECIDED: "not_run", HOLDS: "match"}  # in the order shown
-
-
-class Marked(NamedTuple):
-    """An entry that stands out. `style` is its CSS class."""
-
-    text: str
-    style: str
-
-
-class Table(NamedTuple):
-    headers: list[str]
-    rows: list[list[str | Marked]]
-    words: int  # how many columns, from the left, are not numbers
 
 
 def _fixed(number: float | None, sign: str = "", places: int = 3) -> str:
@@ -51,31 +39,27 @@ def largest(cells: list[Cell], name: str) -> float | None:
     return max((cell[name] for cell in cells if cell[name] is not None), default=None)
 
 
-def _outcome_badge(outcome: str) -> Marked:
-    return Marked(outcome, f"badge {_TONES[outcome]}")
-
-
-def _gap(cell: Cell, text: str) -> str | Marked:
-    return Marked(text, "bad") if cell["reproduces"] is False else text
+def _gap(cell: Cell, text: str) -> Text:
+    return bad_if(cell["reproduces"] is False, text)
 
 
 def overview(estimators: list[dict[str, Any]], with_r: bool) -> Table:
     """Estimator against reference, with the worst digits of agreement."""
 
-    def row(estimator: dict[str, Any]) -> list[str | Marked]:
+    def row(estimator: dict[str, Any]) -> list[Text]:
         cells = estimator["cells"]
         if not with_r:
             failed = sum(cell["failed_python"] for cell in cells)
             means = [cell["psi_python"] for cell in cells if cell["psi_python"] is not None]
             spread = min(means, default=None), _mean(cell["psi_python"] for cell in cells), max(means, default=None)
             return [estimator["title"], *map(_fixed, spread), f"{failed:,}"]
-        verdict = next(each for each in Verdict if any(cell["case"]["verdict"] == each for cell in cells))
+        verdict = next(each for each in Verdict if any(cell["case"].verdict == each for cell in cells))
         error = largest(cells, "largest_stage_error")
         return [
             estimator["title"],
             estimator["reference"] + ("" if estimator["independent"] else " †"),
-            Marked(verdict.replace("_", " "), f"badge {verdict}"),
-            "–" if error is None else digits(error),
+            badge(verdict),
+            "–" if error is None else f"{digits_of(error):.1f}",
             sci(largest(cells, "largest_psi_difference")),
         ]
 
@@ -83,18 +67,18 @@ def overview(estimators: list[dict[str, Any]], with_r: bool) -> Table:
         headers = ["Estimator", "R reference", "Worst verdict", "Worst digits", "Largest ψ difference"]
     else:
         headers = ["Estimator", "Lowest mean ψ", "Over all scenarios", "Highest", "Failed fits"]
-    return Table(headers, [row(each) for each in estimators], 3 if with_r else 1)
+    return Table(headers, [row(each) for each in estimators], slice(3 if with_r else 1, None))
 
 
 def estimator_cells(cells: list[Cell], with_r: bool) -> Table:
     def failed(cell: Cell) -> str:
         return f"{cell['failed_python']:,}" + (f" / {cell['failed_r']:,}" if with_r else "")
 
-    def disagreeing(cell: Cell) -> str | Marked:
+    def disagreeing(cell: Cell) -> Text:
         stages = f" ({cell['stages']})" if cell["stages"] else ""
-        return Marked(f"{cell['disagreements']:,}{stages}", "bad") if cell["disagreements"] else "0"
+        return bad_if(cell["disagreements"], f"{cell['disagreements']:,}{stages}")
 
-    columns: dict[str, Callable[[Cell], str | Marked]] = {
+    columns: dict[str, Callable[[Cell], Text]] = {
         "Scenario": lambda cell: cell["label"],
         "n": lambda cell: str(cell["n"]),
         "ψ in Python": lambda cell: _with_error(cell["psi_python"], cell["mcse"]),
@@ -107,18 +91,18 @@ def estimator_cells(cells: list[Cell], with_r: bool) -> Table:
     if any(cell["published"] is not None for cell in cells):
         columns["Published"] = lambda cell: _fixed(cell["published"])
         columns["Gap"] = lambda cell: _gap(cell, _fixed(cell["gap"], "+"))
-    return Table(list(columns), [[entry(cell) for entry in columns.values()] for cell in cells], 1)
+    return Table(list(columns), [[entry(cell) for entry in columns.values()] for cell in cells], slice(1, None))
 
 
-def _grid(cells: list[Cell], entry: Callable[[Cell], str | Marked]) -> Table:
+def _grid(cells: list[Cell], entry: Callable[[Cell], Text]) -> Table:
     """Scenario by estimator."""
     rows = [list(row) for _, row in groupby(cells, lambda cell: (cell["scenario"], cell["n"]))]
     headers = ["Scenario", "n", *(cell["title"] for cell in rows[0])]
-    return Table(headers, [[row[0]["label"], str(row[0]["n"]), *map(entry, row)] for row in rows], 1)
+    return Table(headers, [[row[0]["label"], str(row[0]["n"]), *map(entry, row)] for row in rows], slice(1, None))
 
 
 def against_paper(cells: list[Cell]) -> Table:
-    def entry(cell: Cell) -> str | Marked:
+    def entry(cell: Cell) -> Text:
         return _gap(cell, f"{_fixed(cell['psi_python'])} ({_fixed(cell['published'])})")
 
     return _grid(cells, entry)
@@ -131,33 +115,33 @@ def score_grid(cells: list[Cell], name: str) -> Table:
 
 
 def conclusions(judged: list[dict[str, Any]]) -> Table:
-    rows: list[list[str | Marked]] = []
+    rows: list[list[Text]] = []
     for each in judged:
         counts = Counter(claim["outcome"] for claim in each["claims"])
         tally = [str(counts[outcome]) for outcome in (HOLDS, FAILS, UNDECIDED)]
-        rows.append([f"{each['number']}. {each['statement']}", _outcome_badge(each["outcome"]), *tally])
-    return Table(["Conclusion", "Outcome", "Claims upheld", "Refuted", "Open"], rows, 2)
+        rows.append([f"{each['number']}. {each['statement']}", badge(_TONES[each["outcome"]], each["outcome"]), *tally])
+    return Table(["Conclusion", "Outcome", "Claims upheld", "Refuted", "Open"], rows, slice(2, None))
 
 
 def claims(conclusion: dict[str, Any]) -> Table:
-    rows: list[list[str | Marked]] = [
+    rows: list[list[Text]] = [
         [
             claim["claim"],
-            _outcome_badge(outcome),
+            badge(_TONES[outcome], outcome),
             *(_fixed(claim[key], "+", 4) for key in ("difference", "low", "high")),
         ]
         for outcome in _TONES
         for claim in conclusion["claims"]
         if claim["outcome"] == outcome
     ]
-    return Table(["Claim about mean ψ", "Outcome", "Difference", "From", "To"], rows, 2)
+    return Table(["Claim about mean ψ", "Outcome", "Difference", "From", "To"], rows, slice(2, None))
 
 
 def readings(study: dict[str, Any], estimators: list[dict[str, Any]]) -> Table:
     """Each estimator's mean ψ over the scenarios. A method with a single form has it under both."""
     published = [cell for each in estimators for cell in each["cells"] if cell["gap"] is not None]
 
-    def row(rotation: str, aggregate: str, form: str) -> list[str | Marked]:
+    def row(rotation: str, aggregate: str, form: str) -> list[Text]:
         def psi(cell: Cell) -> Any:
             value = cell[f"psi_{rotation}_{aggregate}_{form}"]
             return cell[f"psi_{rotation}_{aggregate}_final"] if value is None else value
@@ -166,18 +150,22 @@ def readings(study: dict[str, Any], estimators: list[dict[str, Any]]) -> Table:
         entries += [_fixed(_mean(map(psi, each["cells"]))) for each in estimators]
         entries += [_fixed(_mean(abs(psi(cell) - cell["published"]) for cell in published))] if published else []
         used = (rotation, aggregate, form) == (study["rotation"], study["aggregate"], "final")
-        return [Marked(entry, "strong") if used else entry for entry in entries]
+        return [Span(entry) if used else entry for entry in entries]
 
     headers = ["Rotation", "Aggregate", "Estimate", *(each["title"] for each in estimators)]
     headers += ["Mean gap to the paper"] if published else []
-    return Table(headers, [row(*reading) for reading in product(ROTATIONS, AGGREGATES, FORMS)], 3)
+    return Table(headers, [row(*reading) for reading in product(ROTATIONS, AGGREGATES, FORMS)], slice(3, None))
 
 
 def design(study: dict[str, Any]) -> Table:
-    def row(scenario: dict[str, Any]) -> list[str | Marked]:
+    def row(scenario: dict[str, Any]) -> list[Text]:
         shown_apart = ("name", "label", "kind", "sample_sizes")
         parameters = ", ".join(f"{key} = {value}" for key, value in scenario.items() if key not in shown_apart)
         sizes = ", ".join(map(str, scenario.get("sample_sizes", study["sample_sizes"])))
         return [scenario.get("label", scenario["name"]), scenario["name"], scenario["kind"], parameters, sizes]
 
-    return Table(["Scenario", "Name in ids", "Kind", "Parameters", "n"], [row(each) for each in study["scenarios"]], 5)
+    return Table(
+        ["Scenario", "Name in ids", "Kind", "Parameters", "n"],
+        [row(each) for each in study["scenarios"]],
+        slice(5, None),
+    )

@@ -1,126 +1,162 @@
-"""What the conformance report shows, worked out from the results file."""
+"""The conformance report."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable
-from typing import Any
+from collections import Counter
+from collections.abc import Iterator
+from functools import partial
+from statistics import median
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from harness.model.differences import ALL_DIGITS, digits_of
-from harness.model.fields import DISCRETE, STAGES
+from harness.model.records import CaseRecord
 from harness.model.verdicts import FAILING, Verdict
-from harness.reporting.results import Results
+from harness.reporting import parts
+from harness.reporting.document import (
+    Block,
+    Bullets,
+    CaseList,
+    Document,
+    Entry,
+    Figure,
+    Link,
+    Paragraph,
+    Section,
+    Span,
+    Table,
+    Text,
+    bad_if,
+    badge,
+    code,
+)
+from harness.reporting.parts import grouped, worst_digits
+from harness.reporting.results import SuiteRun, count_verdicts
 
-Record = dict[str, Any]
+if TYPE_CHECKING:
+    import matplotlib.figure
+
 HEAT_COLUMNS = 300  # beyond this, a column of the heat map shows the worst of several cases
+FAILURES_IN_MARKDOWN = 20
+DIGITS_NOTE = (
+    "Digits of agreement are −log₁₀ of a case's largest unit-free error at any stage, over matches and mismatches. "
+    "A match has fewer than 10 only where a tolerance below gives the reason. A dagger (†) marks a reference written "
+    "for this project from the definition, which is not independent evidence."
+)
 
 
-def context(results: Results) -> dict[str, Any]:
-    order = list(Verdict)
-    cases = sorted(results["cases"], key=lambda case: order.index(case["verdict"]))
-    rows = [_grid_row(reference, results["cases"]) for reference in results["references"]]
-    by_verdict = _grouped(cases, "verdict")
-    failures = [case for case in cases if case["verdict"] in FAILING]
-    tied = [case for case in cases if case["estimator"] == "mcd" and case["data"]["name"].startswith("tied/")]
-    return {
-        "cases": cases,
-        "grid": rows,
-        "sections": _grouped(rows, "estimator_title"),
-        "failures": failures,
-        "causes": Counter(_cause(case) for case in failures).most_common(),
-        "known": _grouped(by_verdict[Verdict.KNOWN_DIFFERENCE], "known_difference"),
-        "defects": by_verdict[Verdict.REFERENCE_DEFECT],
-        "unconfirmed": sum("unconfirmed" in case for case in cases),
-        "refusals": sum(not case["errors"] for case in by_verdict[Verdict.MATCH]),
-        "not_run": _grouped(by_verdict[Verdict.NOT_RUN], "reason"),
-        "tied": Counter(case["verdict"] for case in tied if "nsamp" not in case["options"]),
-        "tolerances": _tolerances(results),
-        "labels": ("Python" if results["candidate"] == "py_estimators" else "Candidate", "R"),
-        "heat_map": heat_map,
-    }
+def build_report(run: SuiteRun) -> Document:
+    cases = sorted(run.cases, key=lambda case: parts.severity(case.verdict))
+    failures = [case for case in cases if case.verdict in FAILING]
+    by_reference = list(grouped(run.cases, lambda case: (case.estimator, case.reference)).values())
+    entries = [Entry(case.id, case.verdict, case.reason, parts.case_details(run, case)) for case in cases]
+    causes = [[f"{count:,}", cause] for cause, count in Counter(map(_cause, failures)).most_common()]
+    estimators = [
+        Section(title, [block for own in groups for block in _against_reference(run, own)], groups[0][0].estimator)
+        for title, groups in grouped(by_reference, lambda own: own[0].title).items()
+    ]
+    sections = [
+        Section("Failures by cause", [Table(["Cases", "Cause"], causes, slice(1))] if causes else [], "failures"),
+        Section("Cases, failures first", [CaseList(entries, min(len(failures), FAILURES_IN_MARKDOWN))], "cases"),
+        Section("What differs and why", list(_differences(run)), "differences"),
+        Section("Estimators", estimators, "estimators"),
+        Section("What was not checked", [Bullets(list(_not_checked(run)))], "unchecked"),
+        parts.tolerance_section(run, run.cases),
+    ]
+    overview: list[Block] = [_grid(by_reference), Paragraph(DIGITS_NOTE, is_note=True)]
+    return parts.document(run, "Conformance report", _tally(run), overview, sections)
 
 
-def _grouped(records: Iterable[Record], key: str) -> dict[str, list[Record]]:
-    groups = defaultdict(list)
-    for record in records:
-        groups[record[key]].append(record)
-    return groups
+def _tally(run: SuiteRun) -> str:
+    counts = count_verdicts(run)
+    text = f"Of {len(run.cases):,} cases, {counts[Verdict.MATCH]:,} match R, {counts[Verdict.MISMATCH]:,} differ "
+    text += f"beyond what is allowed, and {counts[Verdict.ERROR]:,} ended in an error."
+    return f"{text} R did not run: its answers were recorded on {run.recorded[:10]}." if run.recorded else text
 
 
-def _cause(case: Record) -> str:
+def _cause(case: CaseRecord) -> str:
     """A failure's cause without its figures, so that like ones fold together."""
-    cause = case.get("cause")
-    if not cause:
-        return "could not be run" if case["verdict"] == Verdict.ERROR else "unexplained"
-    if cause["explained"]:
-        return ", ".join(each["code"].replace("_", " ") for each in cause["causes"])
-    return f"unexplained, from the stage {cause['first_stage']}"
+    if not case.cause:
+        return "could not be run" if case.verdict is Verdict.ERROR else "unexplained"
+    if case.cause.explained:
+        return ", ".join(each.code.replace("_", " ") for each in case.cause.causes)
+    return f"unexplained, from the stage {case.cause.first_stage}"
 
 
-def _grid_row(reference: Record, cases: list[Record]) -> Record:
-    own = [
-        case for case in cases if (case["estimator"], case["reference"]) == (reference["estimator"], reference["name"])
-    ]
-    # Where R is defective or the difference is explained, digits say nothing of the candidate.
-    measured = [case for case in own if case["verdict"] in (Verdict.MATCH, Verdict.MISMATCH) and case["errors"]]
-    worst = [min(map(digits_of, case["errors"].values())) for case in measured]
-    counts = Counter(case["verdict"] for case in own)
-    with_calls = [case for case in own if case["candidate_side"].get("call") and case["reference_side"].get("call")]
-    return reference | {
-        "cases": own,
-        "counts": counts,
-        "verdict": next((v for v in (*FAILING, Verdict.MATCH) if counts[v]), next(iter(counts))),
-        "worst_digits": min(worst, default=None),
-        "worst_case": measured[int(np.argmin(worst))] if worst else None,
-        "median_digits": float(np.median(worst)) if worst else None,
-        "stages": [stage for stage in STAGES if any(stage in case["errors"] for case in measured)],
-        "measured": measured,
-        "example": min(with_calls, key=_plainness, default=None),
-    }
+def _measured(cases: list[CaseRecord]) -> list[CaseRecord]:
+    """The cases whose digits say something of the candidate, the worst first."""
+    judged_by_digits = (case for case in cases if case.verdict in (Verdict.MATCH, Verdict.MISMATCH) and case.errors)
+    return sorted(judged_by_digits, key=worst_digits)
 
 
-def _plainness(case: Record) -> tuple[int, bool, int]:
-    return len(case["options"]), case["seed"] != 1, len(case["reference_side"]["call"])
+def _grid(by_reference: list[list[CaseRecord]]) -> Table:
+    def row(cases: list[CaseRecord]) -> list[Text]:
+        first, counts = cases[0], Counter(case.verdict for case in cases)
+        digits = [worst_digits(case) for case in _measured(cases)]
+        failed = counts[Verdict.MISMATCH] + counts[Verdict.ERROR]
+        return [
+            Link(first.title, first.estimator),
+            first.reference_title + " †" * (not first.independent),
+            f"{len(cases):,}",
+            f"{counts[Verdict.MATCH]:,}",
+            f"{counts[Verdict.KNOWN_DIFFERENCE] + counts[Verdict.REFERENCE_DEFECT]:,}",
+            bad_if(failed, f"{failed:,}"),
+            f"{counts[Verdict.NOT_RUN] + counts[Verdict.BOTH_REFUSE]:,}",
+            *(f"{summary(digits):.1f}" if digits else "–" for summary in (median, min)),
+        ]
+
+    headers = ["Estimator", "R reference", "Cases", "Match", "Known or R’s fault", "Failed", "Not compared"]
+    return Table([*headers, "Median digits", "Worst digits"], list(map(row, by_reference)), slice(2, None))
 
 
-def _tolerances(results: Results) -> list[Record]:
-    """Each tolerance in use: its range, the cases that have it, and those that would fail the default."""
-    default = results["tolerance"]["default"]
-    values, having, needing = defaultdict(list), defaultdict(set), defaultdict(set)
-    for case in results["cases"]:
-        for stage, error in case["errors"].items():
-            value, reason = case["tolerances"].get(stage) or (
-                (0, "exact") if stage in DISCRETE else (default, "default")
-            )
-            values[reason].append(value)
-            having[reason].add(case["id"])
-            if case["verdict"] == Verdict.MATCH and error > default:
-                needing[reason].add(case["id"])
-    return [
-        {
-            "low": min(values[key]),
-            "high": max(values[key]),
-            "cases": len(having[key]),
-            "needed": len(needing[key]),
-            "why": why,
-        }
-        for key, why in results["tolerance"]["reasons"].items()
-        if key in values
-    ]
+def _differences(run: SuiteRun) -> Iterator[Block]:
+    known = [case for case in run.cases if case.verdict is Verdict.KNOWN_DIFFERENCE]
+    for name, cases in grouped(known, lambda case: case.known_difference or "").items():
+        blocks = [
+            Paragraph(run.known_differences[name].cause),
+            Paragraph((Span("Shown for each case: "), run.known_differences[name].bound)),
+            Paragraph(("For example ", code(cases[0].id), f": {cases[0].reason}"), is_note=True),
+        ]
+        yield Section((code(name), f" ({len(cases):,})"), blocks)
+    if defects := [(code(case.id), case.reason) for case in run.cases if case.verdict is Verdict.REFERENCE_DEFECT]:
+        yield Section(f"Where R is wrong ({len(defects):,})", [Table(["Case", "Evidence"], defects, slice(0))])
 
 
-def heat_map(row: Record) -> Any:
-    """Digits of agreement by stage and case, the worst cases first."""
-    from matplotlib import colormaps
-    from matplotlib.figure import Figure
+def _against_reference(run: SuiteRun, cases: list[CaseRecord]) -> Iterator[Block]:
+    counts = Counter(case.verdict for case in cases)
+    badges = tuple((" ", badge(each, f"{counts[each]:,} {each.replace('_', ' ')}")) for each in Verdict if counts[each])
+    yield Paragraph(("Against ", Span(cases[0].reference_title), ":", badges))
+    if called := [case for case in cases if case.candidate_side.call and case.reference_side.call]:
+        plainest = min(called, key=lambda case: (len(case.options), case.seed != 1, len(case.reference_side.call)))
+        yield parts.calls(run, plainest)
+    if measured := _measured(cases):
+        fullest_first = sorted(measured, key=lambda case: -len(case.errors))
+        stages = list(dict.fromkeys(stage for case in fullest_first for stage in case.errors))
+        worst = (f"The fewest digits are {worst_digits(measured[0]):.1f}, in ", code(measured[0].id), ".")
+        yield Paragraph((f"Stages compared: {', '.join(stages)}. ", worst), is_note=True)
+        caption = "Digits of agreement by stage and case. Where cases share a column, it shows the worst."
+        yield Figure(partial(_heat_map, measured, stages), caption)
 
-    cases = sorted(row["measured"], key=lambda case: min(map(digits_of, case["errors"].values())))
-    digits = np.array(
-        [[digits_of(case["errors"][s]) if s in case["errors"] else np.nan for case in cases] for s in row["stages"]]
-    )
+
+def _not_checked(run: SuiteRun) -> Iterator[Text]:
+    if left_out := run.suite_size - len(run.cases):
+        yield f"{left_out:,} of the suite's {run.suite_size:,} cases were left out by the command."
+    not_run = [case for case in run.cases if case.verdict is Verdict.NOT_RUN]
+    for reason, cases in grouped(not_run, lambda case: case.reason).items():
+        yield f"{len(cases):,} not run, such as ", code(cases[0].id), f". {reason}"
+    for title in dict.fromkeys(case.reference_title for case in run.cases if not case.independent):
+        yield f"{title} has no independent reference behind it."
+    if unconfirmed := sum(case.unconfirmed for case in run.cases):
+        yield f"In {unconfirmed:,} of the cases where R is wrong, the candidate's answer or refusal is not confirmed."
+    yield "A stage is compared only where both sides offer it; each estimator's section lists the stages compared."
+
+
+def _heat_map(cases: list[CaseRecord], stages: list[str]) -> "matplotlib.figure.Figure":
+    from matplotlib import colormaps, figure
+
+    digits = np.array([[digits_of(case.errors[s]) if s in case.errors else np.nan for case in cases] for s in stages])
     starts = np.unique(np.linspace(0, len(cases), HEAT_COLUMNS, endpoint=False).astype(int))
-    figure = Figure(figsize=(7.5, 0.5 + 0.17 * len(digits)))
-    axes = figure.subplots()
+    drawing = figure.Figure(figsize=(3.2, 0.5 + 0.19 * len(digits)))
+    axes = drawing.subplots()
     image = axes.imshow(
         np.fmin.reduceat(digits, starts, axis=1),
         cmap=colormaps["RdYlBu"].with_extremes(bad="#f4f6f8"),
@@ -130,11 +166,8 @@ def heat_map(row: Record) -> Any:
         interpolation="nearest",
         extent=(0, len(cases), len(digits) - 0.5, -0.5),
     )
-    axes.set_yticks(range(len(digits)), row["stages"])
-    axes.locator_params(axis="x", integer=True)
-    axes.set_xlabel("cases, the worst first", fontsize=8)
-    axes.tick_params(labelsize=8, length=2)
-    bar = figure.colorbar(image, cax=axes.inset_axes((1.015, 0, 0.02, 1)), ticks=(0, 8, 16))
-    bar.set_label("digits", fontsize=8)
-    bar.ax.tick_params(labelsize=8)
-    return figure
+    axes.set_yticks(range(len(digits)), stages)
+    axes.locator_params(axis="x", integer=True, nbins=4)
+    axes.set_xlabel("cases, the worst first")
+    drawing.colorbar(image, cax=axes.inset_axes((1.02, 0, 0.04, 1)), ticks=(0, 8, 16), label="digits")
+    return drawing

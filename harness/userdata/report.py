@@ -1,26 +1,27 @@
-"""What the templates of a compare report need beyond the results file: tables of rows, and figures."""
+"""The report of `compare`."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 
-import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.font_manager import FontProperties, findfont, get_font
-from matplotlib.ticker import FixedLocator, NullLocator
-
-from harness.methods.catalogue import ESTIMATORS
-from harness.model.differences import digits_of
-from harness.model.fields import DISCRETE, STAGES
-from harness.model.tolerances import DEFAULT, EXACT, REASONS
-from harness.model.verdicts import FAILING, Verdict
-from harness.reporting.results import Results, standing
-from harness.sides import Ours
+from harness.model.verdicts import Verdict
+from harness.reporting import parts
+from harness.reporting.document import (
+    Block,
+    Bullets,
+    Document,
+    Folded,
+    Link,
+    Paragraph,
+    Section,
+    SideBySide,
+    Table,
+    Text,
+    bad_if,
+    badge,
+    code,
+)
+from harness.reporting.results import CompareRun, DecisionsRecord, FitRecord, Rows, SeedsRecord
 from harness.userdata.account import SIDE_NAMES
 from harness.userdata.decisions import INFINITE
-from py_estimators.plots import GUIDE, flagged_scatter
-
-Record = Mapping[str, Any]
 
 _EXCEPTIONS = {
     Verdict.MISMATCH: "Differs from R",
@@ -28,194 +29,125 @@ _EXCEPTIONS = {
     Verdict.REFERENCE_DEFECT: "R is at fault",
     Verdict.KNOWN_DIFFERENCE: "A known difference",
     Verdict.NOT_RUN: "Not compared",
+    Verdict.BOTH_REFUSE: "Refused by both",
 }
-_FURTHEST_DRAWN = 1000  # cut-offs; a row further out is drawn here
 
 
-def context(results: Results) -> dict[str, Any]:
-    cases = sorted(results["cases"], key=lambda case: case["verdict"] not in FAILING)
-    sides = ["python", "r"] if results["reference"] else ["python"]
-    fits = [_fit(case, results["table"], sides) for case in cases]
-    widened = sorted(tolerance for case in cases for tolerance in map(tuple, case["tolerances"].values()))
-    largest = {reason: f"up to {value:.1e}" for value, reason in widened}
-    tolerances = {EXACT.reason: "none", DEFAULT.reason: f"{DEFAULT.value:g}"} | largest
-    return {
-        "headline": _headline(results, fits),
-        "fits": fits,
-        "changed": [fit for fit in fits if fit["changed_count"]],
-        "not_checked": list(_not_checked(results, fits)),
-        "tolerances": [(value, REASONS.get(reason, reason)) for reason, value in tolerances.items()],
-        "stages": {
-            stage: [(_agreement(case, stage), stage in case["failing"]) for case in cases]
-            for stage in STAGES
-            if any(stage in case["errors"] for case in cases)
-        },
-    }
+def build_report(run: CompareRun) -> Document:
+    fits = sorted(run.cases, key=lambda fit: parts.severity(fit.verdict))
+    sections = [
+        Section("Changed decisions", list(_changed(fits, run.table.unit)), "changed"),
+        *(Section(fit.title, list(_fit(run, fit)), fit.id) for fit in fits),
+        Section("What was not checked", [Bullets(list(_not_checked(run)))], "unchecked"),
+        parts.tolerance_section(run, fits),
+    ]
+    title = f"Python against R on {run.table.name}" if run.reference else f"Robust estimates of {run.table.name}"
+    return parts.document(run, title, _finding(run), [_overview(run, fits), Bullets(run.table.account)], sections)
 
 
-def _headline(results: Results, fits: list[dict[str, Any]]) -> tuple[str, str]:
-    if not results["reference"]:
-        return "Python only.", "R was not run, so these estimates are not checked against it."
-    counts = [fit["changed_count"] for fit in fits if fit["changed_count"] is not None]
-    flags = "No flags could be compared." if not counts else "Both sides flag the same rows."
+def _finding(run: CompareRun) -> str:
+    if not run.reference:
+        return "R was not run, so these estimates are not checked against it."
+    counts = [count for fit in run.cases if fit.decisions and (count := fit.decisions.changed_count) is not None]
+    flags = "Both sides flag the same rows." if counts else "No flags could be compared."
     if any(counts):
         flags = f"Changed decisions on whether a row is an outlier: {sum(counts):,}."
     exceptions = [
         f"{words}: {', '.join(titles)}."
         for verdict, words in _EXCEPTIONS.items()
-        if (titles := [fit["title"] for fit in fits if fit["case"]["verdict"] == verdict])
+        if (titles := [fit.title for fit in run.cases if fit.verdict is verdict])
     ]
-    word, tone = standing(results)
-    word += ", with exceptions." if exceptions and tone is Verdict.MATCH else "."
-    return word, " ".join([*(exceptions or ["Every stage compared is within its tolerance."]), flags])
+    return " ".join([*(exceptions or ["Every stage compared is within its tolerance."]), flags])
 
 
-def _agreement(case: Record, stage: str) -> str:
-    if stage not in case["errors"]:
-        return ""
-    error = case["errors"][stage]
-    if stage in DISCRETE and error is not None:
-        return f"{error:,.0f} differ" if error else "same"
-    return f"{digits_of(error):.1f}"
+def _overview(run: CompareRun, fits: list[FitRecord]) -> Table:
+    def flagged(fit: FitRecord, side: str) -> str:
+        return f"{fit.decisions.flagged[side]:,}" if fit.decisions and side in fit.decisions.flagged else "–"
+
+    def row(fit: FitRecord) -> list[Text]:
+        changed = fit.decisions.changed_count if fit.decisions else None
+        return [
+            Link(fit.title, fit.id),
+            fit.reference_title + " (ours)" * (not fit.independent),
+            badge(fit.verdict),
+            f"{parts.worst_digits(fit):.1f}" if fit.errors else "–",
+            f"{flagged(fit, 'python')} / {flagged(fit, 'r')}",
+            "–" if changed is None else bad_if(changed, f"{changed:,}"),
+        ]
+
+    if not run.reference:
+        return Table(["Estimator", "Flagged"], [(fit.title, flagged(fit, "python")) for fit in fits], slice(1, 2))
+    headers = ["Estimator", "R reference", "Verdict", "Worst digits", "Flagged, Python / R", "Changed"]
+    return Table(headers, list(map(row, fits)), slice(3, None))
 
 
-def _seeds_text(counts: Record) -> str:
-    span = f"Over seeds {counts['seeds'][0]} to {counts['seeds'][-1]}, rows flagged"
-    text = f"{span} always: {counts['always']:,}; sometimes: {counts['sometimes']:,}; never: {counts['never']:,}."
-    if counts["sometimes"]:
+def _changed(fits: list[FitRecord], unit: str) -> Iterator[Block]:
+    for fit in fits:
+        if fit.decisions and (count := fit.decisions.changed_count):
+            note = "Rows that only one side flags. Distances are not squared. changed.csv has every such row."
+            table = _listing(fit.decisions, fit.decisions.changed, unit)
+            yield Section(f"{fit.title}: {count:,}", [Paragraph(note, is_note=True), table])
+
+
+def _fit(run: CompareRun, fit: FitRecord) -> Iterator[Block]:
+    from harness.userdata.figures import figure_note, figures
+
+    if run.reference:
+        yield Paragraph((badge(fit.verdict), f" {fit.reason}"))
+    if fit.exact_fit:
+        yield Paragraph("Exact fit: most rows lie on one hyperplane, so the covariance is singular.")
+    yield from parts.case_details(run, fit)
+    if fit.decisions:
+        yield SideBySide(list(figures(fit.decisions)))
+        yield Paragraph(figure_note(fit.decisions, run.table.rows), is_note=True)
+        furthest = _listing(fit.decisions, fit.decisions.furthest, run.table.unit)
+        yield Folded("The flagged rows furthest out (rows.csv has every row)", [furthest])
+    if fit.across_seeds:
+        yield _across_seeds(fit.across_seeds, run.table.unit)
+
+
+def _across_seeds(found: SeedsRecord, unit: str) -> Section:
+    text = f"Over seeds {found.seeds[0]} to {found.seeds[-1]}, rows flagged always: {found.always:,}; "
+    text += f"sometimes: {found.sometimes:,}; never: {found.never:,}."
+    if found.sometimes:
         text += " A row flagged only sometimes depends on the random search; rows.csv has every row's share."
-    return text
+    rows = [list(map(str, row)) for row in zip(found.rows.label, found.rows.place, found.rows.count, strict=True)]
+    table = Table(["Label", unit.capitalize(), "Seeds that flag it"], rows, slice(1, None), "Filter by label or number")
+    return Section(f"Flags across {len(found.seeds)} seeds", [Paragraph(text), table])
 
 
-def _fit(case: Record, table: Record, sides: list[str]) -> dict[str, Any]:
-    estimator = ESTIMATORS[case["estimator"]]
-    decisions = case.get("decisions", {})
-    flagged = decisions.get("flagged", {})
-    errors = [error for field, error in case["errors"].items() if field not in DISCRETE]
-    return {
-        "case": case,
-        "title": estimator.title,
-        "reference": estimator.reference(case["reference"]),
-        "has_errors": bool(errors),
-        "worst": None if None in errors else max(errors, default=0),
-        "flagged": " / ".join(f"{flagged[side]:,}" if side in flagged else "–" for side in sides),
-        "changed_count": decisions.get("changed_count"),
-        "changed": decisions and _listing(decisions, "changed", table["unit"]),
-        "furthest": decisions and _listing(decisions, "furthest", table["unit"]),
-        "figures": list(_figures(decisions)) if decisions else [],
-        "figure_note": decisions and _figure_note(decisions, table["rows"]),
-        "seeds": case.get("across_seeds"),
-        "seeds_text": "across_seeds" in case and _seeds_text(case["across_seeds"]),
-    }
-
-
-def _listing(decisions: Record, which: str, unit: str) -> dict[str, Any]:
-    """Rows with their flags, distances and cut-offs, as a header and rows of text."""
-    rows, cutoffs = decisions[which], decisions["cutoffs"]
-    flagged_by = zip(*([SIDE_NAMES[side] * flag for flag in rows[side]["flagged"]] for side in cutoffs), strict=True)
-    columns = {"Label": rows["label"], "Flagged by": [" and ".join(filter(None, names)) for names in flagged_by]}
-    columns[unit.capitalize()] = [str(place) for place in rows["place"]]
+def _listing(decisions: DecisionsRecord, rows: Rows, unit: str) -> Table:
+    """Rows with their flags, distances and cut-offs."""
+    cutoffs, positions = decisions.cutoffs, range(len(rows.place))
+    flagged_by = [[SIDE_NAMES[side] for side in cutoffs if rows.of(side)["flagged"][at]] for at in positions]
+    columns = {"Label": rows.label, "Flagged by": [" and ".join(names) for names in flagged_by]}
+    columns[unit.capitalize()] = [str(place) for place in rows.place]
     for kind in dict.fromkeys(kind for side in cutoffs.values() for kind in side):
         sides = [side for side in cutoffs if kind in cutoffs[side]]
         name = kind.replace("_", " ").capitalize()
-        for side in sides:
-            columns[f"{name}, {SIDE_NAMES[side]}"] = [
-                {None: "–", INFINITE: "∞"}.get(v, f"{v or 0:.5g}") for v in rows[side][kind]
-            ]
-        cutoff = " / ".join(dict.fromkeys(f"{cutoffs[side][kind]:.5g}" for side in sides))
-        columns[f"{name} cut-off" if kind != "distance" else "Cut-off"] = [cutoff] * len(rows["place"])
-    return {"header": list(columns), "rows": list(zip(*columns.values(), strict=True))}
+        columns |= {f"{name}, {SIDE_NAMES[side]}": list(map(_distance, rows.of(side)[kind])) for side in sides}
+        cutoff = " / ".join(dict.fromkeys(_distance(cutoffs[side][kind]) for side in sides))
+        columns[f"{name} cut-off"] = [cutoff] * len(positions)
+    return Table(list(columns), list(zip(*columns.values(), strict=True)), slice(2, None), "Filter by label or number")
 
 
-def _figures(decisions: Record) -> Iterator[tuple[Any, str]]:
-    """Each figure with its caption."""
-    points, cutoffs = decisions["points"], decisions["cutoffs"]
-    side = next(iter(cutoffs))
-    own, limits = points[side], cutoffs[side]
-    labels = _drawable(points["label"], points["place"])
-
-    def scatter(x: Any, y: Any, lines: tuple[Any, Any], names: tuple[str, str], *, diagonal: bool) -> Axes:
-        ax = Figure(figsize=(4.6, 3.7)).subplots()
-        x, y = _as_drawn(x, lines[0]), _as_drawn(y, lines[1])
-        if (x > 6 * lines[0]).any() or (y > 6 * lines[1]).any():  # or one far row would flatten the rest
-            for set_scale, axis, line in ((ax.set_xscale, ax.xaxis, lines[0]), (ax.set_yscale, ax.yaxis, lines[1])):
-                set_scale("asinh", linear_width=line)
-                axis.set_major_locator(_ticks(line, np.nanmax(x if axis is ax.xaxis else y, initial=line)))
-                axis.set_major_formatter("{x:g}")
-                axis.set_minor_locator(NullLocator())
-        ax.set(xlabel=names[0], ylabel=names[1])
-        flagged_scatter(x, y, own["flagged"], labels=labels, cutoffs=lines, ax=ax)
-        if diagonal and (finite := np.isfinite(x) & np.isfinite(y)).any():
-            line = np.expm1(np.linspace(0, np.log1p(min(x[finite].max(), y[finite].max())), 200))
-            ax.plot(line, line, ":", color=GUIDE, linewidth=1, zorder=0)
-        return ax
-
-    kind = next(iter(limits), None)
-    if kind is None:
-        return
-    name = kind.replace("_", " ").capitalize()
-    if side == "python" and kind in cutoffs.get("r", ()) and any(points["r"][kind]):
-        lines, names = (cutoffs["r"][kind], limits[kind]), (f"{name} in R", f"{name} in Python")
-        ax = scatter(points["r"][kind], own[kind], lines, names, diagonal=True)
-        changed = np.not_equal(own["flagged"], points["r"]["flagged"])
-        if changed.any():
-            x, y = (_as_drawn(points[s][kind], cutoffs[s][kind])[changed] for s in ("r", "python"))
-            ax.plot(x, y, "o", color="black", fillstyle="none", markersize=9, markeredgewidth=0.8, label="Changed")
-            ax.legend(fontsize="small")
-        yield ax.figure, "Python against R. Where they agree, every row lies on the dotted line."
-    if "orthogonal_distance" in limits and kind == "score_distance":
-        lines, names = (limits[kind], limits["orthogonal_distance"]), (name, "Orthogonal distance")
-        ax = scatter(own[kind], own["orthogonal_distance"], lines, names, diagonal=False)
-        yield ax.figure, f"Outlier map, in {SIDE_NAMES[side]}. Right: far out along the components. Top: far from them."
-    elif points["classical"]:
-        lines, names = (limits[kind], limits[kind]), ("Classical distance", f"{name} in {SIDE_NAMES[side]}")
-        ax = scatter(points["classical"], own[kind], lines, names, diagonal=True)
-        yield ax.figure, "Against the classical distance. Top left: outliers that the classical estimate hides."
+def _distance(value: float | None) -> str:
+    return {None: "–", INFINITE: "∞"}.get(value) or f"{value:.5g}"
 
 
-def _drawable(labels: list[str], places: list[int]) -> list[str]:
-    """A label that the plots' font cannot show, such as a Chinese one, gives way to its row's number."""
-    glyphs = set(map(chr, get_font(findfont(FontProperties())).get_charmap()))
-    return [label if glyphs.issuperset(label) else str(place) for label, place in zip(labels, places, strict=True)]
-
-
-def _as_drawn(distances: list[float | None], cutoff: float) -> np.ndarray:
-    return np.minimum(np.array(distances, dtype=float), _FURTHEST_DRAWN * cutoff)
-
-
-def _figure_note(decisions: Record, rows: int) -> str:
-    points, note = decisions["points"], "Dashed lines are the cut-offs."
-    if len(points["place"]) < rows:
-        note += " The furthest rows are drawn, and a random sample of the rest."
-    for side, cutoffs in decisions["cutoffs"].items():
-        if any(max(filter(None, points[side][kind]), default=0) > _FURTHEST_DRAWN * cutoffs[kind] for kind in cutoffs):
-            return f"{note} Rows beyond {_FURTHEST_DRAWN:,} times a cut-off are drawn at that distance."
-    return note
-
-
-def _ticks(cutoff: float, largest: float) -> FixedLocator:
-    """Round numbers for an axis that is linear up to the cut-off, and logarithmic beyond."""
-    steps = (1, 2, 5) if largest < 50 * cutoff else (1,)
-    ticks = np.outer(10.0 ** (np.floor(np.log10(cutoff)) + np.arange(-1, 8)), steps).ravel()
-    return FixedLocator([0, *ticks[(ticks > cutoff / 3) & (ticks < 2 * largest)]], nbins=9)
-
-
-def _not_checked(results: Results, fits: list[dict[str, Any]]) -> Iterator[str]:
-    if not results["reference"]:
-        yield "R was not run, so nothing here is checked against it."
-        return
-    for fit in fits:
-        case = fit["case"]
-        if not case["errors"]:
-            yield f"{fit['title']}: no number was compared. {case['reason']}"
-        elif not fit["reference"].independent:
-            yield f"{fit['title']} has no independent reference: its R side is our own code, from the definition."
-        if case["errors"] and "unconfirmed" in case:
-            yield f"{fit['title']}: R has no valid answer, so nothing confirms the other side's."
-        if case["errors"] and results["candidate"] != Ours().name:
-            yield f"{fit['title']}: any field but those that the candidate offers ({', '.join(case['errors'])})."
-        if case["errors"] and "outliers" not in case["errors"] and fit["changed_count"] is not None:
-            yield f"{fit['title']}: one side gives no flags, so its rows are flagged by its distances at R's cut-off."
-        if fit["seeds"]:
-            yield f"{fit['title']}: R ran with seed {case['seed']} only. The other seeds ran in Python."
-    yield "Other data, options and seeds. “robconform validate” covers those."
+def _not_checked(run: CompareRun) -> Iterator[Text]:
+    for fit in run.cases if run.reference else ():
+        if not fit.errors:
+            yield f"{fit.title}: no number was compared. {fit.reason}"
+            continue
+        if not fit.independent:
+            yield f"{fit.title} has no independent reference: its R side is our own code, from the definition."
+        if fit.unconfirmed:
+            yield f"{fit.title}: R has no valid answer, so nothing confirms the other side's."
+        if run.candidate != "py_estimators":
+            yield f"{fit.title}: any field but those that the candidate offers ({', '.join(fit.errors)})."
+        if "outliers" not in fit.errors and fit.decisions and fit.decisions.changed_count is not None:
+            yield f"{fit.title}: one side gives no flags, so its rows are flagged by its distances at R's cut-off."
+        if fit.across_seeds:
+            yield f"{fit.title}: R ran with seed {fit.seed} only. The other seeds ran in Python."
+    yield "Other data, options and seeds. ", code("robconform validate"), " covers those."

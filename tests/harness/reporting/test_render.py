@@ -5,8 +5,9 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
-from harness.reporting.render import code, md, write_reports
-from harness.reporting.results import count_verdicts, exit_status, load_results, standing
+from harness.reporting.render import md, md_code, write_reports
+from harness.reporting.results import exit_status, load_results, parse, standing
+from harness.suite.report import build_report
 
 HOSTILE = "<img src=x onerror=alert(1)></script>|[a](b) *x* _y_ `z` &amp; \x01"
 
@@ -19,25 +20,25 @@ def folder(tmp_path_factory):
     side = {"call": HOSTILE, "warnings": [HOSTILE], "failure": "error", "message": HOSTILE}
     failure = match | {"id": f"zzz/{HOSTILE}", "verdict": "mismatch", "reason": HOSTILE, "candidate_side": side}
     results["cases"] += [match | {"id": f"many/{i}/"} for i in range(2000)] + [failure]
-    results |= {"candidate": HOSTILE, "command": HOSTILE, "summary": count_verdicts(results["cases"])}
-    write_reports(results, folder := tmp_path_factory.mktemp("report"))
+    results |= {"candidate": HOSTILE, "command": HOSTILE}
+    write_reports(results, folder := tmp_path_factory.mktemp("report"), build_report)
     return folder
 
 
 @pytest.mark.browser
 def test_the_failure_comes_first_and_the_filter_works(folder, open_page):
     page, trouble = open_page(folder / "report.html")
-    visible = page.locator("#list > details:visible")
+    visible = page.locator("#cases details:visible")
     assert "Does not conform" in page.inner_text(".headline")
     assert HOSTILE[:-2] in visible.first.inner_text()
-    page.fill("#search", "MANY/1234/")
+    page.fill("#cases input", "MANY/1234/")
     assert visible.count() == 1
-    page.fill("#search", "")
-    page.select_option("#verdict", "reference_defect")
+    page.fill("#cases input", "")
+    page.select_option("#cases select", "reference_defect")
     assert ["negative variance" in text for text in visible.all_inner_texts()] == [True]
-    page.select_option("#verdict", "match")
-    page.click("#more")
-    assert page.inner_text("#shown") == "Showing 50 of 2002."
+    page.select_option("#cases select", "match")
+    page.click("#cases button")
+    assert page.inner_text("#cases [role=status]") == "Showing 50 of 2002."
     assert page.locator("img[onerror]").count() == 0
     assert trouble == []
 
@@ -62,7 +63,7 @@ def test_every_report_works_offline_on_a_phone(kind, folder, open_page, robconfo
 def test_markdown_keeps_text_as_text(folder):
     render = MarkdownIt().enable("table").render
     assert "<img" not in render((folder / "report.md").read_text())
-    for escape in (md, code):
+    for escape in (md, md_code):
         cell = ElementTree.fromstring(render(f"|h|\n|-|\n|{escape(HOSTILE[:-2])}|")).find(".//td")
         assert "".join(cell.itertext()) == HOSTILE[:-2]
 
@@ -97,6 +98,6 @@ def test_the_report_says_which_answers_are_not_confirmed(robconform, tmp_path):
     ],
 )
 def test_exit_status_and_headline(verdicts, status, word):
-    summary = count_verdicts({"verdict": verdict} for verdict in verdicts.split())
-    results = {"summary": summary, "environment": {"r": {"R": "4.5.3"}}}
-    assert (exit_status(results), standing(results)[0]) == (status, word)
+    results = load_results(Path(__file__).parents[1] / "cli" / "version1")
+    run = parse(results | {"cases": [results["cases"][0] | {"verdict": verdict} for verdict in verdicts.split()]})
+    assert (exit_status(run), standing(run)[0]) == (status, word)

@@ -16,6 +16,6 @@ def test_the_report_in_a_phones_browser(small, tmp_path, open_page):
     page, events = open_page(tmp_path / "report.html", width=375)
     assert page.inner_text("h1") == HOSTILE
     assert page.evaluate("document.documentElement.scrollWidth") <= 375
-    page.fill("#filter", "second/n30/ogk")
+    page.fill("#exceptions input", "second/n30/ogk")
     assert page.locator("#exceptions summary code:visible").all_inner_texts() == ["second/n30/ogk"]
     assert events == []

@@ -11,6 +11,7 @@ from harness.model.errors import UsageError
 from harness.reporting.render import render_reports
 from harness.reporting.results import load_results
 from harness.userdata import compare, run
+from harness.userdata.report import build_report
 from py_estimators import InputError, mcd, ogk, pca
 from r_bridge import RChoice
 
@@ -80,7 +81,7 @@ def test_a_candidates_own_cutoff_is_shown():
 
 
 def test_a_stored_version_1_run_still_renders(tmp_path):
-    render_reports(load_results(Path(__file__).with_name("results-v1.json")), tmp_path)
+    render_reports(load_results(Path(__file__).with_name("results-v1.json")), tmp_path, build_report)
     assert "Changed decisions" in (tmp_path / "report.md").read_text()
 
 
@@ -109,7 +110,7 @@ def test_the_changed_rows_can_be_filtered_on_a_phone(mismatch, open_page):
     labels = page.locator("#changed tbody tr:visible td:first-child")
     expected = comparison.changed["label"].tolist()
     assert labels.all_inner_texts() == expected and len(expected) > 1
-    page.fill("#filter", expected[-1].upper())
+    page.fill("#changed input", expected[-1].upper())
     assert labels.all_inner_texts() == expected[-1:]
     assert page.evaluate("document.documentElement.scrollWidth") <= 375
     assert trouble == []
@@ -117,7 +118,7 @@ def test_the_changed_rows_can_be_filtered_on_a_phone(mismatch, open_page):
 
 def test_the_report_needs_only_the_results_file(mismatch, tmp_path):
     _, folder = mismatch
-    render_reports(json.loads((folder / "results.json").read_text()), tmp_path)
+    render_reports(json.loads((folder / "results.json").read_text()), tmp_path, build_report)
     assert (tmp_path / "report.html").read_text() == (folder / "report.html").read_text()
 
 

@@ -1,0 +1,140 @@
+"""A report as typed blocks, which one template lays out as HTML and another as Markdown. All text in it is plain."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import matplotlib.figure
+
+
+@dataclass(frozen=True)
+class Span:
+    """Text that stands out. `style` is "code", "strong", "bad", or "badge" followed by a verdict for its colour."""
+
+    text: str
+    style: str = "strong"
+
+
+@dataclass(frozen=True)
+class Link:
+    """A link to the section with the id `target`. It types `query`, if any, into that section's filter."""
+
+    text: str
+    target: str
+    query: str = ""
+
+
+Text = str | Span | Link | tuple["Text", ...]
+
+
+def code(text: str) -> Span:
+    return Span(text, "code")
+
+
+def badge(verdict: str, text: str | None = None) -> Span:
+    return Span(text or verdict.replace("_", " "), f"badge {verdict}")
+
+
+def bad_if(is_bad: object, text: str) -> Text:
+    return Span(text, "bad") if is_bad else text
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    text: Text
+    is_note: bool = False
+
+
+@dataclass(frozen=True)
+class Bullets:
+    items: Sequence[Text]
+
+
+@dataclass(frozen=True)
+class Listing:
+    """Source code or other text that keeps its line breaks."""
+
+    text: str
+    label: str = ""
+
+
+@dataclass(frozen=True)
+class Table:
+    """The columns in `numbers` are aligned to the right, and never broken. HTML gives a `filter_label` a filter."""
+
+    headers: Sequence[str]
+    rows: Sequence[Sequence[Text]]
+    numbers: slice
+    filter_label: str = ""
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A plot, drawn only for HTML."""
+
+    draw: Callable[[], "matplotlib.figure.Figure"]
+    caption: str
+
+
+@dataclass(frozen=True)
+class SideBySide:
+    blocks: Sequence["Block"]
+
+
+@dataclass(frozen=True)
+class Folded:
+    """Blocks that a click on their summary shows."""
+
+    summary: Text
+    blocks: Sequence["Block"]
+
+
+@dataclass(frozen=True)
+class Entry:
+    id: str
+    verdict: str
+    reason: str
+    blocks: Sequence["Block"]
+
+
+@dataclass(frozen=True)
+class CaseList:
+    """Cases that can be filtered and unfolded. Markdown shows only the first `in_markdown` of them."""
+
+    entries: Sequence[Entry]
+    in_markdown: int
+
+
+@dataclass(frozen=True)
+class Section:
+    """One without blocks is left out."""
+
+    title: Text
+    blocks: Sequence["Block"]
+    id: str = ""
+
+
+Block = Paragraph | Bullets | Listing | Table | Figure | SideBySide | Folded | CaseList | Section
+
+
+@dataclass(frozen=True)
+class Document:
+    """The `headline` has the colour of the verdict `tone`."""
+
+    title: str
+    stamp: str
+    headline: Text
+    tone: str
+    overview: Sequence[Block]
+    sections: Sequence[Section]
+
+
+def sci(number: float | None) -> str:
+    if number is None:
+        return "–"
+    return f"{number:.1e}" if number else "0"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

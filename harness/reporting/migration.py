@@ -1,0 +1,49 @@
+"""Results of format 1 as format 2. The tables here are what format 1 left to the code, and never change."""
+
+import re
+from typing import Any
+
+from harness.model.tolerances import REASONS
+
+_DISCRETE = ("used", "h", "exact_fit", "attractor", "subset", "weights", "k", "outliers")
+_TITLES = {
+    **{"mcd": "MCD", "ogk": "OGK", "olive_hawkins": "Olive-Hawkins", "pca": "PCA", "pearson": "Pearson"},
+    **{"spearman": "Spearman", "mad": "MAD", "qn": "Qn", "tau_scale": "τ scale", "varimax": "Varimax", "psi": "ψ"},
+}
+_R_FUNCTIONS = {
+    **{name: f"robustbase::{name}" for name in ("covMcd", "covOGK", "Qn", "scaleTau2")},
+    **{name: f"rrcov::{name}" for name in ("CovMcd", "CovOgk", "PcaCov")},
+    **{"pearson": "stats::cor", "spearman": "stats::cor", "mad": "stats::mad", "varimax": "stats::varimax"},
+    "rmba": "WRS2::rmba",
+}
+
+
+def upgrade(results: dict[str, Any]) -> dict[str, Any]:
+    results = {"tolerance": {"default": 1e-10, "reasons": REASONS}} | results | {"format_version": 2}
+    if results["kind"] != "simulate":
+        return results | {"cases": [upgrade_case(case) for case in results["cases"]]}
+    estimators = results["estimators"].items()
+    return results | {
+        "cases": [{"counts": _counts_in(cell["reason"])} | cell for cell in results["cases"]],
+        "exceptions": [upgrade_case(case) for case in results["exceptions"]],
+        "estimators": {name: each | {"example": upgrade_case(each["example"])} for name, each in estimators},
+    }
+
+
+def upgrade_case(case: dict[str, Any]) -> dict[str, Any]:
+    """A case of a results file or a checkpoint. What it already has is kept."""
+    added = {
+        "title": _TITLES.get(case["estimator"], case["estimator"]),
+        "reference_title": _R_FUNCTIONS.get(case["reference"], f"{case['reference']} in plain R"),
+        "independent": case["reference"] in _R_FUNCTIONS,
+        "discrete": [field for field in case["errors"] if field in _DISCRETE],
+    }
+    if case["verdict"] == "match" and not case["errors"]:
+        case = case | {"verdict": "both_refuse"}
+    return added | case
+
+
+def _counts_in(reason: str) -> dict[str, int]:
+    """From "Of 1,000 replicates: 3 mismatch, 997 match; 2 gave no ψ."."""
+    listed = re.split("[:;.]", reason)[1]
+    return {verdict: int(count.replace(",", "")) for count, verdict in re.findall(r"(\d[\d,]*) (\w+)", listed)}

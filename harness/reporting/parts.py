@@ -1,0 +1,122 @@
+"""The parts that every kind of report has."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import TypeVar
+
+from harness.model.differences import digits_of
+from harness.model.records import CaseRecord, SideRecord
+from harness.model.verdicts import MEANINGS, Verdict
+from harness.reporting.document import (
+    Block,
+    Bullets,
+    Document,
+    Listing,
+    Paragraph,
+    Section,
+    SideBySide,
+    Span,
+    Table,
+    Text,
+    bad_if,
+    badge,
+    code,
+    sci,
+)
+from harness.reporting.results import Run, count_verdicts, standing
+
+Item = TypeVar("Item")
+Key = TypeVar("Key", bound=Hashable)
+
+
+def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return dict(groups)
+
+
+def severity(verdict: Verdict) -> int:
+    """A key that sorts failures first."""
+    return list(Verdict).index(verdict)
+
+
+def worst_digits(case: CaseRecord) -> float:
+    return min(map(digits_of, case.errors.values()), default=0.0)
+
+
+def document(run: Run, title: str, finding: str, overview: Sequence[Block], sections: Sequence[Section]) -> Document:
+    """A report that opens with the run's standing and `finding`, and ends with what it takes to repeat the run."""
+    word, tone = standing(run)
+    if run.reference:
+        rows = [[badge(each), f"{count:,}", MEANINGS[each]] for each, count in count_verdicts(run).items() if count]
+        sides = Paragraph((Span(run.candidate), " against ", Span(run.reference)))
+        overview = [sides, Table(["Verdict", "Count", "Meaning"], rows, slice(1, 2)), *overview]
+    versions: list[Text] = [
+        (Span(f"{side.replace('_', ' ').title()}: "), ", ".join(f"{name} {each}" for name, each in found.items()))
+        for side, found in run.environment.items()
+        if found
+    ]
+    closing = Section("Environment", [Bullets(versions), Listing(run.command, "To repeat this run")], "environment")
+    stamp = f"robconform {run.environment['python']['robconform']} · {run.created[:16].replace('T', ' ')} UTC"
+    return Document(title, stamp, (Span(f"{word}."), f" {finding}"), tone, overview, [*sections, closing])
+
+
+def calls(run: Run, case: CaseRecord) -> SideBySide:
+    """Each side's call, with its error and its warnings."""
+
+    def listing(label: str, side: SideRecord) -> Listing:
+        said = [f"{side.failure.capitalize()}: {side.message}"] if side.failure else []
+        said += [f"Warning: {warning}" for warning in side.warnings]
+        return Listing("\n# ".join([side.call or "# No call was made.", *said]), label)
+
+    candidate = listing("Python" if run.candidate == "py_estimators" else "Candidate", case.candidate_side)
+    return SideBySide([candidate, listing("R", case.reference_side)] if run.reference else [candidate])
+
+
+def stage_table(run: Run, case: CaseRecord) -> Table:
+    def row(field: str, error: float | None) -> list[Text]:
+        tolerance = sci(case.tolerances.get(field, [run.tolerance.default])[0])
+        if error is None:
+            cells = ["NaN or wrong shape", "–", "0.0"]
+        elif field in case.discrete:
+            cells = [f"{error:,.0f} differ" if error else "identical", "none", "–"]
+        else:
+            cells = [sci(error), tolerance, f"{digits_of(error):.1f}"]
+        return [bad_if(field in case.failing, cell) for cell in (field, *cells)]
+
+    return Table(["Stage", "Error", "Tolerance", "Digits"], [row(*each) for each in case.errors.items()], slice(1, 4))
+
+
+def case_details(run: Run, case: CaseRecord) -> list[Block]:
+    """One judged case: its cause, both calls, and the error at each stage."""
+    shape = " × ".join(map(str, case.data.shape))
+    data: Text = (f"Data: {case.data.name}, {shape}, SHA-256 ", code(case.data.sha256[:16]), f"; seed {case.seed}.")
+    if case.scripts:
+        data = (data, " Data and scripts that show it: ", code(case.scripts))
+    findings = case.cause.findings if case.cause else []
+    return [Bullets(findings), calls(run, case), stage_table(run, case), Paragraph(data, is_note=True)]
+
+
+def tolerance_section(run: Run, cases: Iterable[CaseRecord]) -> Section:
+    """Each tolerance in use: its range, the cases that have it, and those that would fail the default."""
+    default = run.tolerance.default
+    values, having, needing = defaultdict(list), defaultdict(set), defaultdict(set)
+    for case in cases:
+        for field, error in case.errors.items():
+            usual = (0.0, "exact") if field in case.discrete else (default, "default")
+            value, reason = case.tolerances.get(field, usual)
+            values[reason].append(value or 0.0)
+            having[reason].add(case.id)
+            if case.verdict is Verdict.MATCH and (error or 0) > default:
+                needing[reason].add(case.id)
+    rows = []
+    for key, found in sorted(values.items(), key=lambda item: max(item[1])):
+        span = " to ".join(dict.fromkeys([sci(min(found)), sci(max(found))]))
+        rows.append([span, f"{len(having[key]):,}", f"{len(needing[key]):,}", run.tolerance.reasons.get(key, key)])
+    measure = Paragraph(
+        "Entry (i, j) of a covariance is measured against √(Sᵢᵢ·Sⱼⱼ) and a centre against the standard deviation, so "
+        "no error depends on units. NaN equals nothing. “Needed” counts the matches that would fail the default."
+    )
+    table = Table(["Tolerance", "Cases", "Needed", "Reason"], rows, slice(1, 3))
+    return Section("Tolerances", [measure, table] if rows else [], "tolerances")

@@ -1,0 +1,89 @@
+"""The plots of a compare report."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import matplotlib.figure
+import numpy as np
+from matplotlib.font_manager import FontProperties, findfont, get_font
+from matplotlib.ticker import FixedLocator, NullLocator
+
+from harness.reporting.document import Figure
+from harness.reporting.results import DecisionsRecord
+from harness.userdata.account import SIDE_NAMES
+from py_estimators.plots import GUIDE, flagged_scatter
+
+_FURTHEST_DRAWN = 1000  # cut-offs; a row further out is drawn here
+
+Axis = tuple[str, Any, float]  # its title, each row's distance, and the cut-off
+
+
+def figures(decisions: DecisionsRecord) -> Iterator[Figure]:
+    points, cutoffs = decisions.points, decisions.cutoffs
+    side = next(iter(cutoffs))
+
+    def axis(side: str, kind: str) -> Axis:
+        title = f"{kind.replace('_', ' ').capitalize()} in {SIDE_NAMES[side]}"
+        return title, points.of(side)[kind], cutoffs[side][kind]
+
+    kinds = list(cutoffs[side])
+    if not kinds:
+        return
+    own = axis(side, kinds[0])
+    scatter = partial(_scatter, labels=_drawable(points.label, points.place), flags=points.of(side)["flagged"])
+    if side == "python" and any(points.r.get(kinds[0], ())):
+        changed = np.not_equal(points.python["flagged"], points.r["flagged"])
+        caption = "Python against R. Where they agree, every row lies on the dotted line."
+        yield Figure(partial(scatter, axis("r", kinds[0]), own, changed=changed), caption)
+    if len(kinds) > 1:
+        caption = "Outlier map. Right: far out along the components. Top: far from them."
+        yield Figure(partial(scatter, own, axis(side, kinds[1]), diagonal=False), caption)
+    elif points.classical:
+        caption = "Against the classical distance. Top left: outliers that the classical estimate hides."
+        yield Figure(partial(scatter, ("Classical distance", points.classical, own[2]), own), caption)
+
+
+def figure_note(decisions: DecisionsRecord, rows: int) -> str:
+    note = f"Dashed lines are the cut-offs. A row beyond {_FURTHEST_DRAWN:,} times a cut-off is drawn at that distance."
+    if len(decisions.points.place) < rows:
+        note += " The furthest rows are drawn, and a random sample of the rest."
+    return note
+
+
+def _scatter(
+    across: Axis, up: Axis, *, labels: list[str], flags: Any, diagonal: bool = True, changed: np.ndarray | None = None
+) -> matplotlib.figure.Figure:
+    figure = matplotlib.figure.Figure(figsize=(4.4, 3.7))
+    ax = figure.subplots()
+    cutoffs = across[2], up[2]
+    x, y = (np.minimum(np.array(values, dtype=float), _FURTHEST_DRAWN * cutoff) for _, values, cutoff in (across, up))
+    if (x > 6 * cutoffs[0]).any() or (y > 6 * cutoffs[1]).any():  # or one far row would flatten the rest
+        ax.set_xscale("asinh", linear_width=cutoffs[0])
+        ax.set_yscale("asinh", linear_width=cutoffs[1])
+        for axis, values, cutoff in zip((ax.xaxis, ax.yaxis), (x, y), cutoffs, strict=True):
+            axis.set_major_locator(_ticks(cutoff, np.nanmax(values, initial=cutoff)))
+            axis.set_major_formatter("{x:g}")
+            axis.set_minor_locator(NullLocator())
+    ax.set(xlabel=across[0], ylabel=up[0])
+    flagged_scatter(x, y, np.array(flags, dtype=bool), labels=labels, cutoffs=cutoffs, ax=ax)
+    if diagonal and (finite := np.isfinite(x) & np.isfinite(y)).any():
+        line = np.expm1(np.linspace(0, np.log1p(min(x[finite].max(), y[finite].max())), 200))
+        ax.plot(line, line, ":", color=GUIDE, linewidth=1, zorder=0)
+    if changed is not None and changed.any():
+        ax.plot(x[changed], y[changed], "ko", fillstyle="none", markersize=9, markeredgewidth=0.8, label="Changed")
+        ax.legend(fontsize="small")
+    return figure
+
+
+def _drawable(labels: list[str], places: list[int]) -> list[str]:
+    """A label that the plots' font cannot show, such as a Chinese one, gives way to its row's number."""
+    glyphs = set(map(chr, get_font(findfont(FontProperties())).get_charmap()))
+    return [label if glyphs.issuperset(label) else str(place) for label, place in zip(labels, places, strict=True)]
+
+
+def _ticks(cutoff: float, largest: float) -> FixedLocator:
+    """Round numbers for an axis that is linear up to the cut-off, and logarithmic beyond."""
+    steps = (1, 2, 5) if largest < 50 * cutoff else (1,)
+    ticks = np.outer(10.0 ** (np.floor(np.log10(cutoff)) + np.arange(-1, 8)), steps).ravel()
+    return FixedLocator([0, *ticks[(ticks > cutoff / 3) & (ticks < 2 * largest)]], nbins=9)
