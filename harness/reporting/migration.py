@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from harness.model.tolerances import REASONS
+from harness.methods import tolerance_reasons
 
 _DISCRETE = ("used", "h", "exact_fit", "attractor", "subset", "weights", "k", "outliers")
 _TITLES = {
@@ -19,7 +19,7 @@ _R_FUNCTIONS = {
 
 
 def upgrade(results: dict[str, Any]) -> dict[str, Any]:
-    results = {"tolerance": {"default": 1e-10, "reasons": REASONS}} | results | {"format_version": 2}
+    results = {"tolerance": {"default": 1e-10, "reasons": tolerance_reasons()}} | results | {"format_version": 2}
     if results["kind"] != "simulate":
         return results | {"cases": [upgrade_case(case) for case in results["cases"]]}
     estimators = results["estimators"].items()

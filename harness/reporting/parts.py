@@ -49,7 +49,7 @@ def document(run: Run, title: str, finding: str, overview: Sequence[Block], sect
     """A report that opens with the run's standing and `finding`, and ends with what it takes to repeat the run."""
     word, tone = standing(run)
     if run.reference:
-        rows = [[badge(each), f"{count:,}", MEANINGS[each]] for each, count in count_verdicts(run).items() if count]
+        rows = [(badge(each), f"{count:,}", MEANINGS[each]) for each, count in count_verdicts(run).items() if count]
         sides = Paragraph((Span(run.candidate), " against ", Span(run.reference)))
         overview = [sides, Table(["Verdict", "Count", "Meaning"], rows, slice(1, 2)), *overview]
     versions: list[Text] = [

@@ -1,7 +1,6 @@
 """Reports: HTML, Markdown and JUnit, each a function of the results file alone."""
 
 import base64
-import importlib
 import io
 import json
 import re
@@ -40,9 +39,8 @@ def check_replaceable(folder: Path, kind: str) -> None:
         )
 
 
-def write_reports(results: Results, folder: Path, build: Builder | None = None) -> None:
+def write_reports(results: Results, folder: Path, build: Builder) -> None:
     """Write results.json, then the reports of what it holds."""
-    build = build or importlib.import_module("harness.cli.report").builder_of(results["kind"])
     folder.mkdir(parents=True, exist_ok=True)
     write_whole(folder / FILE_NAME, to_json(results))
     render_reports(results, folder, build)

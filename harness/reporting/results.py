@@ -13,9 +13,10 @@ import numpy as np
 import pydantic_core
 from pydantic import BaseModel, Field, TypeAdapter
 
-from harness.model.errors import UsageError
+from harness.methods import tolerance_reasons
+from harness.model.errors import UsageError, check_version
 from harness.model.records import CaseRecord
-from harness.model.tolerances import DEFAULT, REASONS
+from harness.model.tolerances import DEFAULT
 from harness.model.verdicts import PASSING, Verdict
 from harness.reporting.migration import upgrade
 
@@ -148,7 +149,7 @@ def new_results(
     kind: str,
     *,
     command: str,
-    cases: Iterable[BaseModel | dict[str, Any]],
+    cases: Iterable[BaseModel],
     candidate: str,
     reference: str | None,
     r_versions: Mapping[str, str] | None = None,
@@ -163,21 +164,16 @@ def new_results(
         "candidate": candidate,
         "reference": reference,
         "environment": {"python": python_environment(), "r": dict(r_versions or {})},
-        "tolerance": {"default": DEFAULT.value, "reasons": REASONS},
+        "tolerance": {"default": DEFAULT.value, "reasons": tolerance_reasons()},
         **extra,
-        "cases": list(cases),
+        "cases": [_plain(case) for case in cases],
     }
-    return _with_summary(upgrade(_plain(results)))
+    return _with_summary(results)
 
 
-def _plain(value: Any) -> Any:
-    """Records as dicts, without the keys that do not apply."""
-    if isinstance(value, BaseModel):
-        dumped = json.loads(to_json(value))
-        return {key: each for key, each in dumped.items() if each is not None}
-    if isinstance(value, dict):
-        return {key: _plain(each) for key, each in value.items()}
-    return [_plain(each) for each in value] if isinstance(value, list) else value
+def _plain(case: BaseModel) -> dict[str, Any]:
+    """A case without the keys that do not apply to it."""
+    return {key: value for key, value in json.loads(to_json(case)).items() if value is not None}
 
 
 def _with_summary(results: Results) -> Results:
@@ -247,12 +243,3 @@ def load_results(folder: Path) -> Results:
         return _with_summary(upgrade(results) if results["format_version"] == 1 else results)
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         raise UsageError(f"{path} is not a complete results file. Run its command again.\n{error}") from None
-
-
-def check_version(found: object, newest: int, path: Path) -> None:
-    if not isinstance(found, int):
-        raise UsageError(f"{path} was not written by robconform: it has no format_version.")
-    if found > newest:
-        raise UsageError(
-            f"{path} has format version {found}, and this release reads up to {newest}. Upgrade robconform."
-        )

@@ -3,7 +3,6 @@
 import csv
 import io
 import math
-from collections import Counter
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -12,8 +11,9 @@ import numpy as np
 
 from harness.methods import all_methods
 from harness.model.verdicts import Verdict
+from harness.reporting.migration import upgrade_case
 from harness.reporting.render import write_whole
-from harness.reporting.results import Results, new_results
+from harness.reporting.results import CellRecord, Results, new_results
 from harness.sides import LiveR, Ours
 from harness.study.batches import CASES_KEPT
 from harness.study.cells import main_psi, summarise, tally
@@ -31,7 +31,7 @@ POINTS_SHOWN = 400
 SAMPLES_SHOWN = 12
 
 
-def _cell_case(scenario: Scenario, estimator: StudyEstimator, records: np.ndarray) -> dict[str, Any]:
+def _cell_case(scenario: Scenario, estimator: StudyEstimator, records: np.ndarray) -> CellRecord:
     """A cell as one test case, with the worst verdict of its fits."""
     verdicts = tally(records["verdict"])
     shown = is_unusual(records)
@@ -42,15 +42,16 @@ def _cell_case(scenario: Scenario, estimator: StudyEstimator, records: np.ndarra
         counts += f"; {failed:,} gave no ψ"
     ids = [f"{scenario.id}/{number}/{estimator.name}" for number in unusual[:IDS_LISTED]]
     worst = zip(MAPPED_STAGES, np.fmax.reduce(records["errors"]).tolist(), strict=True)
-    return {
-        "id": f"{scenario.id}/{estimator.name}",
-        "estimator": estimator.name,
-        "verdict": next(verdict.value for verdict in Verdict if verdicts[verdict]),
-        "reason": f"Of {len(records):,} replicates: {counts}." + (f" See --replay {ids[0]}" if ids else ""),
-        "stage_errors": {stage: error for stage, error in worst if error >= 0},
-        "unusual": len(unusual),
-        "unusual_ids": ids,
-    }
+    return CellRecord(
+        id=f"{scenario.id}/{estimator.name}",
+        estimator=estimator.name,
+        verdict=next(verdict for verdict in Verdict if verdicts[verdict]),
+        reason=f"Of {len(records):,} replicates: {counts}." + (f" See --replay {ids[0]}" if ids else ""),
+        counts={verdict: verdicts[verdict] for verdict in Verdict if verdicts[verdict]},
+        stage_errors={stage: error for stage, error in worst if error >= 0},
+        unusual=len(unusual),
+        unusual_ids=ids,
+    )
 
 
 def _samples(scenarios: list[Scenario]) -> list[dict[str, Any]]:
@@ -66,23 +67,21 @@ def _samples(scenarios: list[Scenario]) -> list[dict[str, Any]]:
 
 def _description(estimator: StudyEstimator, example: dict[str, Any]) -> dict[str, Any]:
     reference = all_methods()[estimator.method].reference_for(estimator.options)
-    return {"reference": reference.title, "independent": reference.independent, "example": example}
+    return {"reference": reference.title, "independent": reference.independent, "example": upgrade_case(example)}
 
 
 def analyse(study: Study, checkpoint: Checkpoint, r: RChoice | None, command: str) -> Results:
     scenarios, is_paper = scenarios_of(study), has_paper_design(study)
     cells, cases, psi = [], [], {}
     exceptions: list[dict[str, Any]] = []
-    verdicts = Counter[str]()
     for scenario in scenarios:
         records = checkpoint.records(scenario.id, study.replicates)
         for column, estimator in enumerate(study.estimators):
             own = records[:, column]
             cells.append(summarise(study, scenario, estimator, own, with_r=r is not None))
             cases.append(_cell_case(scenario, estimator, own))
-            verdicts += tally(own["verdict"])
-            if cases[-1]["unusual"]:
-                ids = cases[-1]["unusual_ids"][:CASES_KEPT]
+            if cases[-1].unusual:
+                ids = cases[-1].unusual_ids[:CASES_KEPT]
                 kept = (case for case in checkpoint.cases(scenario.id, study.replicates) if case["id"] in ids)
                 exceptions += sorted(islice(kept, len(ids)), key=lambda case: ids.index(case["id"]))
             if is_paper:
@@ -96,14 +95,13 @@ def analyse(study: Study, checkpoint: Checkpoint, r: RChoice | None, command: st
         candidate=Ours().name,
         reference=LiveR(r).name if r else None,
         r_versions=LiveR(r).versions() if r else None,
-        summary={verdict.value: verdicts[verdict] for verdict in Verdict},
         study=study.model_dump(exclude_none=True),
         seconds=checkpoint.seconds(study.replicates),
         changed_versions=changes(checkpoint.setting("versions", versions), versions),
         estimators={each.name: _description(each, case) for each, case in zip(study.estimators, examples, strict=True)},
         cells=cells,
         conclusions=judge_conclusions(study, psi) if is_paper else [],
-        exceptions=exceptions,
+        exceptions=[upgrade_case(case) for case in exceptions],
         samples=_samples(scenarios),
     )
 

@@ -18,6 +18,7 @@ from harness.study.batches import Job, Task, case_of, run_batch
 from harness.study.cells import main_psi
 from harness.study.checkpoint import Checkpoint, open_checkpoint
 from harness.study.records import SCORES, SIDES
+from harness.study.report import build_report
 from harness.study.run import check_estimators, complete
 from harness.study.scenarios import scenarios_of
 from harness.study.scores import Target
@@ -114,7 +115,7 @@ def simulate(
         with open_checkpoint(folder, checked, with_r=not python_only) as checkpoint:
             fits = _fits(checked, checkpoint)
     if out:
-        write_reports(results, folder)
+        write_reports(results, folder, build_report)
     claims = [
         {"conclusion": each["number"], "statement": each["statement"], "overall": each["outcome"], **claim}
         for each in results["conclusions"]

@@ -47,7 +47,7 @@ SCORES = {
 def build_report(run: StudyRun) -> Document:
     labels = {each["name"]: each.get("label", each["name"]) for each in run.study["scenarios"]}
     titles = {each["name"]: each.get("label", each["name"]) for each in run.study["estimators"]}
-    cells = [
+    cells: list[Cell] = [
         cell | {"label": labels[cell["scenario"]], "title": titles[cell["estimator"]], "case": case}
         for cell, case in zip(run.cells, run.cases, strict=True)
     ]

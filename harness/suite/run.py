@@ -10,11 +10,10 @@ from harness.execution.progress import track
 from harness.execution.runner import TaskFailure, run_tasks
 from harness.judging.causes import write_scripts
 from harness.judging.judge import Judgement, judge
-from harness.methods import all_methods, known_differences, tolerance_reasons
+from harness.methods import known_differences
 from harness.model.case import Case
 from harness.model.outcome import Outcome, Side
 from harness.model.records import CaseRecord
-from harness.model.tolerances import DEFAULT
 from harness.model.verdicts import Verdict
 from harness.reporting.results import Results, new_results
 from harness.sides import LiveR, Ours
@@ -48,28 +47,14 @@ def run_cases(
 
 def suite_results(records: list[CaseRecord], candidate: Side, reference: Side, command: str, **extra: Any) -> Results:
     """The results file, with the definitions in force, so that it still explains itself under a later release."""
-    used = {(record.estimator, record.reference) for record in records}
     results = new_results(
         "validate",
         command=command,
-        cases=[record.model_dump(mode="json", exclude_none=True) for record in records],
+        cases=records,
         candidate=candidate.name,
         reference=reference.name,
         r_versions=reference.versions(),
-        references=[
-            {
-                "estimator": e.name,
-                "estimator_title": e.title,
-                "name": r.name,
-                "title": r.title,
-                "independent": r.independent,
-            }
-            for e in all_methods().values()
-            for r in e.references
-            if (e.name, r.name) in used
-        ],
         known_differences={k.code: {"cause": k.cause, "bound": k.bound} for k in known_differences().values()},
-        tolerance={"default": DEFAULT.value, "reasons": tolerance_reasons()},
         **extra,
     )
     if isinstance(candidate, LiveR):

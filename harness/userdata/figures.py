@@ -33,7 +33,7 @@ def figures(decisions: DecisionsRecord) -> Iterator[Figure]:
     own = axis(side, kinds[0])
     scatter = partial(_scatter, labels=_drawable(points.label, points.place), flags=points.of(side)["flagged"])
     if side == "python" and any(points.r.get(kinds[0], ())):
-        changed = np.not_equal(points.python["flagged"], points.r["flagged"])
+        changed = np.array(points.python["flagged"]) != np.array(points.r["flagged"])
         caption = "Python against R. Where they agree, every row lies on the dotted line."
         yield Figure(partial(scatter, axis("r", kinds[0]), own, changed=changed), caption)
     if len(kinds) > 1:

@@ -28,6 +28,7 @@ from harness.userdata import sheets
 from harness.userdata.account import describe_fits, describe_table
 from harness.userdata.decisions import decisions_of, summarise, summarise_seeds
 from harness.userdata.plan import plan_cases, usual_estimators
+from harness.userdata.report import build_report
 from py_estimators import InputError, pearson
 from r_bridge import RChoice
 
@@ -55,13 +56,13 @@ class Comparison:
     @property
     def conforms(self) -> bool:
         """Whether every estimator passed. What was not checked is no pass."""
-        return all(case["verdict"] in PASSING and "unconfirmed" not in case for case in self.results["cases"])
+        return all(case["verdict"] in PASSING and not case.get("unconfirmed") for case in self.results["cases"])
 
     def write(self, folder: str | Path) -> None:
         """Write the reports, the CSV files and each mismatch's scripts."""
         check_folder(Path(folder))
         self.write_data(Path(folder))
-        write_reports(self.results, Path(folder))
+        write_reports(self.results, Path(folder), build_report)
 
     def write_data(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
@@ -126,10 +127,7 @@ def compare(
     results = new_results(
         "compare",
         command=command or f"harness.userdata.compare(data, {list(names)!r}, seed={seed}{keywords})",
-        cases=[
-            judgement.record(case).model_dump(mode="json", exclude_none=True)
-            for case, judgement in zip(cases, judgements, strict=True)
-        ],
+        cases=[judgement.record(case) for case, judgement in zip(cases, judgements, strict=True)],
         candidate=ours.name,
         reference=describe_r(versions) if versions else None,
         r_versions=versions,
