@@ -61,7 +61,7 @@ classes <- new.env() # for the S4 class below
 # A control object through which PcaCov uses any function that returns `center` and `cov`.
 control_for <- function(estimator, ...) {
   if (!exists(".packageName", classes, inherits = FALSE)) {
-    classes$.packageName <- "robconform"
+    classes$.packageName <- ".GlobalEnv" # which tells R that there is no package to load
     loadNamespace("rrcov")
     methods::setClass("FunctionControl", contains = "CovControl", slots = c(fit = "function"), where = classes)
     methods::setMethod(rrcov::restimate, "FunctionControl", where = classes, function(obj, x, ...) {
