@@ -4,7 +4,7 @@ import atexit
 import math
 import os
 import threading
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -15,6 +15,7 @@ from r_bridge.errors import RError, RSetupError
 from r_bridge.process import Child, ChildDied
 
 START_LIMIT = 120.0
+MOST_APART = 4  # sessions for users' scripts that a thread keeps open
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class RSession:
         self._child: Child | None = None
         self._rpy2 = ""
         self._loaded: set[str] = set()
+        self._prepared_by: set[str] = set()
         self._versions: dict[tuple[str, ...], dict[str, str]] = {}
 
     def call(self, function: str, /, *, time_limit: float | None = 60.0, **arguments: Any) -> Reply:
@@ -58,6 +60,12 @@ class RSession:
             self.call("bridge_load", package=package)
             self._loaded.add(package)
 
+    def call_once(self, function: str, /, **arguments: Any) -> None:
+        """Call a function that prepares this R, unless it has been called since R last started."""
+        if function not in self._prepared_by:
+            self.call(function, **arguments)
+            self._prepared_by.add(function)
+
     def versions(self, *packages: str) -> dict[str, str]:
         """R, its BLAS, rpy2, and those of the packages that are installed."""
         if packages not in self._versions:
@@ -67,6 +75,7 @@ class RSession:
     def close(self) -> None:
         child, self._child = self._child, None
         self._loaded.clear()
+        self._prepared_by.clear()
         if child:
             child.stop()
 
@@ -93,21 +102,32 @@ class RSession:
         return self._child
 
 
-_sessions: dict[tuple[int, int, RChoice], RSession] = {}
+_sessions: dict[tuple[int, int, RChoice, Hashable], RSession] = {}  # by process, thread, R and purpose
 
 
 def session(choice: RChoice | None = None) -> RSession:
     """This thread's session of the chosen R. It lasts as long as the process."""
     choice = choice or RChoice()
-    key = (os.getpid(), threading.get_ident(), choice)
+    key = (os.getpid(), threading.get_ident(), choice, None)
     if key not in _sessions:
         _sessions[key] = RSession(choice)
     return _sessions[key]
 
 
+def session_apart(choice: RChoice, purpose: Hashable) -> RSession:
+    """This thread's session for code that is not ours. The one that was used longest ago makes room for a new one."""
+    thread = (os.getpid(), threading.get_ident())
+    key = (*thread, choice, purpose)
+    _sessions[key] = _sessions.pop(key, None) or RSession(choice)
+    apart = [each for each in list(_sessions) if each[:2] == thread and each[3] is not None]
+    for oldest in apart[:-MOST_APART]:
+        _sessions.pop(oldest).close()
+    return _sessions[key]
+
+
 @atexit.register
 def _close_sessions() -> None:
-    for (process, _, _), opened in _sessions.items():
+    for (process, *_), opened in _sessions.items():
         if process == os.getpid():
             opened.close()
 

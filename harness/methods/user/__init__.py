@@ -1,0 +1,7 @@
+"""A user's own pair of functions as a method."""
+
+from harness.methods.user.choices import Choices
+from harness.methods.user.r_function import RFunction
+from harness.methods.user.spec import REASONS, UserMethod, user_method
+
+__all__ = ["REASONS", "Choices", "RFunction", "UserMethod", "user_method"]

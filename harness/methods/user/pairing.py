@@ -1,0 +1,183 @@
+"""Lining up two results by name, and describing each field from R's value of it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from harness.methods.user.choices import Choices, field_name
+from harness.methods.user.results import BARE, CODE, LABELS, UNREADABLE
+from harness.model.fields import STANDARD, Field, Fields, Unit
+
+_MARKS = (LABELS, CODE, UNREADABLE)
+_SWITCHES = ("used", "exact_fit")  # fields of these names would change how the others are judged
+# The judge reads fields of these names as having their standard shape and meaning.
+_TAKEN = (*_SWITCHES, "center", "covariance", "raw_center", "raw_covariance", "eigenvalues")
+_ABOUT_ONE = 0.1  # a field with no entry this large is not on the scale that an absolute error presumes
+
+
+@dataclass(frozen=True)
+class Pairing:
+    """Two answers under common names.
+
+    Attributes
+    ----------
+    fields
+        A description of each field on either side.
+    unreadable, code
+        The parts that cannot be compared: those that may hold numbers, and calls, formulas and functions.
+    """
+
+    candidate: Fields
+    reference: Fields
+    fields: tuple[Field, ...]
+    unreadable: tuple[str, ...]
+    code: tuple[str, ...]
+
+
+def paired(candidate: Fields, reference: Fields, choices: Choices, shape: tuple[int, ...]) -> Pairing:
+    """Line up the fields of two results for data of this shape. Either may be empty."""
+    unreadable, code = (_listed(mark, candidate, reference, choices) for mark in (UNREADABLE, CODE))
+    labels = {choices.python_name(name.removesuffix(LABELS)): reference[name] for name in reference if LABELS in name}
+    found = _values(candidate)
+    expected = _renamed(_values(reference), choices.python_name)
+    expected = _split_like(found, expected, labels, choices)
+    found = _split_like(expected, found, {}, choices)
+    found, expected = (_renamed(side, field_name) for side in (found, expected))
+    found, expected = _compared(found, expected, choices), _compared(expected, found, choices)
+    for side in (found, expected):
+        side |= _in_standard_shapes(side, shape)
+    for name in found.keys() & expected:
+        found[name] = _shaped_like(expected[name], found[name], choices.counts_from_zero(name))
+    for group in choices.sign_groups([name for name in expected if name in found]):
+        found |= _with_signs_of(expected, found, group)
+    both = found | expected
+    described = {name: _described(name, both, choices, shape) for name in both}
+    return Pairing(
+        {described[name].name: value for name, value in found.items()},
+        {described[name].name: value for name, value in expected.items()},
+        tuple(described[name] for name in expected | found),
+        unreadable,
+        code,
+    )
+
+
+def _values(fields: Fields) -> Fields:
+    return {name: np.asarray(value) for name, value in fields.items() if not name.endswith(_MARKS)}
+
+
+def _listed(mark: str, candidate: Fields, reference: Fields, choices: Choices) -> tuple[str, ...]:
+    names = dict.fromkeys(map(str, [*reference.get(mark, ()), *candidate.get(mark, ())]))
+    return tuple(name for name in names if not choices.ignores(name))
+
+
+def _renamed(fields: Fields, rename: Callable[[str], str]) -> Fields:
+    """No field is lost: where two would get one name, the later gets a plus sign."""
+    renamed: Fields = {}
+    for old, value in fields.items():
+        name = rename(old)
+        while name in renamed:
+            name += "+"
+        renamed[name] = value
+    return renamed
+
+
+def _split_like(other: Fields, own: Fields, labels: Fields, choices: Choices) -> Fields:
+    """Split each array that the other side gives in parts: by R's names for its columns, or else by position."""
+    split: Fields = {}
+    for name, value in own.items():
+        prefix = "" if name == BARE else f"{name}/"
+        by_label = {choices.python_name(prefix + str(label)): at for at, label in enumerate(labels.get(name, ()))}
+        if name in other:
+            split[name] = value
+        elif by_label.keys() & other and len(by_label) == len(labels[name]) and not by_label.keys() & own:
+            split |= {part: np.atleast_1d(value)[..., at] for part, at in by_label.items()}
+        elif value.ndim and f"{prefix}1" in other and f"{prefix}1" not in own:
+            split |= {f"{prefix}{number}": part for number, part in enumerate(value, start=1)}
+        else:
+            split[name] = value
+    return split
+
+
+def _compared(own: Fields, other: Fields, choices: Choices) -> Fields:
+    """Without the ignored fields, and without an empty one that stands for the other side's NULL or None."""
+    return {name: v for name, v in own.items() if not choices.ignores(name) and (v.size or name in other)}
+
+
+def _in_standard_shapes(fields: Fields, shape: tuple[int, ...]) -> Fields:
+    """Known fields that have their shape but for axes of length 1, as any has for a single column."""
+    sizes = dict(zip("np", shape, strict=True))
+    reshaped = {}
+    for name in fields.keys() & STANDARD:
+        axes = STANDARD[name].axes
+        if axes is not None and set(axes) <= sizes.keys():
+            wanted = [sizes[axis] for axis in axes]
+            if list(fields[name].squeeze().shape) == [size for size in wanted if size != 1]:
+                reshaped[name] = fields[name].reshape(wanted)
+    return reshaped
+
+
+def _shaped_like(expected: np.ndarray, found: np.ndarray, counts_from_zero: bool) -> np.ndarray:
+    """R has no scalars, and its products leave axes of length 1, so such axes mean nothing."""
+    if found.squeeze().shape == expected.squeeze().shape or found.size == expected.size == 0:
+        found = found.reshape(expected.shape)
+    if is_text(expected):
+        return found.astype(str)
+    if is_text(found):
+        return np.full(found.shape, np.inf)  # text in the place of numbers is as far off as can be
+    if expected.dtype.kind == "f" or counts_from_zero:
+        return np.asarray(found.astype(float) + counts_from_zero)
+    return found
+
+
+def is_text(values: np.ndarray) -> bool:
+    return values.dtype.kind == "U"
+
+
+def _with_signs_of(expected: Fields, found: Fields, group: list[str]) -> Fields:
+    """The group's fields with each column pointing R's way. The first field decides for all."""
+    usable = [n for n in group if found[n].shape == expected[n].shape and found[n].dtype.kind == "f"]
+    if not usable:
+        return {}
+    signs = column_signs(found[usable[0]], expected[usable[0]])
+    return {name: found[name] * signs for name in usable if not signs.ndim or found[name].shape[-1:] == signs.shape}
+
+
+def column_signs(found: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    """For each column, or for the whole of a vector, the sign that makes `found` point the way of `expected`."""
+    found, expected = np.atleast_1d(found, expected)
+    if not expected.size:
+        return np.asarray(1.0)
+    largest = np.nan_to_num(np.abs(expected)).argmax(axis=0, keepdims=True)
+    products = np.sign(np.take_along_axis(found, largest, 0)) * np.sign(np.take_along_axis(expected, largest, 0))
+    return np.where(products[0] < 0, -1.0, 1.0)
+
+
+def _described(name: str, fields: Fields, choices: Choices, shape: tuple[int, ...]) -> Field:
+    values = fields[name]
+    is_discrete = values.dtype.kind != "f"
+    known = None if name in _SWITCHES or is_text(values) else STANDARD.get(name)
+    if known and known.axes is not None and known.fits(values, *shape):
+        field = Field(name, known.axes, _unit_of(known, fields, shape), name, known.partner, magnified_by=())
+    else:
+        name = f"result/{name}" if name in _TAKEN else name
+        field = Field(name, None, Unit.DISCRETE if is_discrete else Unit.UNKNOWN, name, magnified_by=())
+    tolerance = choices.tolerance_of(name.removeprefix("result/"))
+    return field if tolerance is None else replace(field, tolerance=(tolerance, "chosen"))
+
+
+def _unit_of(known: Field, fields: Fields, shape: tuple[int, ...]) -> Unit:
+    """A known field's own measure, where R's value looks like what that measure is made for."""
+    values = fields[known.name]
+    if values.dtype.kind != "f":
+        return Unit.DISCRETE
+    if not np.isfinite(values).all() or known.is_discrete:
+        return Unit.UNKNOWN
+    if known.unit is Unit.SCATTER:
+        return known.unit
+    if known.unit is Unit.LOCATION:
+        scatter = np.asarray(fields.get(known.partner, ()))
+        has_scatter = scatter.shape == (shape[1], shape[1]) and not is_text(scatter) and np.isfinite(scatter).all()
+        return known.unit if has_scatter else Unit.UNKNOWN
+    is_absolute = known.unit in (Unit.ABSOLUTE, Unit.DISTANCE, Unit.LOG_DETERMINANT)
+    return known.unit if is_absolute and np.abs(values).max(initial=0) >= _ABOUT_ONE else Unit.UNKNOWN

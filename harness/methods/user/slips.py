@@ -1,0 +1,126 @@
+"""The usual slips in porting R to Python. One is named only if allowing for it removes a field's whole error."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from harness.methods.user.pairing import column_signs, is_text
+from harness.model.differences import Difference, field_error
+from harness.model.records import Cause, Explanation
+from harness.model.trial import Trial
+
+
+class Slip(NamedTuple):
+    """A slip, and the candidate's value once it is allowed for. `text` goes on from the field's name."""
+
+    code: str
+    text: str
+    mended: np.ndarray
+    is_fitted: bool = False  # it has a free number, which would fit any single value
+
+
+def name_slips(trial: Trial) -> Explanation:
+    """The slip behind each field that differs."""
+    causes, left = [], []
+    for difference in trial.failing:
+        with np.errstate(all="ignore"):
+            cause, error = _slip_in(difference, trial)
+        causes += [cause] if cause else []
+        left.append(error)
+    explanation = Explanation(
+        first_stage=trial.failing[0].name,
+        causes=tuple(causes),
+        explained=len(causes) == len(trial.failing),
+        error_before=_largest([difference.error for difference in trial.failing]),
+        error_after=_largest(left),
+        notes=tuple(_notes(trial, {cause.stage for cause in causes})),
+    )
+    return explanation.model_copy(update={"summary": " ".join(explanation.findings)})
+
+
+def _largest(errors: list[float]) -> float | None:
+    return max(errors) if np.isfinite(errors).all() else None
+
+
+def _notes(trial: Trial, explained: set[str]) -> Iterator[str]:
+    for difference in [each for each in trial.failing if each.name not in explained][:3]:
+        name = difference.name
+        found, expected = trial.candidate_fields[name], trial.reference_fields[name]
+        if found.shape != expected.shape:
+            yield f"The field {name} has the shape {found.shape}; in R, {expected.shape}."
+        else:
+            yield f"The field {difference}."
+
+
+def _slip_in(difference: Difference, trial: Trial) -> tuple[Cause | None, float]:
+    """The first slip that mends a field, and the error that is then left."""
+    name = difference.name
+    found, expected = trial.candidate_fields[name], trial.reference_fields[name]
+    n = len(trial.case.data.values)
+    for slip in _slips(found, expected, n, difference.field.is_discrete):
+        error = field_error(difference.field, {name: slip.mended}, trial.reference_fields)
+        if error <= difference.tolerance.value and not (slip.is_fitted and len(np.unique(expected)) < 2):
+            is_guess = expected.size == 1 and difference.field.is_discrete  # any count can be off by one
+            return Cause(code=slip.code, stage=name, text=f"The field {name} {slip.text}.", is_guess=is_guess), error
+    return None, difference.error
+
+
+def _slips(found: np.ndarray, expected: np.ndarray, n: int, is_discrete: bool) -> Iterator[Slip]:
+    """The most particular come first."""
+    if found.ndim > 1:
+        yield Slip("transpose", "is transposed", found.T)
+    if found.size == expected.size and expected.ndim > 1:
+        by_rows = "is filled by rows, where R fills a matrix by columns"
+        yield Slip("fill_order", by_rows, found.reshape(expected.shape, order="F"))
+        yield Slip("fill_order", by_rows, found.ravel().reshape(expected.shape, order="F"))
+    if found.ndim > 1 and expected.ndim == 1:
+        yield Slip("fill_order", "is a matrix, where R gives its entries by columns", found.ravel(order="F"))
+    if found.dtype == bool and found.ndim == 1 and expected.dtype.kind == "i":
+        yield Slip("mask", "is a mask, where R gives positions", np.flatnonzero(found) + 1)
+    if found.shape != expected.shape or not found.size:
+        return
+    if not is_text(expected):
+        found = found.astype(float)
+        if np.array_equal(found, np.round(found)):
+            yield Slip("index_base", "counts from 0, where R counts from 1", found + 1)
+        yield from () if is_discrete else _slips_of_size(found, expected, n)
+    yield from _slips_of_order(found, expected)
+
+
+def _slips_of_size(found: np.ndarray, expected: np.ndarray, n: int) -> Iterator[Slip]:
+    yield Slip("sign", "has the opposite sign", -found)
+    if found.ndim == 2:
+        yield Slip("sign", "has the opposite sign in some columns", found * column_signs(found, expected))
+    for power in (1, 0.5, -1, -0.5) if n > 1 else ():
+        factor = (n / (n - 1)) ** power
+        yield Slip("divisor", "has the divisor n where R has n − 1, or the reverse", found * factor)
+        yield Slip("divisor", "has the divisor n where R has n − 1, or the reverse", found / factor)
+    yield Slip("square", "is the square of R's", np.sqrt(found))
+    yield Slip("square", "is the square root of R's", found**2)
+    largest = np.nan_to_num(np.abs(expected), posinf=0).argmax()
+    ratio, gap = found.flat[largest] / expected.flat[largest], found.flat[largest] - expected.flat[largest]
+    yield Slip("constant_factor", f"is R's times {ratio:.10g}", found / ratio, is_fitted=True)
+    yield Slip("constant_shift", f"is R's plus {gap:.10g}", found - gap, is_fitted=True)
+
+
+def _slips_of_order(found: np.ndarray, expected: np.ndarray) -> Iterator[Slip]:
+    if found.ndim == 1:
+        yield Slip("order", "is in the reverse order", found[::-1])
+        yield Slip("order", "has R's values in another order", _in_order_of(expected, found, np.argsort))
+    if found.ndim == 2:
+        yield Slip("order", "has its columns in the reverse order", found[:, ::-1])
+        yield Slip("order", "has R's rows in another order", _in_order_of(expected, found, _order_of_rows))
+        yield Slip("order", "has R's columns in another order", _in_order_of(expected.T, found.T, _order_of_rows).T)
+    if found.ndim == 2 and found.dtype.kind == "f":
+        reverse = found[:, ::-1]
+        text = "has its columns in the reverse order, some with the opposite sign"
+        yield Slip("order", text, reverse * column_signs(reverse, expected))
+
+
+def _order_of_rows(matrix: np.ndarray) -> np.ndarray:
+    return np.lexsort(matrix.T)
+
+
+def _in_order_of(expected: np.ndarray, found: np.ndarray, order: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    return found[order(found)][np.argsort(order(expected))]

@@ -1,0 +1,210 @@
+"""The spec of a user's Python function, with the R function that defines its right answer."""
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from harness.methods.user import python_function, unsteadiness
+from harness.methods.user.choices import Choices
+from harness.methods.user.pairing import paired
+from harness.methods.user.python_function import Call, Target, name_of, python_name
+from harness.methods.user.r_function import RFunction
+from harness.methods.user.results import fields_from_python
+from harness.methods.user.slips import name_slips
+from harness.model.case import Case, Options
+from harness.model.errors import UsageError
+from harness.model.fields import Field, Fields, Schema
+from harness.model.known import KnownDifference
+from harness.model.method import Gives, Method
+from harness.model.outcome import Outcome
+from harness.model.records import Explanation
+from harness.model.trial import Trial
+
+REASONS = {
+    "chosen": "You chose this tolerance.",
+    "unsteady": f"R's own answer moves when the data change in their last bit: {unsteadiness.MARGIN} times that.",
+}
+NO_REFERENCE = RFunction("no R function", None)
+_NAMED = 8
+
+
+def user_method(candidate: Target, reference: str | None = None, choices: Choices | None = None) -> "UserMethod":
+    """The spec of a user's function. Nothing is imported or run yet.
+
+    Parameters
+    ----------
+    candidate : str or callable
+        "MODULE:NAME", or the function itself. The spec can be pickled if this can.
+    reference : str, optional
+        "FILE.R:NAME" or "PACKAGE::NAME". Without one, no case is run against R.
+    choices : Choices, optional
+        How the two results are to be compared.
+    """
+    if not isinstance(candidate, str) and not callable(candidate):
+        raise UsageError(f"The candidate must be a function or a class, and {candidate!r} is neither.")
+    r_function = RFunction.named(reference) if reference else NO_REFERENCE
+    return UserMethod(candidate, r_function, choices or Choices())
+
+
+@dataclass(eq=False)
+class UserMethod(Method):
+    """Its schema is not known beforehand: `aligned` gives each trial a copy that describes the two answers in hand."""
+
+    target: Target
+    r_function: RFunction
+    choices: Choices
+    fields: tuple[Field, ...] = ()
+    unreadable: tuple[str, ...] = ()
+    code: tuple[str, ...] = ()
+
+    gives = Gives.OTHER  # nothing is known of it, so no equivariance is presumed
+    main_fields = ()
+    reference_is_definition = True
+    takes_wide_data = True
+    reasons = REASONS
+
+    def __post_init__(self) -> None:
+        self.title = name_of(self.target)
+        self.name = self.title.rpartition(":")[2]
+        self.references = (self.r_function,)
+        self.remarks = tuple(self.choices.sentences())
+        if self.code:
+            self.remarks += (f"Calls, formulas and functions are not compared: {_some(self.code)}.",)
+
+    @property
+    def has_reference(self) -> bool:
+        return self.r_function != NO_REFERENCE
+
+    def fingerprint(self) -> str:
+        """Changes when the Python function's file or the R script does. It imports the function."""
+        return f"{python_function.source_hash(self.target)[:16]}{self.r_function.sha256[:16]}"
+
+    # Calling it
+
+    @property
+    def function(self) -> Callable[..., Any]:
+        return python_function.load(self.target)
+
+    @functools.cached_property
+    def schema(self) -> Schema:
+        return {field.name: field for field in self.fields}
+
+    def is_random(self, options: Options) -> bool:
+        return True  # R's function may draw, whatever the Python function asks for
+
+    def python_options(self, options: Options) -> Options:
+        return {python_name(name): value for name, value in options.items()}
+
+    def fit(self, X: Any, seed: Any, options: Options) -> Any:
+        return Call(self.target, self.python_options(options), seed)(X)
+
+    def call(self, seed: int, options: Options) -> str:
+        return Call(self.target, self.python_options(options), seed).source
+
+    def read(self, result: Any, case: Case) -> Fields:
+        return fields_from_python(result)
+
+    def read_alone(self, fields: Fields, X: np.ndarray) -> Fields:
+        """A Python answer under the names that it would have in a comparison: `cov` is `covariance`."""
+        return paired(fields, {}, self.choices, X.shape).candidate
+
+    # Judging it
+
+    def required_equivalent(self, trial: Trial) -> None:
+        return None
+
+    def implied(self, case: Case, fields: Fields) -> Fields:
+        return {}
+
+    def known_differences_for(self, case: Case) -> tuple[KnownDifference, ...]:
+        return ()
+
+    def aligned(self, trial: Trial) -> Trial:
+        offered = trial.candidate_fields
+        trial = _without_empty_answers(self._paired(trial))
+        is_refused = trial.candidate_outcome.failure == "refused" and trial.reference_fields
+        if not is_refused and (not trial.failing or trial.case.method.objection(trial)):
+            return trial
+
+        def read(outcome: Outcome) -> Fields:
+            return paired(offered, outcome.fields or {}, self.choices, trial.case.data.values.shape).reference
+
+        if trial.failing and (wider := unsteadiness.wider_tolerances(trial, read)):
+            return _with_tolerances(trial, wider)
+        if unsteadiness.is_rounding_noise(trial, read):
+            message = "R's own answer is rounding error: it changes when the data do in their last bit."
+            outcome = replace(trial.reference_outcome, fields=None, failure="unsupported", message=message)
+            return replace(trial, reference_outcome=outcome)
+        return trial
+
+    def _paired(self, trial: Trial) -> Trial:
+        pairing = paired(trial.candidate_fields, trial.reference_fields, self.choices, trial.case.data.values.shape)
+        method = replace(self, fields=pairing.fields, unreadable=pairing.unreadable, code=pairing.code)
+        candidate, reference = trial.candidate_outcome, trial.reference_outcome
+        if candidate.fields is not None:
+            candidate = replace(candidate, fields=pairing.candidate)
+        if reference.fields is not None:
+            reference = replace(reference, fields=pairing.reference)
+        case = replace(trial.case, method=method)
+        return replace(trial, case=case, candidate_outcome=candidate, reference_outcome=reference)
+
+    def objection(self, trial: Trial) -> str | None:
+        found, expected = trial.candidate_outcome.fields, trial.reference_outcome.fields
+        if found is None or expected is None:
+            return None
+        sentences = []
+        if only_r := [name for name in expected if name not in found]:
+            sentences.append(f"Only R gives {_some(only_r)}.")
+        if only_python := [name for name in found if name not in expected]:
+            sentences.append(f"Only Python gives {_some(only_python)}.")
+        if self.unreadable:
+            sentences.append(f"The content of {_some(self.unreadable)} cannot be read.")
+        return " ".join([*sentences, "Return each field on both sides, pair it, or ignore it."]) if sentences else None
+
+    def explain(self, trial: Trial) -> Explanation:
+        explanation = name_slips(trial)
+        if objection := self.objection(trial):
+            summary = f"{explanation.summary} {objection}"
+            return explanation.model_copy(update={"notes": (*explanation.notes, objection), "summary": summary})
+        return explanation
+
+
+def _some(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
+    return ", ".join(names[:_NAMED]) + more
+
+
+def _with_tolerances(trial: Trial, wider: dict[str, float]) -> Trial:
+    method: Any = trial.case.method
+    fields = (replace(f, tolerance=(wider[f.name], "unsteady")) if f.name in wider else f for f in method.fields)
+    return replace(trial, case=replace(trial.case, method=replace(method, fields=tuple(fields))))
+
+
+def _without_empty_answers(trial: Trial) -> Trial:
+    """Where neither side has a usable number, both refuse, in whichever way each says so."""
+    candidate, reference = trial.candidate_outcome, trial.reference_outcome
+    has_stopped = reference.failure == "refused"
+    if not has_stopped and not _has_no_number(trial.reference_fields):
+        return trial
+    is_broken = any(not np.isfinite(values).all() for values in _continuous(trial.candidate_fields))
+    if has_stopped and is_broken:
+        candidate = replace(candidate, fields=None, failure="refused", message="Its answer is not finite.")
+    elif candidate.failure == "error" and candidate.call:  # an exception, and not a hang or a crash
+        candidate = replace(candidate, failure="refused")
+    elif _has_no_number(trial.candidate_fields):
+        candidate = replace(candidate, fields=None, failure="refused", message="Its answer has no finite number.")
+    if candidate.failure == "refused" and not has_stopped:
+        reference = replace(reference, fields=None, failure="refused", message="its answer has no finite number")
+    return replace(trial, candidate_outcome=candidate, reference_outcome=reference)
+
+
+def _continuous(fields: Fields) -> list[np.ndarray]:
+    return [values for values in fields.values() if values.dtype.kind == "f" and values.size]
+
+
+def _has_no_number(fields: Fields) -> bool:
+    """Whether all of an answer is NaN."""
+    return bool(fields) and all(v.dtype.kind == "f" and v.size and np.isnan(v).all() for v in fields.values())

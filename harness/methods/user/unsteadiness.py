@@ -1,0 +1,83 @@
+"""How far a user's R function moves when the data change in their last bit. No port can be closer to it than that."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from harness.model.case import Dataset
+from harness.model.differences import field_error
+from harness.model.fields import Fields
+from harness.model.outcome import Outcome
+from harness.model.trial import Trial
+
+NUDGES = 6
+MARGIN = 16  # a port rounds at every step, and a nudge only once
+STEADY = 1e-8  # the largest movement that can widen a tolerance
+NOISE = 1e-5  # an answer that every nudge moves this far is rounding error
+TYPED_DIGITS = 12  # a value with no more significant digits is taken to be exact
+
+Reader = Callable[[Outcome], Fields]  # the fields of one of R's outcomes, under the trial's names
+
+
+def wider_tolerances(trial: Trial, read: Reader) -> dict[str, float]:
+    """A tolerance for each field that differs, if R's own small movement accounts for every one of them."""
+    if any(each.field.is_discrete or each.error > MARGIN * STEADY for each in trial.failing):
+        return {}
+    names = [each.name for each in trial.failing]
+    largest = np.zeros(len(names))
+    for movement in _movements(trial, names, read, trial.case.data.values != 0):
+        largest = np.maximum(largest, np.where(movement <= STEADY, movement, 0))  # a larger one is a broken tie
+        if all(each.error <= MARGIN * moved for each, moved in zip(trial.failing, largest, strict=True)):
+            return dict(zip(names, (MARGIN * largest).tolist(), strict=True))
+    return {}
+
+
+def is_rounding_noise(trial: Trial, read: Reader) -> bool:
+    """Whether R's answer is itself made of rounding error, as on a singular matrix, wherever the candidate differs.
+
+    Tied and typed values stay as they are, so a port that treats a tie or a threshold otherwise is not let off.
+    """
+    may_move = _is_computed(trial.case.data.values)
+    if not may_move.any():
+        return False
+    if trial.failing:
+        names = [each.name for each in trial.failing]
+        errors = np.array([each.error for each in trial.failing])
+    else:  # the candidate refuses
+        names, errors = list(trial.reference_fields), None
+    largest = np.zeros(len(names))
+    for number, movement in enumerate(_movements(trial, names, read, may_move), start=1):
+        largest = np.maximum(largest, movement)
+        if number == NUDGES // 2 and largest.max(initial=0) <= STEADY:
+            return False
+    if errors is None:
+        return bool(largest.max(initial=0) > NOISE)
+    is_continuous = np.array([not each.field.is_discrete for each in trial.failing])
+    is_covered = (errors <= MARGIN * largest) | (largest > 1 / MARGIN)
+    return bool(is_covered.all() and (largest[is_continuous] > STEADY).any())
+
+
+def _is_computed(X: np.ndarray) -> np.ndarray:
+    """The cells whose value has all its digits, and occurs once in its column."""
+    with np.errstate(all="ignore"):
+        scaled = X * 10.0 ** (TYPED_DIGITS - 1 - np.floor(np.log10(np.abs(X))))
+        is_long = np.abs(scaled - np.round(scaled)) > 1e-3
+    counts = [np.unique(column, return_inverse=True, return_counts=True)[1:] for column in X.T]
+    return is_long & np.column_stack([count[place] == 1 for place, count in counts])
+
+
+def _movements(trial: Trial, names: list[str], read: Reader, may_move: np.ndarray) -> Iterator[np.ndarray]:
+    """How far these fields of R's answer move, for each nudged copy of the data. A refusal is an infinite movement."""
+    case, reference = trial.case, trial.reference_fields
+    for number in range(NUDGES):
+        steps = np.random.RandomState(number).randint(-1, 2, may_move.shape)  # NumPy keeps this stream fixed
+        X = case.data.values
+        with np.errstate(invalid="ignore"):
+            nudged = np.where(may_move & np.isfinite(X), X + steps * np.spacing(X), X)
+        outcome = trial.reference.run(replace(case, data=Dataset(case.data.name, nudged)))
+        if outcome.failure not in (None, "refused"):
+            return
+        answer = read(outcome)
+        schema = case.method.schema
+        yield np.array([field_error(schema[name], answer, reference) if name in answer else np.inf for name in names])
