@@ -4,7 +4,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import leading_zeros
 from numpy.typing import NDArray
 
-from .buffers import Doubles, Integers
+from .buffers import Integers
 from .jit import inlined, inner, kernel
 
 Stream = NDArray[np.uint32]  # the generator's words, then the position among them
@@ -35,15 +35,16 @@ def _refill(stream: Stream) -> None:
     for i in range(WORDS - _LAG, WORDS - 1):
         stream[i] = _twisted(stream[i], stream[i + 1], stream[i + _LAG - WORDS])
     stream[WORDS - 1] = _twisted(stream[WORDS - 1], stream[0], stream[_LAG - 1])
-    stream[WORDS] = 0
 
 
 @inlined
 def _next_word(stream: Stream) -> np.int64:
-    if stream[WORDS] == WORDS:
+    position = np.uint64(stream[WORDS])
+    if position >= WORDS:
         _refill(stream)
-    word = np.int64(stream[stream[WORDS]])
-    stream[WORDS] += 1
+        position = np.uint64(0)
+    word = np.int64(stream[position])
+    stream[WORDS] = position + np.uint64(1)
     word ^= word >> 11
     word ^= (word << 7) & 0x9D2C5680
     word ^= (word << 15) & 0xEFC60000
@@ -73,12 +74,6 @@ def draw_by_rejection(stream: Stream, choices: int) -> int:
         value &= (1 << bits) - 1
         if value < choices:
             return value
-
-
-@kernel
-def fill_uniform(stream: Stream, low: float, width: float, out: Doubles) -> None:
-    for i in range(len(out)):
-        out[i] = low + width * uniform(stream)
 
 
 @kernel

@@ -1,0 +1,90 @@
+"""Positions drawn as R's `sample` draws them, with and without replacement or weights."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .buffers import Doubles
+from .jit import inner, kernel
+from .stream import Stream, draw_by_rejection, uniform
+
+Positions = NDArray[np.int64]
+
+
+@kernel
+def draw_with_replacement(stream: Stream, n: int, out: Positions) -> None:
+    for i in range(len(out)):
+        out[i] = draw_by_rejection(stream, n)
+
+
+@kernel
+def draw_from_pool(stream: Stream, pool: Positions, out: Positions) -> None:
+    """Without replacement: the pool's last entry moves into each gap."""
+    for i in range(len(out)):  # all places first, so that the reads from a large pool can overlap
+        out[i] = draw_by_rejection(stream, len(pool) - i)
+    for i in range(len(out)):
+        place = out[i]
+        out[i] = pool[place]
+        pool[place] = pool[len(pool) - 1 - i]
+
+
+@inner
+def _sift_down(weights: Doubles, order: Positions, parent: int, size: int) -> None:
+    """Restore a heap that has the least weight on top."""
+    weight, position = weights[parent], order[parent]
+    while 2 * parent + 1 < size:
+        child = 2 * parent + 1
+        if child + 1 < size and weights[child + 1] < weights[child]:
+            child += 1
+        if weight <= weights[child]:
+            break
+        weights[parent], order[parent] = weights[child], order[child]
+        parent = child
+    weights[parent], order[parent] = weight, position
+
+
+@kernel
+def sort_falling(weights: Doubles, order: Positions) -> None:
+    """Williams' (1964) heapsort of both arrays by weight. No other sort leaves equal weights in R's order."""
+    for parent in range(len(weights) // 2 - 1, -1, -1):
+        _sift_down(weights, order, parent, len(weights))
+    for last in range(len(weights) - 1, 0, -1):
+        weights[0], weights[last] = weights[last], weights[0]
+        order[0], order[last] = order[last], order[0]
+        _sift_down(weights, order, 0, last)
+
+
+@kernel
+def draw_by_inversion(stream: Stream, weights: Doubles, order: Positions, replace: bool, out: Positions) -> None:
+    """From falling weights that sum to 1. Without replacement, each one drawn is taken out of both arrays."""
+    left, total = len(weights), 1.0
+    for i in range(len(out)):
+        wanted, place, reached = total * uniform(stream), 0, weights[0]
+        while reached < wanted and place < left - 1:
+            place += 1
+            reached += weights[place]
+        out[i] = order[place]
+        if not replace:
+            total -= weights[place]
+            left -= 1
+            for later in range(place, left):
+                weights[later], order[later] = weights[later + 1], order[later + 1]
+
+
+@kernel
+def draw_by_alias(stream: Stream, shares: Doubles, queue: Positions, aliases: Positions, out: Positions) -> None:
+    """Walker's (1977) alias method, with Ripley's (1987) table. `shares` average 1, and are overwritten.
+
+    `queue` lists the shares below 1, then the others. Each in turn is topped up from the first that is still 1 or more.
+    """
+    n, donor = len(shares), 0
+    for share in shares:
+        donor += share < 1.0
+    for turn in range(n - 1):
+        if not turn < donor < n:
+            break
+        aliases[queue[turn]] = queue[donor]
+        shares[queue[donor]] += shares[queue[turn]] - 1.0
+        donor += shares[queue[donor]] < 1.0
+    for i in range(len(out)):
+        cell = draw_by_rejection(stream, n)
+        out[i] = cell if uniform(stream) < shares[cell] else aliases[cell]
