@@ -1,0 +1,1 @@
+"""The minimum regularized covariance determinant estimator."""

@@ -1,0 +1,261 @@
+"""The minimum regularized covariance determinant estimator: its options, its search and its result."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from py_estimators.core import threads
+from py_estimators.core.errors import InputError, check_choice, check_flag, check_number
+from py_estimators.core.estimate import Estimate, Factors
+from py_estimators.core.inputs import MAX_WIDE_COLUMNS, Sample, as_sample
+from py_estimators.core.labels import Matrix, Vector, field, table
+from py_estimators.core.quantiles import chi2_quantile
+from py_estimators.core.scatter import out_of_range
+from py_estimators.core.standardized import Booleans, Standardized, step_cost
+from py_estimators.covariance.mcd.deterministic import best_window
+from py_estimators.covariance.mcd.factors import consistency_factor
+from py_estimators.covariance.mrcd.cutoff import deleted_distances, outlier_cutoff
+from py_estimators.covariance.mrcd.frame import FARTHEST, Frame, in_helmert_basis, robust_frame
+from py_estimators.covariance.mrcd.metric import LazyMatrix, RegularizedMetric
+from py_estimators.covariance.mrcd.regularization import choose_rho
+from py_estimators.covariance.mrcd.starts import as_standardized, starting_subsets
+from py_estimators.kernels.buffers import Doubles
+from py_estimators.kernels.concentration import workspace
+from py_estimators.kernels.ridge import take_ridge_steps
+
+TARGETS = ("identity", "equicorrelation")
+_MAX_EQUICORRELATED_COLUMNS = 100_000  # that target visits every pair
+_MAX_DIMENSIONS = 5_000  # of the rows' span
+_MAX_STEPS = 200
+_LARGEST_CONDITION = 1e20  # beyond it, the smallest variances keep fewer than six digits
+_MATRICES = ("covariance", "correlation", "precision", "target")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class MrcdEstimate(Estimate):
+    """What `mrcd` returns: an `Estimate` whose p by p matrices are formed only when they are read.
+
+    Attributes
+    ----------
+    rho : float
+        The target's weight in the covariance.
+    target : ndarray of shape (p, p)
+        The target matrix, in the data's units.
+    precision : ndarray of shape (p, p)
+        The inverse of the covariance: R's ``icov``.
+    deleted_distances : ndarray of shape (n,)
+        Like `distances`, but each row of the subset is measured against the fit without it. With few rows for the
+        columns, only these can be compared between rows inside and outside the subset.
+    objective : float
+        The log-determinant of the covariance: R's ``crit``.
+    """
+
+    rho: float = 0.0
+    target: Matrix = field("columns", "columns")
+    precision: Matrix = field("columns", "columns")
+    deleted_distances: Vector = field("index")
+
+    def __getstate__(self) -> dict[str, Any]:
+        return dict(self.__dict__)  # the matrices stay unformed
+
+    def summary(self) -> str:
+        """Describe the estimate in a few lines, without forming its covariance."""
+        n = np.count_nonzero(self.used)
+        facts = f"n = {n}, p = {len(self.center)}, h = {self.h}, rho = {self.rho:.4g}"
+        lines = [f"{self.method}: {facts}, log-determinant {self.objective:.6g}"]
+        if dropped := len(self.used) - n:
+            lines.append(f"Rows left out for NaN or Inf: {dropped}")
+        lines.append(f"Outliers: {np.count_nonzero(self.outliers)}")
+        lines += [f"Note: {note}" for note in self.notes]
+        return "\n".join([*lines, "", table(np.asarray(self.center)[None], ["Center"], self.columns)])
+
+
+def mrcd(
+    X: ArrayLike,
+    *,
+    alpha: float = 0.5,
+    rho: float | None = None,
+    target: str = "identity",
+    start: Any = None,
+    max_condition: float = 50.0,
+    as_r: bool = False,
+) -> MrcdEstimate:
+    """Estimate location and scatter robustly for any number of columns, as ``rrcov::CovMrcd(X)``.
+
+    The covariance is a weighted mean of a target matrix and the covariance of h rows, which are chosen to make its
+    determinant small. No random numbers are drawn. With more than half as many columns as rows, R's starting subsets
+    depend on its BLAS; ours do not, and the two agree when given the same `start`.
+
+    Parameters
+    ----------
+    X : array_like of shape (n, p)
+        The data. Rows with a missing or infinite value are left out.
+    alpha : float, from 0.5 to 1
+        The share of the rows in the subset: h = ⌈alpha·n⌉.
+    rho : float, optional
+        The target's weight, from 0 to below 1. By default, the least that gives the starts `max_condition`.
+    target : {"identity", "equicorrelation"}
+        The target's correlations: none, or one robust average for every pair of columns.
+    start : array_like of shape (h,) or (starts, h), optional
+        Positions, from 0, of the rows to concentrate from: R's ``t(initHsets) - 1``.
+    max_condition : float
+        The condition number that the default `rho` aims at: R's ``maxcond``.
+    as_r : bool
+        Raise each column's scale to at least 0.001, whatever its unit, and flag rows by the χ² distribution, however
+        few they are, as R does.
+
+    Returns
+    -------
+    MrcdEstimate
+
+    References
+    ----------
+    Boudt, Rousseeuw, Vanduffel and Verdonck (2020), The minimum regularized covariance determinant estimator.
+    Statistics and Computing 30, 113-128.
+
+    Examples
+    --------
+    >>> from py_estimators import RRandom
+    >>> X = RRandom(1).rnorm((30, 200))
+    >>> X[:3] += 2
+    >>> mrcd(X).outliers.nonzero()
+    (array([0, 1, 2]),)
+    """
+    alpha = check_number("alpha", alpha, 0.5, 1)
+    if rho is not None and (rho := check_number("rho", rho, 0, 1)) == 1:
+        raise InputError("rho must be below 1, or the covariance would be the target alone")
+    check_choice("target", target, TARGETS)
+    max_condition = check_number("max_condition", max_condition, 1, 1e12, ends=False)
+    check_flag("as_r", as_r)
+    options = {"alpha": alpha, "rho": rho, "target": target, "max_condition": max_condition, "as_r": bool(as_r)}
+    sample = _checked_sample(X, target)
+    n, p = sample.values.shape
+    h = math.ceil(alpha * n)
+    given = _given_starts(sample, start, h)
+    consistency = consistency_factor(p, h / n)
+
+    frame, tied = robust_frame(sample.values, target, as_r)
+    _check_variances(sample, frame.scales)
+    whitened = frame.whitened(sample.values)
+    data = as_standardized(whitened)
+    starts = given or _own_starts(data, h, target)
+    if p > n:  # coordinates in the rows' span, where all distances between rows are the same
+        data = as_standardized(np.linalg.qr(whitened.T, mode="r").T)
+    if rho is None:
+        rho, starts = choose_rho(data, p, starts, consistency, max_condition)
+    chosen = _best_subset(data, starts, h, ridge=rho * h / ((1 - rho) * consistency))
+
+    weight = (1 - rho) * consistency / (h - 1)
+    metric = _checked_metric(sample, frame, whitened[chosen], rho, weight)
+    distances = metric.distances(whitened)
+    deleted = deleted_distances(distances, chosen, weight)
+    cutoff = chi2_quantile(p) if as_r else outlier_cutoff(deleted, p)
+    matrices: dict[str, Any] = {name: LazyMatrix(metric, name) for name in _MATRICES}
+    return MrcdEstimate(
+        method="MRCD",
+        estimator="mrcd",
+        options=options,
+        center=metric.center,
+        distances=sample.spread(distances, np.nan),
+        deleted_distances=sample.spread(deleted, np.nan),
+        outliers=sample.spread(distances >= cutoff, False),
+        cutoff=cutoff,
+        used=sample.used,
+        h=h,
+        subset=sample.positions(chosen),
+        objective=metric.log_determinant(),
+        rho=rho,
+        factors=Factors(consistency=consistency),
+        notes=_note_on_ties(sample, tied),
+        columns=sample.columns,
+        index=sample.index,
+        metric=metric,  # type: ignore[arg-type]
+        **matrices,
+    )
+
+
+def _checked_sample(X: ArrayLike, target: str) -> Sample:
+    sample = as_sample(X, max_columns=MAX_WIDE_COLUMNS)
+    n, p = sample.values.shape
+    if n < 3:
+        raise InputError(f"The MRCD needs at least 3 complete rows, but has n = {n}")
+    if min(n, p) > _MAX_DIMENSIONS:
+        raise InputError(f"The MRCD takes at most {_MAX_DIMENSIONS:,} of either rows or columns, not {n:,} by {p:,}")
+    if target == "equicorrelation" and p > _MAX_EQUICORRELATED_COLUMNS:
+        raise InputError(f"the equicorrelation target takes at most {_MAX_EQUICORRELATED_COLUMNS:,} columns, not {p:,}")
+    return sample
+
+
+def _given_starts(sample: Sample, start: Any, h: int) -> list[Booleans]:
+    if start is None:
+        return []
+    several = np.iterable(start) and any(map(np.iterable, start))
+    starts = [sample.chosen("start", rows) for rows in (start if several else [start])]
+    if sizes := {np.count_nonzero(rows) for rows in starts} - {h}:
+        raise InputError(f"each start must list h = {h} rows, not {min(sizes)}")
+    return starts
+
+
+def _own_starts(data: Standardized, h: int, target: str) -> list[Booleans]:
+    if h == data.n:
+        return [np.ones(h, bool)]
+    if data.p == 1:
+        return [best_window(data, h) if 2 * h > data.n else _best_half(data)]
+    if target == "equicorrelation":  # the starts depend on the basis, and this is R's
+        rows = in_helmert_basis(data.columns.T)
+        data = as_standardized(rows - np.median(rows, axis=0))
+    return starting_subsets(data, h)
+
+
+def _best_half(data: Standardized) -> Booleans:
+    """`best_window` for exactly half of the rows, whose windows have no value in common."""
+    column, h = data.columns[0], data.n // 2
+    candidates = []
+    for rows in (column.argsort()[:-1], column.argsort()[1:]):
+        shorter = column[rows, None] - column[rows[h - 1]]
+        candidates.append(np.isin(np.arange(data.n), rows[best_window(as_standardized(shorter), h)]))
+    return min(candidates, key=lambda chosen: column[chosen].var())
+
+
+def _best_subset(data: Standardized, starts: list[Booleans], h: int, ridge: float) -> Booleans:
+    """The subset of least determinant that a start converges to; the earliest among equals."""
+    rows, space = data.rows(), threads.once_a_thread(lambda: workspace(data.n, data.p))
+
+    def concentrate(start: Booleans) -> tuple[float, Booleans]:
+        chosen = start.copy()
+        return take_ridge_steps(rows, chosen, h, ridge, _MAX_STEPS, space()), chosen
+
+    outcomes = threads.run(concentrate, starts, cost=5 * data.n * step_cost(data.p))
+    least = min(objective for objective, _ in outcomes)
+    return next(chosen for objective, chosen in outcomes if objective <= least + 1e-10)
+
+
+def _check_variances(sample: Sample, spreads: Doubles) -> None:
+    if len(beyond := np.flatnonzero(~((spreads > 1e-153) & (spreads < 1e153)))):
+        raise out_of_range(sample, int(beyond[0]))
+
+
+def _checked_metric(sample: Sample, frame: Frame, rows: Doubles, rho: float, weight: float) -> RegularizedMetric:
+    metric = RegularizedMetric.of_rows(frame, rows, rho, weight)
+    smallest = rho + metric.variances[-1] * (len(rows) > rows.shape[1])
+    if smallest < 1e-12:
+        raise InputError(f"the covariance of the subset is singular at rho = {rho:g}: raise rho, or leave it out")
+    reach = np.abs(rows).max(axis=0)
+    if metric.variances[0] > _LARGEST_CONDITION * smallest or reach.max() >= FARTHEST:
+        raise InputError(
+            f"the subset of {len(rows)} rows has values in {sample.name(int(reach.argmax()))} so extreme that double "
+            "precision cannot hold the other rows' spread beside them: remove those values, or lower alpha"
+        )
+    return metric
+
+
+def _note_on_ties(sample: Sample, tied: np.ndarray) -> tuple[str, ...]:
+    if not len(tied):
+        return ()
+    names = sample.name(int(tied[0]))
+    if len(tied) > 1:
+        names += f" and {len(tied) - 1} more"
+    return (f"ties make Qn zero in {names}, so another scale stands in for it",)

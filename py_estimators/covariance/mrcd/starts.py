@@ -1,0 +1,107 @@
+"""The MRCD's starting subsets.
+
+Up to half as many columns as rows, they are the deterministic MCD's. Beyond that, its matrices have null spaces, in
+which R measures scales along whatever basis LAPACK returns. Here a null space gets one scale for all its directions,
+and the other eigenvectors come from n by n products, so that the cost is linear in the columns.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import special
+
+from py_estimators.core import threads
+from py_estimators.core.scales import column_medians
+from py_estimators.core.standardized import Booleans, Standardized, as_columns
+from py_estimators.covariance.classical import centred_ranks
+from py_estimators.covariance.mcd.deterministic import _positive_scales, robust_starts
+from py_estimators.kernels.buffers import Doubles
+
+_ZERO_EIGENVALUE = 1e-10  # as a share of the largest
+_LEAST_SCALE = 1e-6  # of a null space that holds nothing but rounding
+_LARGE = 2_000_000  # values; from here on the starts take turns, to bound the memory
+
+
+def has_null_spaces(n: int, p: int) -> bool:
+    """Whether the deterministic MCD's starts have directions in which only rounding sets the scale."""
+    return p > n // 2
+
+
+def as_standardized(rows: Doubles) -> Standardized:
+    """Whitened rows in the kernels' layout."""
+    n, p = rows.shape
+    return Standardized(as_columns(rows), n, np.zeros(p), np.ones(p), np.full(p, 1e-14))
+
+
+def starting_subsets(data: Standardized, h: int) -> list[Booleans]:
+    """Six subsets of h rows, from data whose columns have the median 0."""
+    if not has_null_spaces(data.n, data.p):
+        return robust_starts(data, h, "qn")
+    n = data.n
+    rows = data.columns.T / _positive_scales("qn", data.by_column, n)
+    ranks = centred_ranks(data.by_column, n).T
+    normal_scores = special.ndtri((np.arange(2, 2 * n + 1) / 2 - 1 / 3) / (n + 1 / 3))
+    lengths = np.sqrt(_squared_lengths(rows))
+    inner_half = _least(lengths, (n + 1) // 2)
+    signs = rows / np.maximum(lengths, np.finfo(float).tiny)[:, None]
+    measures: list[Callable[[], Doubles]] = [
+        lambda: _distances(rows, _correlation_root(np.tanh(rows))),
+        lambda: _distances(rows, _correlation_root(ranks)),
+        lambda: _distances(rows, _correlation_root(normal_scores[ranks + (n - 1)])),
+        lambda: _distances(rows, signs),
+        lambda: _distances(rows, rows[inner_half] - rows[inner_half].mean(axis=0)),
+        lambda: _outlyingness(rows, signs),  # in place of the pairwise start, whose cost is quadratic
+    ]
+    cost = rows.size * n if rows.size < _LARGE else 0
+    return threads.run(lambda measure: _least(measure(), h), measures, cost)
+
+
+def _squared_lengths(rows: Doubles) -> Doubles:
+    return np.einsum("ij,ij->i", rows, rows)
+
+
+def _least(values: Doubles, count: int) -> Booleans:
+    """Where the least values are. Among those that are equal but for rounding, the earlier ones."""
+    fractions, exponents = np.frexp(values)
+    chosen = np.zeros(len(values), bool)
+    chosen[np.ldexp(fractions.astype(np.float32), exponents, dtype=np.float64).argsort(kind="stable")[:count]] = True
+    return chosen
+
+
+def _correlation_root(values: np.ndarray) -> Doubles:
+    """The A whose A'A is the columns' correlation matrix, with zeros for a constant column."""
+    centred = values - values.mean(axis=0)
+    centred /= np.maximum(np.sqrt(_squared_lengths(centred.T)), np.finfo(float).tiny)
+    return centred
+
+
+def _medians(rows: Doubles) -> Doubles:
+    return column_medians(as_columns(rows), len(rows))
+
+
+def _scales(rows: Doubles) -> Doubles:
+    return _positive_scales("qn", as_columns(rows), len(rows))
+
+
+def _distances(rows: Doubles, root: Doubles) -> Doubles:
+    """Squared distances from a robust centre, in robust scales along the eigenvectors of root'·root."""
+    eigenvalues, vectors = np.linalg.eigh(root @ root.T)
+    nonzero = eigenvalues > _ZERO_EIGENVALUE * eigenvalues[-1]
+    if not nonzero.any():
+        return _squared_lengths(rows)
+    axes = (vectors[:, nonzero] / np.sqrt(eigenvalues[nonzero])).T @ root
+    scores = rows @ axes.T
+    sphered = scores / _scales(scores) @ axes
+    if nullity := rows.shape[1] - len(axes):
+        rest = rows - scores @ axes
+        variance = np.median(_squared_lengths(rest - _medians(rest))) / nullity
+        sphered += rest / max(np.sqrt(variance), _LEAST_SCALE)
+    sphered -= _medians(sphered)
+    return _squared_lengths(sphered)
+
+
+def _outlyingness(rows: Doubles, signs: Doubles) -> Doubles:
+    """Each row's sum of squared robust z-scores along the directions from the medians to the rows."""
+    projections = rows @ signs.T
+    scores = (projections - _medians(projections)) / _scales(projections)
+    return _squared_lengths(scores)
