@@ -177,6 +177,14 @@ def mrcd(
     )
 
 
+def starting_rows(X: ArrayLike, h: int, target: str, as_r: bool) -> list[list[int]]:
+    """The positions of the rows in each of the starts that `mrcd` makes, as its `start` takes them."""
+    sample = _checked_sample(X, target)
+    frame, _ = robust_frame(sample.values, target, as_r)
+    starts = _own_starts(as_standardized(frame.whitened(sample.values)), h, target)
+    return [sample.positions(start).tolist() for start in starts]
+
+
 def _checked_sample(X: ArrayLike, target: str) -> Sample:
     sample = as_sample(X, max_columns=MAX_WIDE_COLUMNS)
     n, p = sample.values.shape

@@ -1,0 +1,22 @@
+# The MRCD: rrcov::CovMrcd.
+
+fit_CovMrcd <- function(X, seed = 1, options = list()) {
+  need_two_columns(X)
+  used <- finite_rows(X)
+  arguments <- renamed(options, c(alpha = "alpha", rho = "rho", target = "target", max_condition = "maxcond"))
+  if (!is.null(options[["start"]])) {
+    rows <- cumsum(used)[unlist(options[["start"]]) + 1]
+    h <- ceiling(option(options, "alpha", 0.5) * sum(used))
+    if (length(rows) == h) rows <- c(rows, rows) # R stops on a single start
+    arguments$initHsets <- bquote(matrix(.(rows), .(h)))
+  }
+  adapt(with_arguments(quote(rrcov::CovMrcd(X)), arguments), X, function(fit) {
+    cutoff <- stats::qchisq(0.975, ncol(X))
+    list(
+      used = used, h = fit@quan, subset = vec(which(used)[fit@best] - 1), rho = fit@rho, objective = fit@crit,
+      consistency = fit@cnp2, center = vec(fit@center), covariance = fit@cov, correlation = correlation_of(fit@cov),
+      precision = fit@icov, target = fit@target, distances = per_row(fit@mah, used), cutoff = cutoff,
+      outliers = per_row(fit@mah >= cutoff, used, FALSE)
+    )
+  })
+}
