@@ -15,10 +15,9 @@ from py_estimators.core.labels import Matrix, Vector, field, table
 from py_estimators.core.quantiles import chi2_quantile
 from py_estimators.core.scatter import out_of_range
 from py_estimators.core.standardized import Booleans, Standardized, step_cost
-from py_estimators.covariance.mcd.deterministic import best_window
 from py_estimators.covariance.mcd.factors import consistency_factor
 from py_estimators.covariance.mrcd.cutoff import deleted_distances, outlier_cutoff
-from py_estimators.covariance.mrcd.frame import FARTHEST, Frame, in_helmert_basis, robust_frame
+from py_estimators.covariance.mrcd.frame import FARTHEST, Frame, robust_frame
 from py_estimators.covariance.mrcd.metric import LazyMatrix, RegularizedMetric
 from py_estimators.covariance.mrcd.regularization import choose_rho
 from py_estimators.covariance.mrcd.starts import as_standardized, starting_subsets
@@ -141,7 +140,7 @@ def mrcd(
     _check_variances(sample, frame.scales)
     whitened = frame.whitened(sample.values)
     data = as_standardized(whitened)
-    starts = given or _own_starts(data, h, target)
+    starts = given or starting_subsets(data, h, target)
     if p > n:  # coordinates in the rows' span, where all distances between rows are the same
         data = as_standardized(np.linalg.qr(whitened.T, mode="r").T)
     if rho is None:
@@ -181,7 +180,7 @@ def starting_rows(X: ArrayLike, h: int, target: str, as_r: bool) -> list[list[in
     """The positions of the rows in each of the starts that `mrcd` makes, as its `start` takes them."""
     sample = _checked_sample(X, target)
     frame, _ = robust_frame(sample.values, target, as_r)
-    starts = _own_starts(as_standardized(frame.whitened(sample.values)), h, target)
+    starts = starting_subsets(as_standardized(frame.whitened(sample.values)), h, target)
     return [sample.positions(start).tolist() for start in starts]
 
 
@@ -205,27 +204,6 @@ def _given_starts(sample: Sample, start: Any, h: int) -> list[Booleans]:
     if sizes := {np.count_nonzero(rows) for rows in starts} - {h}:
         raise InputError(f"each start must list h = {h} rows, not {min(sizes)}")
     return starts
-
-
-def _own_starts(data: Standardized, h: int, target: str) -> list[Booleans]:
-    if h == data.n:
-        return [np.ones(h, bool)]
-    if data.p == 1:
-        return [best_window(data, h) if 2 * h > data.n else _best_half(data)]
-    if target == "equicorrelation":  # the starts depend on the basis, and this is R's
-        rows = in_helmert_basis(data.columns.T)
-        data = as_standardized(rows - np.median(rows, axis=0))
-    return starting_subsets(data, h)
-
-
-def _best_half(data: Standardized) -> Booleans:
-    """`best_window` for exactly half of the rows, whose windows have no value in common."""
-    column, h = data.columns[0], data.n // 2
-    candidates = []
-    for rows in (column.argsort()[:-1], column.argsort()[1:]):
-        shorter = column[rows, None] - column[rows[h - 1]]
-        candidates.append(np.isin(np.arange(data.n), rows[best_window(as_standardized(shorter), h)]))
-    return min(candidates, key=lambda chosen: column[chosen].var())
 
 
 def _best_subset(data: Standardized, starts: list[Booleans], h: int, ridge: float) -> Booleans:

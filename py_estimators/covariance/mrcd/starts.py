@@ -14,9 +14,11 @@ from py_estimators.core import threads
 from py_estimators.core.scales import column_medians
 from py_estimators.core.standardized import Booleans, Standardized, as_columns
 from py_estimators.covariance.classical import centred_ranks
-from py_estimators.covariance.mcd.deterministic import _positive_scales, robust_starts
+from py_estimators.covariance.mcd.deterministic import _positive_scales, best_window, robust_starts
+from py_estimators.covariance.mrcd.frame import in_helmert_basis
 from py_estimators.kernels.buffers import Doubles
 
+_ROUNDING = 1e-12  # in robust scales
 _ZERO_EIGENVALUE = 1e-10  # as a share of the largest
 _LEAST_SCALE = 1e-6  # of a null space that holds nothing but rounding
 _LARGE = 2_000_000  # values; from here on the starts take turns, to bound the memory
@@ -33,10 +35,37 @@ def as_standardized(rows: Doubles) -> Standardized:
     return Standardized(as_columns(rows), n, np.zeros(p), np.ones(p), np.full(p, 1e-14))
 
 
-def starting_subsets(data: Standardized, h: int) -> list[Booleans]:
-    """Six subsets of h rows, from data whose columns have the median 0."""
-    if not has_null_spaces(data.n, data.p):
-        return robust_starts(data, h, "qn")
+def starting_subsets(data: Standardized, h: int, target: str) -> list[Booleans]:
+    """Subsets of h rows, from whitened data."""
+    if target == "equicorrelation":  # the starts depend on the basis, and this is R's
+        rows = in_helmert_basis(data.columns.T)
+        data = as_standardized(rows - np.median(rows, axis=0))
+    varies = np.abs(data.columns).max(axis=1) > _ROUNDING
+    if h == data.n or not varies.any():
+        return [np.arange(data.n) < h]
+    if not varies.all():
+        data = as_standardized(data.columns[varies].T)
+    if data.p == 1:
+        return [_least_variance(data, h)]
+    if has_null_spaces(data.n, data.p):
+        return _wide_starts(data, h)
+    return robust_starts(data, h, "qn")
+
+
+def _least_variance(data: Standardized, h: int) -> Booleans:
+    """The best subset of one column."""
+    if 2 * h > data.n:
+        return best_window(data, h)
+    # `best_window` needs more than half of the rows. No half holds both the least and the greatest value.
+    order, windows = data.columns[0].argsort(), []
+    for rows in (order[:-1], order[1:]):
+        values = data.columns[0][rows, None]
+        best = rows[best_window(as_standardized(values), h)]
+        windows.append(np.isin(np.arange(data.n), best))
+    return min(windows, key=lambda chosen: data.columns[0][chosen].var())
+
+
+def _wide_starts(data: Standardized, h: int) -> list[Booleans]:
     n = data.n
     rows = data.columns.T / _positive_scales("qn", data.by_column, n)
     ranks = centred_ranks(data.by_column, n).T
@@ -93,9 +122,12 @@ def _distances(rows: Doubles, root: Doubles) -> Doubles:
     scores = rows @ axes.T
     sphered = scores / _scales(scores) @ axes
     if nullity := rows.shape[1] - len(axes):
-        rest = rows - scores @ axes
-        variance = np.median(_squared_lengths(rest - _medians(rest))) / nullity
-        sphered += rest / max(np.sqrt(variance), _LEAST_SCALE)
+        rest = scores @ axes
+        np.subtract(rows, rest, out=rest)
+        rest -= _medians(rest)
+        rest /= max(np.sqrt(np.median(_squared_lengths(rest)) / nullity), _LEAST_SCALE)
+        sphered += rest
+        del rest  # as large as the data
     sphered -= _medians(sphered)
     return _squared_lengths(sphered)
 
