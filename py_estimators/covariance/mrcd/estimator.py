@@ -129,7 +129,8 @@ def mrcd(
     check_choice("target", target, TARGETS)
     max_condition = check_number("max_condition", max_condition, 1, 1e12, ends=False)
     check_flag("as_r", as_r)
-    options = {"alpha": alpha, "rho": rho, "target": target, "max_condition": max_condition, "as_r": bool(as_r)}
+    options: dict[str, object] = {"alpha": alpha, "rho": rho, "target": target}
+    options |= {"max_condition": max_condition, "as_r": bool(as_r)}
     sample = _checked_sample(X, target)
     n, p = sample.values.shape
     h = math.ceil(alpha * n)
@@ -142,7 +143,7 @@ def mrcd(
     data = as_standardized(whitened)
     starts = given or starting_subsets(data, h, target)
     if p > n:  # coordinates in the rows' span, where all distances between rows are the same
-        data = as_standardized(np.linalg.qr(whitened.T, mode="r").T)
+        data = as_standardized(np.transpose(np.linalg.qr(whitened.T, mode="r")))
     if rho is None:
         rho, starts = choose_rho(data, p, starts, consistency, max_condition)
     chosen = _best_subset(data, starts, h, ridge=rho * h / ((1 - rho) * consistency))
