@@ -6,12 +6,11 @@ import numpy as np
 
 from py_estimators.core.errors import InputError, check_choice, check_integer, check_number
 from py_estimators.core.labels import labels_of, with_labels
-from py_estimators.decomposition.rotation import as_stack, varimax
+from py_estimators.decomposition.rotation import ROTATIONS, as_stack, rotations_of
 from py_estimators.kernels.buffers import Doubles
 
 Rule = int | float | str | None  # for the number of components
 
-ROTATIONS = (None, "varimax")
 _WIDE_RANGE = 1e-6  # an eigenvalue below this share of the largest needs the more careful decomposition
 _ABOVE = 1 + 1e-12  # ranks and uncorrelated variables give eigenvalues equal to the mean, which round either way
 _ZERO_EIGENVALUE = 1e-13  # of the correlation matrix, as a share of its largest
@@ -23,9 +22,14 @@ def principal_axes(stack: Doubles) -> tuple[Doubles, Doubles]:
     values, vectors = values[:, ::-1].copy(), vectors[:, :, ::-1].copy()
     for i in np.flatnonzero(~(values[:, -1] > _WIDE_RANGE * values[:, 0])):
         values[i], vectors[i] = _graded_axes(stack[i])
+    return values, oriented(vectors)
+
+
+def oriented(vectors: Doubles) -> Doubles:
+    """The columns of a matrix or a stack, signed so that the first of each one's largest entries is positive."""
     sizes = np.abs(vectors)
-    leaders = (sizes >= sizes.max(axis=1, keepdims=True) * (1 - 1e-12)).argmax(axis=1, keepdims=True)
-    return values, vectors * np.sign(np.take_along_axis(vectors, leaders, axis=1))
+    leaders = (sizes >= sizes.max(axis=-2, keepdims=True) * (1 - 1e-12)).argmax(axis=-2, keepdims=True)
+    return vectors * np.sign(np.take_along_axis(vectors, leaders, axis=-2))
 
 
 def _graded_axes(matrix: Doubles) -> tuple[Doubles, Doubles]:
@@ -73,7 +77,7 @@ def component_names(k: int) -> list[str]:
 def as_loadings(values: Doubles, vectors: Doubles, k: int, rotation: str | None) -> Doubles:
     """A·Λ^½, cut to k columns and rotated."""
     loadings = vectors[..., :k] * np.sqrt(values[..., None, :k])
-    return varimax(loadings) if rotation else loadings
+    return loadings @ rotations_of(loadings, rotation) if rotation else loadings
 
 
 def principal_loadings(matrix: Any, *, k: Rule = None, rotation: str | None = None) -> Any:

@@ -7,23 +7,23 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from py_estimators.core.errors import DroppedRowsWarning, InputError, check_choice, check_flag, check_number
+from py_estimators.core.errors import DroppedRowsWarning, InputError, check_flag
 from py_estimators.core.estimate import Estimate
 from py_estimators.core.inputs import Sample, as_sample
-from py_estimators.core.quantiles import chi2_quantile
 from py_estimators.core.scales import locate_and_scale
 from py_estimators.core.standardized import as_columns
 from py_estimators.covariance.mcd.estimator import mcd
-from py_estimators.decomposition.eigen import ROTATIONS, Rule, as_loadings, count_components, principal_axes
-from py_estimators.decomposition.result import PCAResult, per_row
-from py_estimators.decomposition.subspace import Subspace, orthogonal_cutoff
+from py_estimators.decomposition.eigen import Rule
+from py_estimators.decomposition.options import checked_options
+from py_estimators.decomposition.result import PCAResult, as_result, notes_of
+from py_estimators.decomposition.subspace import principal_subspace
 from py_estimators.kernels.buffers import Doubles
 
 
 def pca(
     X: ArrayLike,
     *,
-    estimator: Callable[[Any], Estimate] = mcd,
+    estimator: Callable[[Any], Estimate] | Estimate = mcd,
     k: Rule = None,
     standardize: bool = False,
     rotation: str | None = None,
@@ -35,15 +35,15 @@ def pca(
     ----------
     X : array-like of shape (n, p)
         The data. Rows with NaN or Inf are left out.
-    estimator : callable, default mcd
-        A function of X that returns an `Estimate`; `functools.partial` sets its options. With `spearman` the columns
-        are always standardised, by their median and MAD.
+    estimator : callable or Estimate, default mcd
+        A function of X that returns an `Estimate` (`functools.partial` sets its options), or a fit already made.
+        With `spearman` the columns are always standardised, by their median and MAD.
     k : int, float, {"kaiser", "auto"} or None
         A count of components; a share of the variance to reach; "kaiser" for the eigenvalues above their mean;
         "auto" for rrcov's ``k = 0``; or None for all that have any variance.
     standardize : bool, default False
         Divide the columns by the estimate's standard deviations, and so analyse its correlation.
-    rotation : {None, "varimax"}
+    rotation : {None, "varimax", "promax"}
         How to rotate the loadings.
     quantile : float, default 0.975
         The level of both cut-offs.
@@ -64,48 +64,32 @@ def pca(
     >>> result.scores.shape, bool(result.outliers[0])
     ((100, 2), True)
     """
-    if not callable(estimator):
-        raise InputError(f"estimator must be a function such as mcd or ogk, not {type(estimator).__name__}")
     check_flag("standardize", standardize)
-    check_choice("rotation", rotation, ROTATIONS)
-    quantile = check_number("quantile", quantile, 0.5, 1, ends=False)
     sample = as_sample(X)
-    p = sample.values.shape[1]
-    count_components(np.ones(p), k)  # refuse a bad k before the fit
-    estimate = estimator(X) if sample.used.all() else _without_second_warning(estimator, X)
-
-    center, scale, matrix = _frame(sample, estimate, standardize)
-    (values,), (vectors,) = principal_axes(matrix[None])
-    rank = int(np.count_nonzero(values))
-    if rank == 0 or (isinstance(k, int | np.integer) and k > rank):
-        raise InputError(
-            f"the estimate has rank {rank}, too low for {k if rank else 'any'} components: "
-            "it is an exact fit, or includes rows so far out that the others' variance is lost to rounding"
-        )
-    options: dict[str, object] = {"k": k, "standardize": standardize, "rotation": rotation, "quantile": quantile}
-    k = min(count_components(values, k), rank)
-
-    subspace = Subspace(center, scale, vectors[:, :k], values[:k], vectors[:, k:])
-    distances = subspace.measure(sample.values)
-    cutoff = orthogonal_cutoff(distances.orthogonal, quantile)
-    if k == rank < p:  # the rows of an exact fit are off it by rounding alone
-        cutoff = max(cutoff, 1e-5 * float((np.sqrt(matrix.diagonal()) @ np.abs(vectors[:, k:])).max()))
-    return PCAResult(
-        **per_row(sample, distances, chi2_quantile(k, quantile) ** 0.5, cutoff),
-        **subspace._asdict(),
-        all_eigenvalues=values,
-        explained_variance_ratio=values[:k] / values.sum(),
-        loadings=as_loadings(values, vectors, k, rotation),
+    options = checked_options(sample, k, standardize, rotation, quantile)
+    estimate = _fitted(estimator, X, sample)
+    subspace, spectrum = principal_subspace(*_frame(sample, estimate, standardize), options.k)
+    return as_result(
+        sample,
+        subspace,
+        spectrum,
+        options,
         estimate=estimate,
+        h=estimate.h,
         method=f"PCA on {estimate.method}",
         estimator="pca",
-        options=options,
-        columns=sample.columns,
+        notes=notes_of(estimate),
     )
 
 
-def _without_second_warning(estimator: Callable[[Any], Estimate], X: Any) -> Estimate:
-    with warnings.catch_warnings(action="ignore", category=DroppedRowsWarning):
+def _fitted(estimator: Callable[[Any], Estimate] | Estimate, X: ArrayLike, sample: Sample) -> Estimate:
+    if isinstance(estimator, Estimate):
+        return estimator
+    if not callable(estimator):
+        raise InputError(f"estimator must be a function such as mcd or ogk, or its fit, not {type(estimator).__name__}")
+    if sample.used.all():
+        return estimator(X)
+    with warnings.catch_warnings(action="ignore", category=DroppedRowsWarning):  # it has been given once
         return estimator(X)
 
 

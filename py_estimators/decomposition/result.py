@@ -1,5 +1,6 @@
 """What a principal component analysis returns."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,8 +10,12 @@ from numpy.typing import ArrayLike
 from py_estimators.core.estimate import Estimate
 from py_estimators.core.inputs import Sample, as_new_rows
 from py_estimators.core.labels import Flags, Labels, Matrix, Result, Vector, field, table
+from py_estimators.core.quantiles import chi2_quantile
 from py_estimators.decomposition.eigen import component_names
-from py_estimators.decomposition.subspace import Distances, Subspace
+from py_estimators.decomposition.options import Options
+from py_estimators.decomposition.rotation import rotations_of
+from py_estimators.decomposition.subspace import Distances, Subspace, orthogonal_cutoff
+from py_estimators.kernels.buffers import Doubles
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -24,6 +29,9 @@ class Projection(Result):
     ----------
     scores : ndarray of shape (n, k)
         The coordinates of the centred, scaled rows along the components.
+    rotated_scores : ndarray of shape (n, k) or None
+        The scores that go with rotated loadings, with unit variance: ``rotated_scores @ loadings.T`` equals
+        ``scores @ components.T``. None without a rotation.
     score_distances : ndarray of shape (n,)
         Mahalanobis distances within the subspace, not squared.
     orthogonal_distances : ndarray of shape (n,)
@@ -41,6 +49,7 @@ class Projection(Result):
     """
 
     scores: Matrix = field("index", "component_names")
+    rotated_scores: Matrix | None = field("index", "component_names")
     score_distances: Vector = field("index")
     orthogonal_distances: Vector = field("index")
     score_cutoff: float
@@ -57,8 +66,14 @@ class Projection(Result):
 
     def summary(self) -> str:
         """Count the rows, the components and the outliers."""
+        return "\n".join(self._lines())
+
+    def _lines(self) -> list[str]:
         rows, outliers = np.count_nonzero(self.used), np.count_nonzero(self.outliers)
-        return f"{rows} rows on {self.k} components, {outliers} of them outliers"
+        lines = [f"{rows} rows on {self.k} components, {outliers} of them outliers"]
+        if dropped := len(self.used) - rows:
+            lines.append(f"Rows left out for NaN or Inf: {dropped}")
+        return lines
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -76,11 +91,19 @@ class PCAResult(Projection):
     all_eigenvalues : ndarray
         The spectrum before it was cut to k components.
     explained_variance_ratio : ndarray of shape (k,)
-        Each component's share of the total variance.
+        Each component's share of the sum of `all_eigenvalues`, by its entry there. NaN if that sum is unknown.
     loadings : ndarray of shape (p, k)
         The components times the roots of their eigenvalues, rotated if that was asked for.
+    rotation_matrix : ndarray of shape (k, k) or None
+        What the unrotated loadings were multiplied by.
     complement : ndarray of shape (p, p - k) or None
         The axes that complete the components to a basis, if the method finds them.
+    resolution : float
+        An orthogonal distance up to this is rounding error, and is given as zero.
+    h : int or None
+        The size of the subset that the fit rests on, if it has one.
+    notes : tuple of str
+        What a reader should know about this fit, such as an exact fit.
     estimate : Estimate or None
         The covariance estimate that was decomposed, if there was one.
     method : str
@@ -100,7 +123,11 @@ class PCAResult(Projection):
     all_eigenvalues: Vector = field()
     explained_variance_ratio: Vector = field()
     loadings: Matrix = field("columns", "component_names")
+    rotation_matrix: Matrix | None = field()
     complement: Matrix | None = field()
+    resolution: float = 0.0
+    h: int | None = None
+    notes: tuple[str, ...] = ()
     estimate: Estimate | None = None
     method: str
     estimator: str
@@ -121,28 +148,94 @@ class PCAResult(Projection):
         """
         sample = as_new_rows(X, len(self.center), self.columns)
         center, scale, components = map(np.asarray, (self.center, self.scale, self.components))
-        distances = Subspace(center, scale, components, self.eigenvalues, self.complement).measure(sample.values)
-        return Projection(**per_row(sample, distances, self.score_cutoff, self.orthogonal_cutoff))
+        subspace = Subspace(center, scale, components, self.eigenvalues, self.complement, self.resolution)
+        cutoffs = self.score_cutoff, self.orthogonal_cutoff
+        return Projection(**_per_row(sample, subspace, subspace.measure(sample.values), cutoffs, self.rotation_matrix))
 
     def summary(self) -> str:
         """Describe the fit, with tables of the eigenvalues and the loadings."""
+        tables = [f"{caption}\n{table(*parts)}" for caption, parts in self._tables().items()]
+        return "\n\n".join(["\n".join(self._lines()), *tables])
+
+    def _lines(self) -> list[str]:
+        heading, *lines = super()._lines()
+        return [f"{self.method}: {heading}", *lines, *(f"Note: {note}" for note in self.notes)]
+
+    def _tables(self) -> dict[str, tuple[ArrayLike, Any, Any]]:
         shares, names = self.explained_variance_ratio, self.component_names
-        importance = table([self.eigenvalues, shares, shares.cumsum()], ["Eigenvalue", "Share", "Cumulative"], names)
-        loadings = table(self.loadings, self.columns, names)
-        return f"{self.method}: {super().summary()}\n\n{importance}\n\nLoadings\n{loadings}"
+        importance = {"Eigenvalue": self.eigenvalues}
+        if not np.isnan(shares[0]):
+            importance |= {"Share": shares, "Cumulative": shares.cumsum()}
+        return {
+            "Components": (list(importance.values()), list(importance), names),
+            "Loadings": (self.loadings, self.columns, names),
+        }
 
 
-def per_row(sample: Sample, distances: Distances, score_cutoff: float, orthogonal_cutoff: float) -> dict[str, Any]:
+def as_result(
+    sample: Sample,
+    subspace: Subspace,
+    spectrum: Doubles,
+    options: Options,
+    own_options: Mapping[str, object] | None = None,
+    *,
+    robust: bool = True,
+    whole_spectrum: bool = True,
+    notes: tuple[str, ...] = (),
+    **fields: Any,
+) -> PCAResult:
+    """Measure the rows against a fitted subspace, set the cut-offs, and rotate the loadings."""
+    (n, p), k = sample.values.shape, len(subspace.eigenvalues)
+    distances = subspace.measure(sample.values)
+    cutoff = max(orthogonal_cutoff(distances.orthogonal, options.quantile, robust), subspace.resolution)
+    cutoffs = chi2_quantile(k, options.quantile) ** 0.5, cutoff
+    inside = np.count_nonzero(distances.orthogonal <= subspace.resolution)
+    if k < p and inside > max(n / 2, k + 1):
+        notes += (f"exact fit: {inside} of the {n} rows lie in the subspace of the {k} components",)
+    loadings, rotation = subspace.components * np.sqrt(subspace.eigenvalues), None
+    if options.rotation:
+        rotation = rotations_of(loadings, options.rotation)
+        loadings = loadings @ rotation
+    return PCAResult(
+        **_per_row(sample, subspace, distances, cutoffs, rotation),
+        **subspace._asdict(),
+        all_eigenvalues=spectrum,
+        explained_variance_ratio=spectrum[:k] / (spectrum.sum() if whole_spectrum else np.nan),
+        loadings=loadings,
+        rotation_matrix=rotation,
+        notes=notes,
+        options={**options._asdict(), **(own_options or {})},
+        columns=sample.columns,
+        **fields,
+    )
+
+
+def notes_of(estimate: Estimate) -> tuple[str, ...]:
+    """What a PCA passes on from the covariance estimate that it rests on."""
+    if estimate.exact_fit is None:
+        return tuple(estimate.notes)
+    return (f"the {estimate.method} estimate is an exact fit: {estimate.exact_fit}", *estimate.notes)
+
+
+def _per_row(
+    sample: Sample, subspace: Subspace, distances: Distances, cutoffs: tuple[float, float], rotation: Doubles | None
+) -> dict[str, Any]:
     """The fields of a `Projection`, lined up with the input."""
-    outliers = (distances.within > score_cutoff) | (distances.orthogonal > orthogonal_cutoff)
-    return {
-        "scores": sample.spread(distances.scores, np.nan),
-        "score_distances": sample.spread(distances.within, np.nan),
-        "orthogonal_distances": sample.spread(distances.orthogonal, np.nan),
-        "score_cutoff": score_cutoff,
-        "orthogonal_cutoff": orthogonal_cutoff,
-        "outliers": sample.spread(outliers, False),
+    scores, within, orthogonal = distances
+    orthogonal = np.where(orthogonal > subspace.resolution, orthogonal, 0.0)
+    fields = {
+        "scores": sample.spread(scores, np.nan),
+        "score_distances": sample.spread(within, np.nan),
+        "orthogonal_distances": sample.spread(orthogonal, np.nan),
+        "score_cutoff": cutoffs[0],
+        "orthogonal_cutoff": cutoffs[1],
+        "outliers": sample.spread((within > cutoffs[0]) | (orthogonal > cutoffs[1]), False),
         "used": sample.used,
-        "k": distances.scores.shape[1],
+        "k": scores.shape[1],
         "index": sample.index,
     }
+    if rotation is not None:
+        with np.errstate(over="ignore", invalid="ignore"):
+            rotated = scores / np.sqrt(subspace.eigenvalues) @ np.linalg.inv(rotation).T
+        fields["rotated_scores"] = sample.spread(rotated, np.nan)
+    return fields

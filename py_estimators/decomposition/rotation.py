@@ -4,13 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from py_estimators.core.errors import InputError
+from py_estimators.core.errors import InputError, check_number
 from py_estimators.core.inputs import as_array, as_doubles
 from py_estimators.core.labels import labels_of, with_labels
 from py_estimators.kernels.buffers import Doubles
+from py_estimators.kernels.varimax import varimax_rotations
 
-_VARIMAX_TOLERANCE = 1e-5  # the least relative gain that is worth another round, as in stats::varimax
-_VARIMAX_ROUNDS = 1000
+ROTATIONS = (None, "varimax", "promax")
+_PROMAX_POWER = 4
 
 
 def as_stack(name: str, matrices: Any) -> Doubles:
@@ -46,22 +47,63 @@ def varimax(loadings: Any) -> Any:
     [[0.9, 0.0], [0.9, 0.1], [0.0, 0.9]]
     """
     stack = as_stack("loadings", loadings)
+    return _like(loadings, stack @ _varimax_rotations(stack))
+
+
+def promax(loadings: Any, *, power: float = _PROMAX_POWER) -> Any:
+    """Rotate loadings obliquely by promax, as `stats::promax`.
+
+    Parameters
+    ----------
+    loadings : array-like of shape (p, k) or (m, p, k)
+        A matrix of rank k, or a stack of them.
+    power : float, default 4
+        The varimax loadings are raised to this power to make the target; R's `m`.
+
+    Returns
+    -------
+    ndarray or DataFrame
+        The pattern matrix, in the same shape.
+
+    References
+    ----------
+    Hendrickson and White (1964), British Journal of Statistical Psychology 17, 65-70.
+
+    Examples
+    --------
+    >>> np.abs(promax([[0.8, 0.3], [0.8, 0.3], [0.8, -0.3], [0.8, -0.35]])).round(1).tolist()
+    [[0.0, 0.9], [0.0, 0.9], [0.8, 0.0], [0.9, 0.0]]
+    """
+    stack = as_stack("loadings", loadings)
+    return _like(loadings, stack @ _promax_rotations(stack, check_number("power", power, 1, 20)))
+
+
+def rotations_of(loadings: Doubles, name: str) -> Doubles:
+    """The k by k matrix that rotates loadings, or a stack of those for a stack."""
+    stack = loadings.reshape(-1, *loadings.shape[-2:])
+    rotations = _varimax_rotations(stack) if name == "varimax" else _promax_rotations(stack, _PROMAX_POWER)
+    return rotations.reshape(*loadings.shape[:-2], *rotations.shape[1:])
+
+
+def _like(loadings: Any, stack: Doubles) -> Any:
+    return with_labels(stack.reshape(np.shape(loadings)), *labels_of(loadings))
+
+
+def _varimax_rotations(stack: Doubles) -> Doubles:
     count, p, k = stack.shape
-    rotations = np.tile(np.eye(k), (count, 1, 1))
-    lengths = np.hypot.reduce(np.abs(stack), axis=2, keepdims=True)
-    normalized = stack / np.where(lengths > 0, lengths, 1.0)
-    active, criteria, rotated = np.arange(count), np.zeros(count), normalized
-    for _ in range(_VARIMAX_ROUNDS if k > 1 else 0):
-        squares = rotated * rotated
-        gradients = normalized.mT @ (rotated * (squares - squares.sum(axis=1, keepdims=True) / p))
-        left, singular_values, right = np.linalg.svd(gradients)
-        rotations[active] = latest = left @ right
-        previous, criteria = criteria, singular_values.sum(axis=1)
-        going = criteria >= previous * (1 + _VARIMAX_TOLERANCE)
-        if not going.all():
-            if not going.any():
-                break
-            active, criteria, normalized, latest = active[going], criteria[going], normalized[going], latest[going]
-        rotated = normalized @ latest
-    result = (stack @ rotations).reshape(np.shape(loadings))
-    return with_labels(result, *labels_of(loadings))
+    lengths = np.hypot.reduce(stack, axis=2, keepdims=True)
+    lengths[lengths == 0] = 1.0
+    rotations = np.empty((count, k, k))
+    varimax_rotations(np.divide(stack, lengths, order="C"), np.empty((p, k)), np.empty((4, k, k)), rotations)
+    return rotations
+
+
+def _promax_rotations(stack: Doubles, power: float) -> Doubles:
+    """Varimax, then the least-squares map to its loadings' powers, scaled so that the factors have unit variance."""
+    orthogonal = _varimax_rotations(stack)
+    rotated = stack @ orthogonal
+    if (np.linalg.matrix_rank(rotated) < stack.shape[2]).any():
+        raise InputError("promax needs loadings whose columns are linearly independent")
+    target = rotated / np.abs(rotated).max(axis=1, keepdims=True)  # the scale of a column cancels below
+    oblique = np.linalg.pinv(rotated / np.abs(rotated).max()) @ (target * np.abs(target) ** (power - 1))
+    return orthogonal @ oblique * np.linalg.norm(np.linalg.inv(oblique), axis=2)[:, None, :]

@@ -5,8 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from py_estimators.core.errors import InputError
+from py_estimators.core.euclidean import lengths
 from py_estimators.core.scales import locate_and_scale
 from py_estimators.core.standardized import as_columns
+from py_estimators.decomposition.eigen import Rule, count_components, principal_axes
 from py_estimators.kernels.buffers import Doubles
 
 
@@ -22,7 +25,7 @@ class Subspace(NamedTuple):
     """Orthonormal components (p by k) through a centre, with the variance along each.
 
     `complement` completes them to a basis, if the method has one. Coordinates along it give orthogonal distances
-    that stay accurate whatever the columns' units.
+    that stay accurate whatever the columns' units. An orthogonal distance up to `resolution` is rounding error.
     """
 
     center: Doubles
@@ -30,26 +33,52 @@ class Subspace(NamedTuple):
     components: Doubles
     eigenvalues: Doubles
     complement: Doubles | None = None
+    resolution: float = 0.0
 
     def measure(self, values: Doubles) -> Distances:
         with np.errstate(over="ignore", under="ignore"):
             rows = values - self.center
             rows /= self.scale
-            rows.clip(-1e304, 1e304, out=rows)
+            rows.clip(-1e301, 1e301, out=rows)  # so that sums of a million stay finite
             scores = rows @ self.components
-            residuals = rows - scores @ self.components.T if self.complement is None else rows @ self.complement
-            return Distances(scores, lengths(scores / np.sqrt(self.eigenvalues)), lengths(residuals))
+            if self.complement is None:
+                rows -= scores @ self.components.T
+            else:
+                rows = rows @ self.complement
+            return Distances(scores, lengths(scores / np.sqrt(self.eigenvalues)), lengths(rows))
 
 
-def lengths(rows: Doubles) -> Doubles:
-    """The Euclidean length of each row, even where its square is out of range."""
-    result = np.sqrt(np.einsum("ij,ij->i", rows, rows))
-    if rows.shape[1] and (extreme := (result < 1e-140) | (result > 1e140)).any():
-        result[extreme] = np.hypot.reduce(np.abs(rows[extreme]), axis=1)
-    return result
+def principal_subspace(
+    center: Doubles, scale: Doubles, covariance: Doubles, k: Rule, most: int | None = None
+) -> tuple[Subspace, Doubles]:
+    """The subspace of a covariance's leading components, and all its eigenvalues."""
+    (values,), (vectors,) = principal_axes(covariance[None])
+    k, resolution = components_to_keep(values, k, most), 0.0
+    if k == np.count_nonzero(values) < len(values):  # the rows of an exact fit are off it by rounding alone
+        resolution = 1e-5 * float((np.sqrt(covariance.diagonal()) @ np.abs(vectors[:, k:])).max())
+    return Subspace(center, scale, vectors[:, :k], values[:k], vectors[:, k:], resolution), values
 
 
-def orthogonal_cutoff(distances: Doubles, quantile: float) -> float:
-    """Orthogonal distances to the power 2/3 are about normal (Wilson and Hilferty); fit that by the median and MAD."""
-    (center,), (spread,) = locate_and_scale("mad", as_columns(distances[:, None] ** (2 / 3)), len(distances))
+def components_to_keep(eigenvalues: Doubles, k: Rule, most: int | None = None) -> int:
+    """Apply a rule for k, but keep no component without variance, and at most `most`."""
+    rank = int(np.count_nonzero(eigenvalues))
+    require_rank(rank, k)
+    return min(count_components(eigenvalues, k), rank, most or rank)
+
+
+def require_rank(rank: int, k: Rule) -> None:
+    if rank == 0 or (isinstance(k, int) and k > rank):
+        raise InputError(
+            f"the fit has rank {rank}, too low for {k if rank else 'any'} components: there are too few rows, "
+            "most of them lie in a subspace, or rounding has lost their variance beside that of far rows"
+        )
+
+
+def orthogonal_cutoff(distances: Doubles, quantile: float, robust: bool) -> float:
+    """Orthogonal distances to the power 2/3 are about normal (Wilson and Hilferty), which gives their quantile."""
+    roots = distances ** (2 / 3)
+    if robust:
+        (center,), (spread,) = locate_and_scale("mad", as_columns(roots[:, None]), len(roots))
+    else:
+        center, spread = roots.mean(), roots.std(ddof=1)
     return float(center + spread * NormalDist().inv_cdf(quantile)) ** 1.5

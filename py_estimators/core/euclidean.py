@@ -1,0 +1,47 @@
+"""Data for methods that rest on Euclidean distances, and so must give every column the same unit."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from py_estimators.core.scales import column_medians
+from py_estimators.core.standardized import as_columns
+from py_estimators.kernels.buffers import Doubles
+from py_estimators.kernels.transforms import standardize
+
+
+class Centred(NamedTuple):
+    """The rows as (x - origin) / scale / unit, stored one column a padded row.
+
+    The origin is a central row, so the rows span no more dimensions than they did about their mean. The unit is a
+    power of two near their median length, so that no threshold depends on the data's own unit.
+    """
+
+    columns: Doubles
+    origin: Doubles
+    unit: float
+    origin_row: int
+
+
+def centred(values: Doubles, scale: Doubles) -> Centred:
+    n, columns = len(values), as_columns(values)
+    with np.errstate(over="ignore", under="ignore"):
+        offsets = columns[:, :n] - column_medians(columns, n)[:, None]
+        offsets /= scale[:, None]
+        distances = lengths(offsets.T)
+    origin_row = int(distances.argmin())
+    positive = np.sort(distances[distances > 0])
+    typical = positive[(len(positive) - 1) // 2] if len(positive) else 1.0
+    unit = math.ldexp(1.0, math.frexp(min(max(typical, 1e-300), 1e300))[1])
+    origin = values[origin_row].copy()
+    standardize(columns, n, origin, scale * unit)
+    return Centred(columns, origin, unit, origin_row)
+
+
+def lengths(rows: Doubles) -> Doubles:
+    """The Euclidean length of each row, even where its square is out of range."""
+    result = np.sqrt(np.einsum("ij,ij->i", rows, rows))
+    if rows.shape[1] and (extreme := (result < 1e-140) | (result > 1e140)).any():
+        result[extreme] = np.hypot.reduce(np.abs(rows[extreme]), axis=1)
+    return result

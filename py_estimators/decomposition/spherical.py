@@ -1,0 +1,117 @@
+"""Spherical principal components: those of the rows' directions from their spatial median."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from py_estimators.core.errors import check_flag
+from py_estimators.core.euclidean import lengths
+from py_estimators.core.inputs import MAX_WIDE_COLUMNS, as_sample
+from py_estimators.core.scales import locate_and_scale
+from py_estimators.core.spatial_median import locate
+from py_estimators.core.standardized import as_columns
+from py_estimators.decomposition.eigen import Rule
+from py_estimators.decomposition.options import Standardize, checked_options
+from py_estimators.decomposition.result import PCAResult, as_result
+from py_estimators.decomposition.span import Span, classical_axes
+from py_estimators.decomposition.subspace import components_to_keep
+from py_estimators.kernels.buffers import Doubles
+
+_R_DELTA = 0.001  # PcaLocantore's tolerance, used only to reproduce it
+_R_STEPS = 1000
+
+_R_NOTE = "as in R, the eigenvalues are those of the rows' directions, so the score distances depend on the data's unit"
+_CYCLE_NOTE = "R's search for the centre never ends on these data, so the centre is the spatial median"
+
+
+def spherical_pca(
+    X: ArrayLike,
+    *,
+    k: Rule = None,
+    standardize: Standardize = False,
+    as_r: bool = False,
+    rotation: str | None = None,
+    quantile: float = 0.975,
+) -> PCAResult:
+    """Find the principal components of the rows' directions from their spatial median, like `rrcov::PcaLocantore`.
+
+    Each eigenvalue is the squared MAD of a component's scores, and the components are sorted by it.
+
+    Parameters
+    ----------
+    X : array-like of shape (n, p)
+        The data, which may have more columns than rows. Rows with NaN or Inf are left out.
+    k, rotation, quantile
+        As in `pca`.
+    standardize : bool, {"sd", "mad", "qn"} or array-like of shape (p,), default False
+        What to divide the columns by. True means their MADs.
+    as_r : bool, default False
+        Give R's numbers. R stops short of the spatial median, and takes the eigenvalues from the directions rather
+        than the scores, so that the rows it flags depend on the data's unit.
+
+    Returns
+    -------
+    PCAResult
+
+    References
+    ----------
+    Locantore, Marron, Simpson, Tripoli, Zhang and Cohen (1999), Test 8, 1-73.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(30, 200))
+    >>> X[:3] += 2
+    >>> spherical_pca(X, k=2).outliers[:3].tolist()
+    [True, True, True]
+    """
+    sample = as_sample(X, max_columns=MAX_WIDE_COLUMNS)
+    options = checked_options(sample, k, standardize, rotation, quantile)
+    check_flag("as_r", as_r)
+    sample.require_rows(3, "Spherical PCA")
+    span = Span(sample, "mad" if options.standardize is True else options.standardize)
+
+    notes = [_R_NOTE] if as_r else []
+    if as_r and (rough := _rough_median(sample.values / span.scale)):
+        center, radius = span.place(rough[0] * span.scale), rough[1] / span.centred.unit
+    else:
+        center, radius = locate(span.columns, span.n)[0], 0.0
+        notes += [_CYCLE_NOTE] if as_r else []
+    offsets = span.rows - center
+    distances = lengths(offsets)
+    distances[distances <= max(radius, span.resolution)] = np.inf  # such a row has no direction
+    directions = offsets / distances[:, None]
+    axes = classical_axes(directions, 0.0)
+
+    scores = (directions / span.centred.unit if as_r else offsets) @ axes.vectors
+    spreads = locate_and_scale("mad", as_columns(scores), span.n)[1]
+    spreads[spreads <= span.resolution / (span.centred.unit if as_r else 1.0)] = 0.0
+    order = spreads.argsort(kind="stable")[::-1]
+    values = spreads[order] ** 2
+    rule = components_to_keep(axes.values, "auto") if as_r and options.k == "auto" else options.k
+    k = components_to_keep(values, rule)
+    return as_result(
+        sample,
+        span.subspace(center, axes.vectors[:, order[:k]], values[:k]),
+        span.variances(values),
+        options,
+        {"as_r": bool(as_r)},
+        method="Spherical PCA",
+        estimator="spherical_pca",
+        notes=tuple(notes),
+    )
+
+
+def _rough_median(rows: Doubles) -> tuple[Doubles, float] | None:
+    """R's centre, and the radius within which it gives a row no direction. None if its iteration cycles."""
+    center = np.median(rows, axis=0)
+    for _ in range(_R_STEPS):
+        distances = lengths(rows - center)
+        radius = _R_DELTA * float(np.median(distances))
+        if radius == 0:
+            return center, radius
+        weights = np.divide(1.0, distances, out=np.full(len(rows), radius), where=distances > radius)
+        previous, center = center, (weights / weights.sum()) @ rows
+        if math.dist(center, previous) <= _R_DELTA * math.sqrt(len(center)):
+            return center, radius
+    return None

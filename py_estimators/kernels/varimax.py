@@ -1,0 +1,105 @@
+"""Varimax rotation of a stack of small matrices."""
+
+import math
+
+from .buffers import Doubles
+from .jit import inlined, inner, kernel
+from .simd import peek
+
+_TOLERANCE = 1e-5  # the least relative gain that is worth another round, as in stats::varimax
+_ROUNDS, _SWEEPS = 1000, 60
+
+
+@inner
+def _multiply(left: Doubles, transposed: bool, right: Doubles, out: Doubles) -> None:
+    """left @ right, or left.T @ right."""
+    for i in range(len(out)):
+        row = out[i]
+        for j in range(len(row)):
+            row[j] = 0.0
+        for m in range(len(right)):
+            weight, source = left[m, i] if transposed else left[i, m], right[m]
+            for j in range(len(row)):
+                row[j] += weight * peek(source, j)
+
+
+@inlined
+def _turn(first: Doubles, second: Doubles, cosine: float, sine: float) -> None:
+    for m in range(len(first)):
+        first[m], second[m] = cosine * first[m] + sine * second[m], cosine * second[m] - sine * first[m]
+
+
+@inner
+def _diagonalize(matrix: Doubles, left: Doubles, right: Doubles) -> float:
+    """Kogbetliantz's SVD, which turns the rows of `left` and `right` along. Returns the sum of the singular values."""
+    k = len(matrix)
+    for _ in range(_SWEEPS):
+        turned = False
+        for i in range(k):
+            for j in range(i):
+                a, b, c, d = matrix[i, i], matrix[i, j], matrix[j, i], matrix[j, j]
+                if abs(b) + abs(c) <= 1e-16 * (abs(a) + abs(d)) + 1e-100:
+                    continue
+                # Turn the rows so that the 2 by 2 block is symmetric; then both sides by Jacobi's angle.
+                length = math.sqrt((a + d) ** 2 + (c - b) ** 2)
+                cosine, sine = ((a + d) / length, (c - b) / length) if length else (1.0, 0.0)
+                gap, off = cosine * (a - d) + sine * (c + b), 2.0 * (cosine * b + sine * d)
+                tangent = off / (gap + math.copysign(math.sqrt(gap * gap + off * off), gap)) if off else 0.0
+                right_cosine = 1.0 / math.sqrt(1.0 + tangent * tangent)
+                right_sine = tangent * right_cosine
+                cosine, sine = cosine * right_cosine - sine * right_sine, sine * right_cosine + cosine * right_sine
+                _turn(matrix[i], matrix[j], cosine, sine)
+                _turn(left[i], left[j], cosine, sine)
+                _turn(matrix[:, i], matrix[:, j], right_cosine, right_sine)
+                _turn(right[i], right[j], right_cosine, right_sine)
+                matrix[i, j] = matrix[j, i] = 0.0
+                turned = True
+        if not turned:
+            break
+    trace = 0.0
+    for i in range(k):
+        trace += abs(matrix[i, i])
+        for j in range(k):
+            left[i, j] *= math.copysign(1.0, matrix[i, i])
+    return trace
+
+
+@inner
+def _gradient(normalized: Doubles, rotation: Doubles, rotated: Doubles, squares: Doubles, out: Doubles) -> None:
+    """The transposed gradient of the varimax criterion. `rotated` and `squares` are scratch space."""
+    p, k = normalized.shape
+    _multiply(normalized, False, rotation, rotated)
+    for j in range(k):
+        squares[j] = 0.0
+    for i in range(p):
+        for j in range(k):
+            squares[j] += rotated[i, j] * rotated[i, j] / p
+    for i in range(p):
+        for j in range(k):
+            rotated[i, j] *= rotated[i, j] * rotated[i, j] - squares[j]
+    _multiply(rotated, True, normalized, out)
+
+
+@kernel
+def varimax_rotations(stack: Doubles, rotated: Doubles, work: Doubles, out: Doubles) -> None:
+    """The k by k rotation of each p by k matrix, whose rows have unit length.
+
+    `rotated` is p by k and `work` is 4 by k by k. Each round's SVD starts from the last one's vectors.
+    """
+    k, left, right, matrix, spare = stack.shape[2], work[0], work[1], work[2], work[3]
+    for s in range(len(stack)):
+        rotation, criterion = out[s], 0.0
+        for i in range(k):
+            for j in range(k):
+                rotation[i, j] = left[i, j] = right[i, j] = i == j
+        for _ in range(_ROUNDS if k > 1 else 0):
+            _gradient(stack[s], rotation, rotated, spare[0], matrix)
+            _multiply(right, False, matrix, spare)
+            for i in range(k):
+                for j in range(i):
+                    spare[i, j], spare[j, i] = spare[j, i], spare[i, j]
+            _multiply(left, False, spare, matrix)
+            previous, criterion = criterion, _diagonalize(matrix, left, right)
+            _multiply(left, True, right, rotation)
+            if criterion < previous * (1 + _TOLERANCE):
+                break
