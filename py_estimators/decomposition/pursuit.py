@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 from py_estimators.core import threads
 from py_estimators.core.errors import InputError, check_choice
 from py_estimators.core.euclidean import lengths
-from py_estimators.core.inputs import MAX_WIDE_COLUMNS, Sample, as_sample
-from py_estimators.core.spatial_median import locate, spatial_median
+from py_estimators.core.inputs import MAX_WIDE_COLUMNS, as_sample
+from py_estimators.core.spatial_median import locate
 from py_estimators.core.standardized import as_columns
 from py_estimators.decomposition.options import Standardize, checked_options
 from py_estimators.decomposition.result import PCAResult, as_result
@@ -83,7 +83,7 @@ def pursuit_pca(
     span = Span(sample, options.standardize)
     require_rank(span.rank, options.k)
 
-    center, count = _center(sample, span), options.k or span.rank
+    center, count = locate(span.columns, span.n)[0], options.k or span.rank
     pursuit = _Pursuit(scale, span.n, span.resolution)
     if search == "grid":
         axes = _grid_components(span, pursuit, count)
@@ -103,14 +103,6 @@ def pursuit_pca(
         method="Projection pursuit PCA",
         estimator="pursuit_pca",
     )
-
-
-def _center(sample: Sample, span: Span) -> Doubles:
-    """The spatial median. To reproduce R, it is that of the unscaled rows unless the data are wide."""
-    n, p = sample.values.shape
-    if p <= n and (span.scale != 1).any():
-        return span.place(spatial_median(sample.values))
-    return locate(span.columns, n)[0]
 
 
 class _Pursuit:

@@ -1,5 +1,6 @@
 """ROBPCA: projection pursuit finds a subspace, and the MCD finds the components within it."""
 
+import copy
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -9,12 +10,13 @@ from numpy.typing import ArrayLike
 from py_estimators.core.errors import InputError, check_flag, check_integer, check_number
 from py_estimators.core.estimate import Estimate
 from py_estimators.core.euclidean import lengths
-from py_estimators.core.inputs import MAX_WIDE_COLUMNS, Sample, as_sample
+from py_estimators.core.inputs import MAX_WIDE_COLUMNS, as_sample
+from py_estimators.core.labels import Flags, Positions
 from py_estimators.core.quantiles import OUTLIER_LEVEL
 from py_estimators.core.random import RRandom, stream_of
 from py_estimators.core.standardized import as_columns
 from py_estimators.covariance.mcd.estimator import mcd
-from py_estimators.covariance.mcd.factors import subset_size
+from py_estimators.covariance.mcd.factors import alpha_for_size, subset_size
 from py_estimators.decomposition.eigen import Rule
 from py_estimators.decomposition.options import Standardize, checked_options
 from py_estimators.decomposition.outlyingness import MAX_DIRECTIONS, outlyingness, univariate_mcd
@@ -27,6 +29,9 @@ from py_estimators.kernels.buffers import Doubles
 _DEFAULT_ALPHA = 0.75
 _ROWS_A_DIMENSION = 5  # from which the MCD is fitted to the data themselves
 _STARTS_ON_DATA, _STARTS_ON_SCORES = 500, 250
+
+_MASKED = 10  # times the variance of the least outlying rows, in any direction
+_MASKED_NOTE = "the MCD's subset, being larger than h as in R, took in outliers; so it was fitted again with h rows"
 
 
 class _Search(NamedTuple):
@@ -41,7 +46,7 @@ class _Fit(NamedTuple):
     subspace: Subspace
     spectrum: Doubles
     h: int
-    estimate: Estimate
+    notes: tuple[str, ...]
 
 
 def robpca(
@@ -111,7 +116,7 @@ def robpca(
         alpha = check_number("alpha", alpha, 0.5, 1)
     n_directions = check_integer("n_directions", n_directions, 1, MAX_DIRECTIONS)
     check_flag("use_mcd", use_mcd)
-    own = {"kmax": kmax, "alpha": alpha, "n_directions": n_directions, "use_mcd": bool(use_mcd)}
+    own: dict[str, object] = {"kmax": kmax, "alpha": alpha, "n_directions": n_directions, "use_mcd": bool(use_mcd)}
     if not isinstance(seed, RRandom):
         stream_of(seed)
         own["seed"] = int(seed)
@@ -122,7 +127,7 @@ def robpca(
     require_rank(span.rank, options.k)
     search = _plan(span, options.k, kmax, alpha, seed)
     if use_mcd and span.rank <= min(span.n // _ROWS_A_DIMENSION, kmax):
-        fit = _by_mcd(sample, span, search)
+        fit = _by_mcd(span, search)
     else:
         fit = _by_projection(span, search, n_directions)
     return as_result(
@@ -134,7 +139,7 @@ def robpca(
         h=fit.h,
         method="ROBPCA",
         estimator="robpca",
-        notes=notes_of(fit.estimate),
+        notes=fit.notes,
     )
 
 
@@ -148,13 +153,13 @@ def _plan(span: Span, k: Rule, kmax: int, alpha: float | None, seed: int | RRand
     return _Search(k, min(kmax, n - 2), h, alpha, seed)
 
 
-def _by_mcd(sample: Sample, span: Span, search: _Search) -> _Fit:
+def _by_mcd(span: Span, search: _Search) -> _Fit:
     """The components of the MCD of the data."""
     estimate = mcd(span.rows, alpha=search.alpha, nsamp=_STARTS_ON_DATA, seed=search.seed)
     inner, spectrum = principal_subspace(estimate.center, np.ones(span.rank), estimate.covariance, search.k)
     subspace = _in_data_units(span, inner)
     assert estimate.h is not None
-    return _Fit(subspace, spectrum, estimate.h, estimate)
+    return _Fit(subspace, spectrum, estimate.h, notes_of(estimate))
 
 
 def _by_projection(span: Span, search: _Search, n_directions: int) -> _Fit:
@@ -168,14 +173,40 @@ def _by_projection(span: Span, search: _Search, n_directions: int) -> _Fit:
         require_rank(len(axes.values), search.k)
     vectors = axes.vectors[:, :k]
     scores = (span.rows - axes.mean) @ vectors
-    estimate = mcd(scores, alpha=search.alpha, nsamp=_STARTS_ON_SCORES, seed=search.seed)
+    estimate, notes = _mcd_of_scores(scores, least_outlying, search)
     rule = search.k if isinstance(search.k, int) else None
     inner, _ = principal_subspace(estimate.center, np.ones(scores.shape[1]), estimate.covariance, rule)
     inner = inner._replace(center=axes.mean + vectors @ inner.center, components=vectors @ inner.components)
-    return _Fit(_in_data_units(span, inner._replace(complement=None)), first.values, search.h, estimate)
+    return _Fit(_in_data_units(span, inner._replace(complement=None)), first.values, search.h, notes)
 
 
-def _near_subspace(span: Span, axes: Axes, k: int, h: int) -> np.ndarray:
+def _mcd_of_scores(scores: Doubles, least_outlying: Positions, search: _Search) -> tuple[Estimate, tuple[str, ...]]:
+    """The MCD, and the notes on it.
+
+    R's default alpha gives this MCD a few more rows than h, so that with nearly n - h outliers it must take one in.
+    R then falls back on the h rows in some units of the data, and is masked in the others.
+    """
+    n, k = scores.shape
+    same_seed = copy.deepcopy(search.seed)
+    estimate = mcd(scores, alpha=search.alpha, nsamp=_STARTS_ON_SCORES, seed=search.seed)
+    if (
+        len(estimate.subset) <= search.h
+        or estimate.exact_fit is not None
+        or not _is_inflated(estimate, scores[least_outlying])
+    ):
+        return estimate, notes_of(estimate)
+    estimate = mcd(scores, alpha=alpha_for_size(search.h, n, k), nsamp=_STARTS_ON_SCORES, seed=same_seed)
+    return estimate, (_MASKED_NOTE, *notes_of(estimate))
+
+
+def _is_inflated(estimate: Estimate, regular: Doubles) -> bool:
+    offsets = regular - regular.mean(axis=0)
+    margin = offsets.T @ offsets * (_MASKED / (len(regular) - 1)) - estimate.covariance
+    spreads = np.sqrt(estimate.covariance.diagonal())
+    return bool(np.linalg.eigvalsh(margin / spreads / spreads[:, None])[0] < 0)
+
+
+def _near_subspace(span: Span, axes: Axes, k: int, h: int) -> Flags:
     """Which rows have a regular orthogonal distance from the first k axes."""
     offsets, vectors = span.rows - axes.mean, axes.vectors[:, :k]
     distances = lengths(offsets - offsets @ vectors @ vectors.T)

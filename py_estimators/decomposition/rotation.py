@@ -71,8 +71,8 @@ def promax(loadings: Any, *, power: float = _PROMAX_POWER) -> Any:
 
     Examples
     --------
-    >>> np.abs(promax([[0.8, 0.3], [0.8, 0.3], [0.8, -0.3], [0.8, -0.35]])).round(1).tolist()
-    [[0.0, 0.9], [0.0, 0.9], [0.8, 0.0], [0.9, 0.0]]
+    >>> np.abs(promax([[0.8, 0.3], [0.8, 0.3], [0.3, 0.9], [0.3, 0.9]])).round(1).tolist()
+    [[0.8, 0.0], [0.8, 0.0], [0.0, 0.9], [0.0, 0.9]]
     """
     stack = as_stack("loadings", loadings)
     return _like(loadings, stack @ _promax_rotations(stack, check_number("power", power, 1, 20)))

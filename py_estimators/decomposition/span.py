@@ -27,14 +27,14 @@ class Basis(NamedTuple):
     def lift(self, coordinates: Doubles) -> Doubles:
         """The vectors, as columns, that have these coordinates."""
         if self.triangle is not None:
-            coordinates = np.linalg.solve(self.triangle.T, coordinates)
+            coordinates = np.asarray(np.linalg.solve(self.triangle.T, coordinates), np.float64)
         return coordinates if self.vectors is None else self.vectors @ coordinates
 
     def coordinates(self, vectors: Doubles) -> Doubles:
         """The inverse of `lift`."""
         if self.vectors is not None:
             vectors = self.vectors.T @ vectors
-        return vectors if self.triangle is None else np.linalg.solve(self.triangle, vectors)
+        return vectors if self.triangle is None else np.asarray(np.linalg.solve(self.triangle, vectors), np.float64)
 
 
 def basis_of(points: Doubles, resolution: float) -> tuple[Basis, Doubles]:
@@ -43,8 +43,8 @@ def basis_of(points: Doubles, resolution: float) -> tuple[Basis, Doubles]:
     wide = p > m
     products = points.T @ points if wide else points @ points.T
     try:
-        triangle = np.linalg.cholesky(products)
-        independent = (triangle.diagonal() ** 2 > _WELL_CONDITIONED * products.diagonal()).all()
+        triangle = np.asarray(np.linalg.cholesky(products), np.float64)
+        independent = bool((triangle.diagonal() ** 2 > _WELL_CONDITIONED * products.diagonal()).all())
     except np.linalg.LinAlgError:
         independent = False
     if independent:
