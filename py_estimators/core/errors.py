@@ -14,6 +14,10 @@ class DroppedRowsWarning(UserWarning):
     """Rows with a missing or infinite value were left out."""
 
 
+class ExactFitWarning(UserWarning):
+    """Most rows lie on a hyperplane, so the covariance is singular. The message names the columns."""
+
+
 def check_choice(name: str, value: object, choices: Collection[object]) -> None:
     if not (isinstance(value, str | None) and value in choices):
         raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")

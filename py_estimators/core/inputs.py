@@ -30,16 +30,26 @@ class Sample:
     used: NDArray[np.bool_]  # one an input row
     columns: Any = None
     index: Any = None
+    labels: list[Any] | None = None  # for the messages about a part of the input
 
     def name(self, column: int) -> str:
-        return _name(column, self.columns)
+        return _name(column, self.labels or self.columns)
+
+    def names(self, columns: NDArray[np.intp]) -> str:
+        """The first ten of them."""
+        return ", ".join([*map(self.name, columns[:10]), *(["..."] if len(columns) > 10 else [])])
+
+    def part(self, rows: NDArray[np.bool_], columns: NDArray[np.intp]) -> "Sample":
+        """Some rows and columns, without labels. Its per-row results still line up with the input."""
+        labels = self.labels or (range(self.values.shape[1]) if self.columns is None else self.columns)
+        return Sample(self.values[np.ix_(rows, columns)], self.spread(rows, False), labels=[labels[j] for j in columns])
 
     def require_rows(self, needed: int, method: str) -> None:
         n, p = self.values.shape
         if n < needed:
             dropped = len(self.used) - n
-            after = f" after leaving out {dropped} with NaN or Inf" if dropped else ""
-            advice = _WIDE_ADVICE if 2 < n <= p < needed else ""
+            after = f" after leaving out {dropped} with NaN or Inf" if dropped and not self.labels else ""
+            advice = _WIDE_ADVICE if 2 < n <= p < needed and not self.labels else ""
             raise InputError(
                 f"{method} needs at least {needed} rows for p = {p} columns, but has n = {n}{after}{advice}"
             )
@@ -88,7 +98,7 @@ def _complete_rows(values: NDArray[np.float64], columns: Any, index: Any, fittin
     if fitting and len(empty := np.flatnonzero(~finite.any(axis=0))):
         raise InputError(f"{sample.name(empty[0])} has no finite value, so no row is complete")
     message = f"left out {len(used) - len(sample.values)} of {len(used)} rows for a missing or infinite value"
-    warnings.warn(message, DroppedRowsWarning, stacklevel=_callers_level())
+    warn(message, DroppedRowsWarning)
     return sample
 
 
@@ -111,12 +121,12 @@ def as_new_rows(X: Any, p: int, columns: Any) -> Sample:
     return _complete_rows(values, columns, index, fitting=False)
 
 
-def _callers_level() -> int:
-    """The stack level of the first frame outside this package."""
-    package, frame, level = __file__.rsplit(os.sep, 2)[0] + os.sep, sys._getframe(1), 1
+def warn(message: str, category: type[Warning]) -> None:
+    """Warn at the first frame outside this package."""
+    package, frame, level = __file__.rsplit(os.sep, 2)[0] + os.sep, sys._getframe(1), 2
     while frame.f_back and frame.f_code.co_filename.startswith(package):
         frame, level = frame.f_back, level + 1
-    return level
+    warnings.warn(message, category, stacklevel=level)
 
 
 def _arrow_as_pandas(X: Any) -> Any:

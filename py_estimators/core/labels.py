@@ -1,5 +1,6 @@
 """Array fields of frozen results: read-only, labelled like the input, and computed when first read."""
 
+import inspect
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -35,7 +36,7 @@ class Field:
     def __get__(self, result: Any, owner: type | None = None) -> Any:
         if result is None:
             return self.default
-        value = _stored(result, self.name)
+        value = stored(result, self.name)
         if isinstance(value, np.ndarray):
             value = value.view()
             value.flags.writeable = False
@@ -43,7 +44,7 @@ class Field:
         return value
 
 
-def _stored(result: Any, name: str) -> Any:
+def stored(result: Any, name: str) -> Any:
     """A field's value without labels, computed now if it was not yet."""
     if callable(value := result.__dict__[name]):
         value = result.__dict__[name] = value()
@@ -52,6 +53,12 @@ def _stored(result: Any, name: str) -> Any:
 
 def field(*axes: str, default: Any = None) -> Any:
     return Field(axes, default)
+
+
+def axes_of(result: Any) -> dict[str, tuple[str, ...]]:
+    """The axes of each array field."""
+    members = {name: inspect.getattr_static(type(result), name, None) for name in vars(result)}
+    return {name: member.axes for name, member in members.items() if isinstance(member, Field)}
 
 
 def with_labels(values: np.ndarray, *labels: Any) -> Any:
@@ -72,7 +79,7 @@ class Result:
     """Base of the frozen results: pickles as its values, and prints as its summary."""
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: _stored(self, name) for name in self.__dict__}
+        return {name: stored(self, name) for name in self.__dict__}
 
     def __repr__(self) -> str:
         return self.summary()

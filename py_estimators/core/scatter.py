@@ -1,4 +1,4 @@
-"""The mean and covariance of chosen rows, what follows if they lie on a hyperplane, and the way back to an Estimate."""
+"""The mean and covariance of chosen rows, and the way from them to an Estimate."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
@@ -7,12 +7,13 @@ import numpy as np
 
 from py_estimators.core.errors import InputError
 from py_estimators.core.estimate import Estimate
-from py_estimators.core.hyperplanes import ExactFit, Hyperplane, hyperplane_through
+from py_estimators.core.hyperplanes import Hyperplane, Hyperplanes, describe, hyperplane_as_in_r, hyperplanes_through
 from py_estimators.core.inputs import Sample
 from py_estimators.core.metric import Metric
 from py_estimators.core.quantiles import chi2_quantile
 from py_estimators.core.standardized import Booleans, Standardized, make_fit
 from py_estimators.kernels.buffers import Doubles
+from py_estimators.kernels.concentration import FAR
 from py_estimators.kernels.fitting import moment_shape, summarize
 from py_estimators.kernels.transforms import FARTHEST, restore_units
 
@@ -33,12 +34,13 @@ class Scatter:
     fit: Doubles
     size: int = 0
     log_determinant: float = -np.inf
-    hyperplane: Hyperplane | None = None
+    hyperplanes: Hyperplanes = ()
+    thin: bool = False  # regular, but too nearly singular for the kernels' moments
     notes: tuple[str, ...] = ()
 
     @classmethod
-    def of_rows(cls, data: Standardized, chosen: Booleans) -> "Scatter":
-        """The sample mean and covariance (divisor m - 1) of the chosen rows."""
+    def of_rows(cls, data: Standardized, chosen: Booleans, as_r: bool = False) -> "Scatter":
+        """The sample mean and covariance (divisor m - 1) of the chosen rows. R takes thin rows for an exact fit."""
         p, shape = data.p, moment_shape(data.p)
         mean, covariance, fit = np.empty(p), np.empty((p, p)), np.zeros((p + 2, shape[1]))
         size, log_determinant, unexplained = summarize(
@@ -47,45 +49,46 @@ class Scatter:
         if unexplained > _ILL_CONDITIONED:
             return cls(data, mean, covariance, fit, size, log_determinant)
         rows = data.columns[:, chosen].T
-        hyperplane = hyperplane_through(rows)
+        hyperplanes: Hyperplanes = ()
+        if (apparent := hyperplane_as_in_r(data, chosen)) is not None:
+            hyperplanes = (apparent,) if as_r else hyperplanes_through(data, chosen)
+        thin = apparent is not None and not hyperplanes
         shift = rows[np.abs(rows).max(axis=1).argmin()]  # first about one of the rows, so that ties give exact zeros
         centred = rows - shift
         mean = centred.mean(axis=0)
-        scatter = cls.of_root(data, shift + mean, (centred - mean) / np.sqrt(max(size - 1, 1)))
-        scatter.size, scatter.hyperplane = size, hyperplane
-        if hyperplane is not None:
+        scatter = cls.of_root(data, shift + mean, (centred - mean) / np.sqrt(max(size - 1, 1)), thin)
+        scatter.size, scatter.hyperplanes = size, hyperplanes
+        if hyperplanes:
             scatter.log_determinant = -np.inf
         return scatter
 
     @classmethod
-    def of_root(cls, data: Standardized, mean: Doubles, root: Doubles) -> "Scatter":
+    def of_root(cls, data: Standardized, mean: Doubles, root: Doubles, thin: bool = False) -> "Scatter":
         """The covariance root'·root, factorised by QR, which keeps twice the digits."""
         covariance = root.T @ root
-        floors = np.maximum(1e-4 * data.floors[::-1], 1e-30 * covariance.diagonal())
+        floors = np.maximum((1e-18 if thin else 1e-4) * data.floors[::-1], 1e-30 * covariance.diagonal())
         triangle: Any = np.linalg.qr(root, mode="r")
         if len(triangle) < data.p or (triangle.diagonal() ** 2 < floors).any():
             triangle = np.linalg.qr(np.vstack([triangle, np.diag(np.sqrt(floors))]), mode="r")
         pivots = triangle.diagonal()
         fit = make_fit(mean, pivots**-2.0, triangle / pivots[:, None])
-        notes = (_IMPRECISE_NOTE,) if (pivots**2 < _IMPRECISE * covariance.diagonal()).any() else ()
-        return cls(data, mean, covariance, fit, log_determinant=2 * float(np.log(np.abs(pivots)).sum()), notes=notes)
+        variances = covariance.diagonal()
+        is_imprecise = (pivots**2 < _IMPRECISE * variances) & (variances > FAR)
+        notes = (_IMPRECISE_NOTE,) if is_imprecise.any() else ()
+        log_determinant = 2 * float(np.log(np.abs(pivots)).sum())
+        return cls(data, mean, covariance, fit, log_determinant=log_determinant, thin=thin, notes=notes)
+
+    @property
+    def hyperplane(self) -> Hyperplane | None:
+        """The first of the hyperplanes, if the rows lie on any."""
+        return self.hyperplanes[0] if self.hyperplanes else None
 
     def metric(self, factor: float = 1.0) -> Metric:
-        return Metric(self.data.origin, self.data.unit, self.fit, self.hyperplane, factor)
+        return Metric(self.data.origin, self.data.unit, self.fit, self.hyperplanes, factor)
 
     def distances(self, factor: float = 1.0) -> Doubles:
         """Squared distances of all rows, under the covariance times `factor`. Off a hyperplane they are infinite."""
-        return self.metric(factor).distances(self.data)
-
-    def exact_fit(self, sample: Sample) -> ExactFit | None:
-        if self.hyperplane is None:
-            return None
-        data, plane = self.data, self.hyperplane
-        normal = plane.normal / data.unit
-        normal /= normal[np.abs(normal).argmax()]
-        normal /= np.linalg.norm(normal)
-        offset = float(normal @ (data.origin + plane.anchor * data.unit))
-        return ExactFit(normal, offset, sample.positions(plane.holds(data)))
+        return self.metric(factor).distances(self.data, self.data.values)
 
 
 class Raw(NamedTuple):
@@ -161,7 +164,7 @@ def as_estimate(
         outliers=sample.spread(outliers, False),
         cutoff=cutoff,
         used=sample.used,
-        exact_fit=final.exact_fit(sample),
+        exact_fit=describe(final.hyperplanes, sample),
         notes=notes + final.notes,
         columns=sample.columns,
         index=sample.index,

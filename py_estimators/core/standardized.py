@@ -37,19 +37,20 @@ class Standardized:
     """The data as (x - origin) / unit. Units are powers of two, so that scaling rounds nothing."""
 
     def __init__(
-        self, columns: Doubles, n: int, origin: Doubles, unit: Doubles, floors: Doubles, tied: int | None = None
+        self, columns: Doubles, n: int, origin: Doubles, unit: Doubles, floors: Doubles, tied: int | None = None, values: Doubles | None = None
     ) -> None:
-        """`columns` are already standardised. `floors` has the variance that counts as zero in each."""
+        """`columns` are the `values`, already standardised. `floors` has the variance that counts as zero in each."""
         self.n, self.p, self.origin, self.unit, self.tied_column = n, len(columns), origin, unit, tied
+        self.values = columns[:, :n].T if values is None else values
         self.by_column, self.floors = columns, floors[::-1].copy()
-        self.spans = threads.spans(n, step_cost(self.p), TILE * self.p)  # the pieces of a pass over the rows
+        self.spans = threads.spans(self.n, step_cost(self.p), TILE * self.p)  # the pieces of a pass over the rows
 
     @classmethod
     def by(cls, values: Doubles, origin: Doubles, unit: Doubles) -> "Standardized":
         """New rows in the frame of an earlier fit, for measuring their distances."""
         columns = as_columns(values)
         standardize(columns, len(values), origin, unit)
-        return cls(columns, len(values), origin, unit, np.zeros(len(unit)))
+        return cls(columns, len(values), origin, unit, np.zeros(len(unit)), values=values)
 
     @classmethod
     def robustly(cls, values: Doubles, h: int) -> "Standardized":
@@ -68,7 +69,7 @@ class Standardized:
 
         origin, unit, floors, deviations = threads.gather(locate, threads.spans(p, 2 * n), axis=1)
         least = int(deviations.argmin())
-        return cls(columns, n, origin, unit, floors, None if deviations[least] else least)
+        return cls(columns, n, origin, unit, floors, None if deviations[least] else least, values)
 
     @property
     def columns(self) -> Doubles:
@@ -153,3 +154,9 @@ def make_fit(mean: Doubles, precisions: Doubles, coefficients: Doubles | None = 
     if coefficients is not None:
         fit[:p, :p] = coefficients[::-1, ::-1]
     return fit
+
+
+def read_fit(fit: Doubles) -> tuple[Doubles, Doubles, Doubles]:
+    """The inverse of `make_fit`."""
+    p = len(fit) - 2
+    return fit[p, :p][::-1], fit[p + 1, :p][::-1], np.triu(fit[:p, :p][::-1, ::-1], 1) + np.eye(p)

@@ -1,7 +1,7 @@
 """Pearson's and Spearman's estimators."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -9,12 +9,15 @@ import numpy as np
 from py_estimators.core import threads
 from py_estimators.core.errors import InputError
 from py_estimators.core.estimate import Estimate
+from py_estimators.core.exact_fit import within_hyperplanes
 from py_estimators.core.inputs import Sample, as_sample
-from py_estimators.core.quantiles import chi2_quantile
-from py_estimators.core.scatter import Scatter, in_data_units, out_of_range
+from py_estimators.core.labels import stored
+from py_estimators.core.scatter import Scatter, as_estimate, in_data_units, out_of_range
 from py_estimators.core.standardized import Standardized, as_columns, step_cost
 from py_estimators.kernels.buffers import Doubles, Integers
 from py_estimators.kernels.ranking import doubled_ranks, make_keys
+
+_PER_ROW_FIELDS = ("distances", "outliers", "cutoff", "exact_fit", "notes", "metric")
 
 
 def pearson(X: Any) -> Estimate:
@@ -30,7 +33,8 @@ def pearson(X: Any) -> Estimate:
     Returns
     -------
     Estimate
-        The covariance has the divisor n - 1. The distances are computed when they are first read.
+        The covariance has the divisor n - 1. The distances are computed when they are first read, and only then does
+        an exact fit raise its warning.
 
     Examples
     --------
@@ -61,20 +65,13 @@ def pearson(X: Any) -> Estimate:
             raise out_of_range(sample, int(squares.diagonal().argmin()))
     center, covariance, correlation = in_data_units(sample, np.zeros(p), squares, 1 / (n - 1), mean, np.ones(p))
     later = _PerRow(sample)
-    deferred: dict[str, Any] = {
-        "distances": lambda: later.distances,
-        "outliers": lambda: later.distances >= chi2_quantile(p),
-        "exact_fit": lambda: later.scatter.exact_fit(sample),
-        "notes": lambda: later.scatter.notes,
-        "metric": lambda: later.scatter.metric(),
-    }
+    deferred: dict[str, Any] = {name: partial(later.field, name) for name in _PER_ROW_FIELDS}
     return Estimate(
         method="Pearson",
         estimator="pearson",
         center=center,
         covariance=covariance,
         correlation=correlation,
-        cutoff=chi2_quantile(p),
         used=sample.used,
         columns=sample.columns,
         index=sample.index,
@@ -108,13 +105,17 @@ class _PerRow:
         self.sample = sample
 
     @cached_property
-    def scatter(self) -> Scatter:
-        n = len(self.sample.values)
-        return Scatter.of_rows(Standardized.robustly(self.sample.values, n // 2 + 1), np.ones(n, bool))
+    def estimate(self) -> Estimate:
+        return within_hyperplanes(self.sample, _measure_all_rows)
 
-    @cached_property
-    def distances(self) -> Doubles:
-        return self.sample.spread(self.scatter.distances(), np.nan)
+    def field(self, name: str) -> Any:
+        return stored(self.estimate, name)
+
+
+def _measure_all_rows(sample: Sample) -> Estimate:
+    n = len(sample.values)
+    scatter = Scatter.of_rows(Standardized.robustly(sample.values, n // 2 + 1), np.ones(n, bool))
+    return as_estimate(sample, scatter, 1.0, scatter.distances())
 
 
 def spearman(X: Any) -> Estimate:

@@ -9,6 +9,8 @@ import numpy as np
 
 from py_estimators.core.errors import InputError, check_choice, check_flag, check_integer, check_number
 from py_estimators.core.estimate import Estimate, Factors
+from py_estimators.core.exact_fit import within_hyperplanes
+from py_estimators.core.hyperplanes import hyperplanes_through
 from py_estimators.core.inputs import Sample, as_sample
 from py_estimators.core.quantiles import chi2_quantile
 from py_estimators.core.scales import SCALE_COSTS, locate_and_scale, pairwise_correlation
@@ -18,7 +20,7 @@ from py_estimators.kernels.buffers import Doubles, aligned
 from py_estimators.kernels.transforms import FARTHEST
 
 MAX_ITERATIONS = 1000
-_ZERO_SCALE = 1e-10  # of a projection of columns with scale 1
+_THIN_SCALE, _ZERO_SCALE = 1e-10, 1e-14  # of a projection of columns with scale 1
 
 
 class Orthogonalization(NamedTuple):
@@ -71,7 +73,11 @@ def ogk(X: Any, *, scale: str = "tau", n_iter: int = 2, beta: float = 0.9, rewei
     n_iter = check_integer("n_iter", n_iter, 1, MAX_ITERATIONS)
     beta = check_number("beta", beta, 0, 1, ends=False)
     check_flag("reweight", reweight)
-    sample = as_sample(X)
+    fit = partial(_fit, scale=scale, n_iter=n_iter, beta=beta, reweight=bool(reweight))
+    return within_hyperplanes(as_sample(X), fit)
+
+
+def _fit(sample: Sample, scale: str, n_iter: int, beta: float, reweight: bool) -> Estimate:
     n, p = sample.values.shape
     sample.require_rows(p + 2 if reweight else 3, "OGK")
     data = Standardized.robustly(sample.values, n // 2 + 1)
@@ -90,11 +96,11 @@ def ogk(X: Any, *, scale: str = "tau", n_iter: int = 2, beta: float = 0.9, rewei
         raw=raw,
         method=f"OGK ({scale})",
         estimator="ogk",
-        options={"scale": scale, "n_iter": n_iter, "beta": beta, "reweight": bool(reweight)},
+        options={"scale": scale, "n_iter": n_iter, "beta": beta, "reweight": reweight},
         factors=Factors(raw_consistency=raw_factor),
     )
     if not reweight:
-        return finish(Scatter.of_root(data, mean, root), raw_factor, raw_distances / raw_factor)
+        return finish(Scatter.of_root(data, mean, root, thin=True), raw_factor, raw_distances / raw_factor)
 
     kept = raw_distances < chi2_quantile(p, beta) * raw_factor
     if (size := np.count_nonzero(kept)) <= p:
@@ -113,7 +119,7 @@ def orthogonalizations(sample: Sample, data: Standardized, scale: str, n_iter: i
     if not scales.all():
         raise InputError(
             f"{sample.name(int(scales.argmin()))} has too many equal values: its {scale} scale is zero, "
-            "and OGK divides by it. Leave it out, or use mcd, which reports an exact fit"
+            "and OGK divides by it. Leave it out, or use mcd, which fits within the hyperplane"
         )
     projected = aligned(*columns.shape)
     for _ in range(n_iter):
@@ -122,7 +128,7 @@ def orthogonalizations(sample: Sample, data: Standardized, scale: str, n_iter: i
         basis = (basis * scales) @ vectors
         columns = data.project(columns, vectors / scales[:, None], projected)
         locations, scales = locate_and_scale(scale, columns, n)
-        if scales.min() < _ZERO_SCALE:
+        if scales.min() < _THIN_SCALE and _is_zero(data, columns, locations, scales):
             raise _collinear(sample, scale, np.linalg.pinv(basis)[scales.argmin()])
         yield Orthogonalization(pairwise, eigenvalues, basis, columns, locations, scales)
 
@@ -134,10 +140,17 @@ def pairwise_eigenvalues(X: Any, scale: str = "tau", n_iter: int = 2) -> Iterato
     return (step.eigenvalues for step in orthogonalizations(sample, data, scale, n_iter))
 
 
+def _is_zero(data: Standardized, columns: Doubles, locations: Doubles, scales: Doubles) -> bool:
+    """Whether the least of the scales is only rounding, and not a thin direction that the digits resolve."""
+    least = scales.argmin()
+    central = np.abs(columns[least, : data.n] - locations[least]) <= 2 * scales[least]
+    return scales[least] < _ZERO_SCALE or not central.any() or bool(hyperplanes_through(data, central))
+
+
 def _collinear(sample: Sample, scale: str, direction: Doubles) -> InputError:
     involved = np.flatnonzero(np.abs(direction) > 1e-6 * np.abs(direction).max())
-    names = ", ".join(sample.name(j) for j in involved[:10]) + (", ..." if len(involved) > 10 else "")
+    names = sample.names(involved)
     return InputError(
         f"{names} are collinear in half or more of the rows: a combination of them has a {scale} scale of zero, "
-        "and OGK divides by it. Leave one out, or use mcd, which reports an exact fit"
+        "and OGK divides by it. Leave one out, or use mcd, which fits within the hyperplane"
     )

@@ -1,16 +1,19 @@
 """The Olive-Hawkins estimators: two concentrated starts, a choice between them, and reweighting."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from py_estimators.core.errors import check_choice, check_integer
 from py_estimators.core.estimate import Estimate, Factors
-from py_estimators.core.inputs import as_sample
+from py_estimators.core.exact_fit import within_hyperplanes
+from py_estimators.core.inputs import Sample, as_sample
 from py_estimators.core.quantiles import OUTLIER_LEVEL, chi2_quantile
 from py_estimators.core.scatter import Raw, Scatter, as_estimate
 from py_estimators.core.standardized import Booleans, Standardized, make_fit
+from py_estimators.core.thin import search_resolved
 from py_estimators.kernels.buffers import Doubles
 from py_estimators.kernels.concentration import TIED
 
@@ -52,7 +55,10 @@ def olive_hawkins(X: Any, *, variant: str = "rfch", n_steps: int = 5) -> Estimat
     """
     check_choice("variant", variant, VARIANTS)
     n_steps = check_integer("n_steps", n_steps, 0, MAX_STEPS)
-    sample = as_sample(X)
+    return within_hyperplanes(as_sample(X), partial(_fit, variant=variant, n_steps=n_steps))
+
+
+def _fit(sample: Sample, variant: str, n_steps: int) -> Estimate:
     n, p = sample.values.shape
     sample.require_rows(2 * p + 1, "An Olive-Hawkins estimator")
     data = Standardized.robustly(sample.values, n // 2 + 1)
@@ -85,13 +91,22 @@ def _choose_attractor(data: Standardized, steps: int, by_location: bool) -> tupl
     n = data.n
     weights = (data.unit / data.unit.max()) ** 2  # the median ball is round in the data's own units
     ball, radius = _median_ball(data, weights)
-    outcomes = data.concentrate([np.ones(n, bool), ball], (n + 1) // 2, steps, keep_ties=True)
+    starts = [np.ones(n, bool), ball]
+    outcomes = data.concentrate(starts, (n + 1) // 2, steps, keep_ties=True)
+    if min(outcomes[0][0], outcomes[1][0]) == -np.inf:  # a hyperplane, or only a thin direction
+        outcomes = [_concentrate_resolved(data, start, steps) for start in starts]
     (dgk_determinant, dgk), (ball_determinant, ball) = outcomes
     if not ball_determinant < dgk_determinant:
         scatter = Scatter.of_rows(data, dgk)
         if not by_location or math.sqrt(scatter.mean**2 @ weights) <= radius:
             return "dgk", scatter, dgk
     return "median_ball", Scatter.of_rows(data, ball), ball
+
+
+def _concentrate_resolved(data: Standardized, start: Booleans, steps: int) -> tuple[float, Booleans]:
+    size = (data.n + 1) // 2
+    rows, scatter = search_resolved(data, size, lambda frame: frame.concentrate([start], size, steps, True)[0][1])
+    return scatter.log_determinant, rows
 
 
 def _median_ball(data: Standardized, weights: Doubles) -> tuple[Booleans, float]:

@@ -144,7 +144,7 @@ def _refit(rows: Rows, work: Work) -> tuple[bool, float]:
 
 
 @inlined
-def _sum_members(rows: Rows, work: Work) -> None:
+def sum_members(rows: Rows, work: Work) -> None:
     clear(work.moments)
     accumulate(rows.by_row, work.entering, _list_members(len(rows.by_row), work), 1.0, work.moments)
 
@@ -152,12 +152,12 @@ def _sum_members(rows: Rows, work: Work) -> None:
 @inlined
 def fit_members(rows: Rows, work: Work) -> bool:
     """Fit the subset from its rows. Returns whether it is singular."""
-    _sum_members(rows, work)
+    sum_members(rows, work)
     return _refit(rows, work)[0]
 
 
 @inlined
-def _choose_nearest(n: int, size: int, keep_ties: bool, work: Work) -> tuple[int, int]:
+def choose_nearest(n: int, size: int, keep_ties: bool, work: Work) -> tuple[int, int]:
     """Make the subset the `size` rows of least distance. Lists and counts the rows that enter and leave."""
     distances = work.distances
     limit, end = boundary(distances, n, size, work.spare)
@@ -191,14 +191,14 @@ def concentrate(rows: Rows, size: int, keep_ties: bool, steps: int, work: Work) 
     peak, unclipped = 0.0, -np.inf
     for _ in range(steps):
         measure(rows.by_column, 0, n, work.fit, work.residuals, work.distances)
-        entered, left = _choose_nearest(n, size, keep_ties, work)
+        entered, left = choose_nearest(n, size, keep_ties, work)
         if entered + left == 0:
             break
         accumulate(rows.by_row, work.entering, entered, 1.0, work.moments)
         peak = max(peak, _largest_square(work.moments, p))
         accumulate(rows.by_row, work.leaving, left, -1.0, work.moments)
         if unclipped > -np.inf or (left and peak > _MOST_CANCELLATION * _largest_square(work.moments, p)):
-            _sum_members(rows, work)
+            sum_members(rows, work)
             peak = 0.0
         singular, unclipped = _refit(rows, work)
         if singular:

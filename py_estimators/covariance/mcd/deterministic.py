@@ -12,7 +12,8 @@ from py_estimators.core.standardized import Booleans, Standardized, make_fit, st
 from py_estimators.covariance.classical import centred_ranks, cross_products
 from py_estimators.kernels.buffers import Doubles, aligned
 
-_MAX_STEPS = 200
+_MAX_STEPS = 200  # as in R
+_STEPS_AT_ONCE = 50_000_000  # times rows: Ctrl-C can act between such runs
 _LARGE = 2_000_000  # values
 
 
@@ -37,9 +38,19 @@ def best_from(data: Standardized, starts: list[Booleans], h: int) -> Booleans:
     return min(data.concentrate(starts, h, _MAX_STEPS), key=lambda outcome: outcome[0])[1]
 
 
+def converged(data: Standardized, start: Booleans, h: int) -> Booleans:
+    """The subset at which C-steps from these rows end, however many they take."""
+    least, steps = np.inf, min(max(_STEPS_AT_ONCE // data.n, 5), _MAX_STEPS)
+    while True:
+        ((log_determinant, rows),) = data.concentrate([start], h, steps)
+        if np.array_equal(rows, start) or not -np.inf < log_determinant < least:
+            return rows
+        least, start = log_determinant, rows
+
+
 def robust_starts(data: Standardized, h: int, scale: str) -> list[Booleans]:
     """The six starts of the deterministic MCD."""
-    scales = _positive_scales(scale, data.by_column, data.n)
+    scales = positive_scales(scale, data.by_column, data.n)
     shapes, scratch = _six_shapes(data, scales, scale), threads.once_a_thread(lambda: aligned(*data.by_column.shape))
     # Each thread needs a copy of the data. Where that is large, the starts take turns, and each uses every thread.
     cost = data.n * (data.p * SCALE_COSTS[scale] + 4 * step_cost(data.p)) if data.by_column.size < _LARGE else 0
@@ -82,11 +93,11 @@ def _central_rows(
     n, p, columns = data.n, data.p, data.by_column
     axes = np.linalg.eigh(shape)[1]
     projected = data.project(columns, axes / scales[:, None], scratch)
-    sphered = data.project(projected, axes.T / _positive_scales(scale, projected, n)[:, None], projected)
+    sphered = data.project(projected, axes.T / positive_scales(scale, projected, n)[:, None], projected)
     return data.nearest(data.distances(make_fit(column_medians(sphered, n), np.ones(p)), sphered), h)
 
 
-def _positive_scales(scale: str, columns: Doubles, n: int) -> Doubles:
+def positive_scales(scale: str, columns: Doubles, n: int) -> Doubles:
     """Robust scales. Where ties make one zero, the first higher quantile of the absolute deviations that is not.
 
     The levels of those quantiles, and the last resort of 1, are there only to reproduce R.

@@ -1,18 +1,22 @@
 """FAST-MCD (Rousseeuw and Van Driessen, 1999), drawing from R's random stream in R's order."""
 
 import math
+from functools import partial
 from itertools import accumulate, pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from py_estimators.core import threads
 from py_estimators.core.errors import InputError
+from py_estimators.core.hyperplanes import hyperplane_as_in_r
+from py_estimators.core.scatter import Scatter
 from py_estimators.core.standardized import Booleans, Standardized, step_cost
 from py_estimators.covariance.mcd.starts import Piece, in_stream_order
-from py_estimators.kernels.buffers import Doubles
+from py_estimators.kernels.buffers import Doubles, Integers
 from py_estimators.kernels.concentration import Rows, Work, as_booleans, workspace
 from py_estimators.kernels.search import START_STEPS, Best, Source, merge, refine, try_starts
-from py_estimators.kernels.stream import WORDS, Stream, draw_without_replacement, seed_stream
+from py_estimators.kernels.stream import Stream, draw_without_replacement
 
 MAX_STARTS = 100_000_000
 _KEPT = 10
@@ -22,6 +26,44 @@ _NO_COMBINATION = np.empty(0, np.int32)
 _EXHAUSTIVE_UP_TO = {2: 22, 3: 17, 4: 15, 5: 14}  # p: the n up to which every start is tried
 _ALL_REFINED_UP_TO = 5000  # with more rows, only the best fit is refined
 _START_FLOORS = ((9, 1e-4), (5, 1e-2), (0, 1.0))  # from this p on, a start is singular below this share of the floors
+
+
+class _Plan(NamedTuple):
+    """`starts` starts from the source in each group of rows, for subsets of `size` rows."""
+
+    groups: list[Rows]
+    size: int
+    starts: int
+    source: Source
+    union: Integers | None = None  # the groups' rows, on which their best fits are refined
+
+
+class Draws:
+    """The random searches of one call to `mcd`. Each starts from the same seed.
+
+    A stream that the caller shares ends where R's does, and R makes only the first of them, on the data as given.
+    """
+
+    def __init__(self, stream: Stream, is_shared: bool, nsamp: int | str, group_size: int, max_groups: int) -> None:
+        self._initial, self._nsamp, self._groups = stream.copy(), nsamp, (group_size, max_groups)
+        self._shared = stream if is_shared and isinstance(nsamp, int) else None
+
+    def search(self, data: Standardized, h: int) -> Booleans:
+        stream = self._initial.copy()
+        rows = fast_mcd(data, h, self._nsamp, stream, *self._groups)
+        if self._shared is not None:
+            if Scatter.of_rows(data, rows, as_r=True).hyperplanes:
+                _draw_until_exact_fit(data, h, self._nsamp, self._shared, *self._groups)
+            else:
+                self._shared[:] = stream
+        self._shared = None
+        return rows
+
+    def skip(self, data: Standardized, h: int, r_searches: bool) -> None:
+        """The subset is known without a search. If that is for a tied column, R has drawn its groups by then."""
+        if self._shared is not None and r_searches:
+            _plan(data, h, self._nsamp, self._shared, *self._groups)
+        self._shared = None
 
 
 def _count_subsets(n: int, p: int) -> int:
@@ -34,19 +76,13 @@ def _count_subsets(n: int, p: int) -> int:
     return subsets
 
 
-def fast_mcd(data: Standardized, h: int, nsamp: int | str, seed: int, group_size: int, max_groups: int) -> Booleans:
+def fast_mcd(data: Standardized, h: int, nsamp: int | str, stream: Stream, group_size: int, max_groups: int) -> Booleans:
     """The h rows of least determinant that the search finds. `nsamp` is a number of starts, or "exact"."""
     n, p = data.n, data.p
-    stream = np.empty(WORDS + 1, np.uint32)
-    seed_stream(seed, stream)
-    if int(group_size * (h / n)) <= p:  # every subset of such a group would be singular
-        group_size = 5 * p
-    if isinstance(nsamp, int) and n >= 2 * group_size:
-        fits = _search_groups(data, h, nsamp, stream, group_size, max_groups)
-    elif isinstance(nsamp, int) and n > _EXHAUSTIVE_UP_TO.get(p, 0):
-        fits = _search([data.rows()], h, nsamp, Source(stream, _NO_COMBINATION))
-    else:
-        fits = _search([data.rows()], h, _count_subsets(n, p), Source(stream, np.arange(p + 1, dtype=np.int32)))
+    plan = _plan(data, h, nsamp, stream, group_size, max_groups)
+    fits = _search(plan)
+    if plan.union is not None:
+        fits = _fits(_refine(data.rows(plan.union), int(len(plan.union) * (h / n)), START_STEPS, fits))
     steps = 100 if n * p <= 100_000 else max(12 - math.ceil(n * p / 100_000), 1)
     if n <= _ALL_REFINED_UP_TO:
         best = _refine(data.rows(), h, steps, fits)
@@ -56,37 +92,64 @@ def fast_mcd(data: Standardized, h: int, nsamp: int | str, seed: int, group_size
     return data.nearest(data.distances(fit), h)
 
 
-def _search_groups(data: Standardized, h: int, starts: int, stream: Stream, size: int, max_groups: int) -> Doubles:
-    """Search disjoint random groups of rows, then refine their best fits on their union."""
-    n, count = data.n, data.n // size
-    sizes = [size] * max_groups if count >= max_groups else [(n + i) // count for i in range(count)]
+def _draw_until_exact_fit(
+    data: Standardized, h: int, nsamp: int | str, stream: Stream, group_size: int, max_groups: int
+) -> None:
+    """Advance the stream as R does on an exact fit: it stops at the first start that leads to one.
+
+    If all the rows lie on the hyperplane, R draws its groups but no start.
+    """
+    plan = _plan(data, h, nsamp, stream, group_size, max_groups)
+    if len(plan.source.combination) or hyperplane_as_in_r(data, np.ones(data.n, bool)):
+        return
+    for group in range(len(plan.groups)):
+        for _ in range(plan.starts):
+            best = _try_piece(plan, Piece(group, 1), plan.source)
+            if best.log_determinants[0] == -np.inf:
+                nearest = data.nearest(data.distances(_fits(best)[0]), h)
+                if hyperplane_as_in_r(data, nearest):
+                    return
+
+
+def _plan(data: Standardized, h: int, nsamp: int | str, stream: Stream, group_size: int, max_groups: int) -> _Plan:
+    """Decide where to try which starts. Many rows are drawn into disjoint random groups."""
+    n, p, source = data.n, data.p, Source(stream, _NO_COMBINATION)
+    if int(group_size * (h / n)) <= p:  # every subset of such a group would be singular
+        group_size = 5 * p
+    count = n // group_size
+    if isinstance(nsamp, str) or (count < 2 and n <= _EXHAUSTIVE_UP_TO.get(p, 0)):
+        return _Plan([data.rows()], h, _count_subsets(n, p), Source(stream, np.arange(p + 1, dtype=np.int32)))
+    if count < 2:
+        return _Plan([data.rows()], h, nsamp, source)
+    sizes = [group_size] * max_groups if count >= max_groups else [(n + i) // count for i in range(count)]
     drawn = np.empty(sum(sizes), np.int32)
     draw_without_replacement(stream, np.zeros(n + 1, np.int32), drawn)
     groups = [drawn[start:stop] for start, stop in pairwise(accumulate(sizes, initial=0))]
     for group in groups:
         group.sort()
-    source, each = Source(stream, _NO_COMBINATION), max(starts // len(sizes), 1)
-    fits = _search([data.rows(group) for group in groups], int(sizes[0] * (h / n)), each, source)
-    return _fits(_refine(data.rows(drawn), int(len(drawn) * (h / n)), START_STEPS, fits))
+    size, starts = int(sizes[0] * (h / n)), max(nsamp // len(sizes), 1)
+    return _Plan([data.rows(group) for group in groups], size, starts, source, drawn)
 
 
-def _search(groups: list[Rows], size: int, starts: int, source: Source) -> Doubles:
-    """The best fits of each group in turn, from that many starts of the source."""
-    sizes, p = [len(group.by_row) for group in groups], len(groups[0].floors)
-    start_floors = groups[0].floors * next(share for least, share in _START_FLOORS if p >= least)
-
-    def try_piece(piece: Piece, source: Source) -> Best:
-        work = workspace(sizes[piece.group], p)
-        best, scratch = _empty_best(work), np.empty_like(work.members)
-        try_starts(groups[piece.group], size, piece.starts, source, start_floors, scratch, work, best)
-        return best
-
+def _search(plan: _Plan) -> Doubles:
+    """The best fits of each group in turn."""
+    sizes, p = [len(group.by_row) for group in plan.groups], len(plan.groups[0].floors)
     cost = START_STEPS * sizes[0] * step_cost(p) / 2  # half, so that guessing is cheap beside a piece
     found: dict[int, Best] = {}
-    for piece, best in in_stream_order(try_piece, sizes, p, starts, source, cost):
+    for piece, best in in_stream_order(partial(_try_piece, plan), sizes, p, plan.starts, plan.source, cost):
         if found.setdefault(piece.group, best) is not best:
             merge(best, found[piece.group])
     return np.concatenate([_fits(best) for best in found.values()])
+
+
+def _try_piece(plan: _Plan, piece: Piece, source: Source) -> Best:
+    rows = plan.groups[piece.group]
+    n, p = len(rows.by_row), len(rows.floors)
+    start_floors = rows.floors * next(share for least, share in _START_FLOORS if p >= least)
+    work = workspace(n, p)
+    best = _empty_best(work)
+    try_starts(rows, plan.size, piece.starts, source, start_floors, np.empty_like(work.members), work, best)
+    return best
 
 
 def _refine(rows: Rows, size: int, steps: int, fits: Doubles) -> Best:

@@ -1,0 +1,94 @@
+"""A safeguard against masking.
+
+With many columns, no random start is free of outliers, and a search can settle on a subset that holds a whole group
+of them. One more start, from the densest half of each column, draws no random number. Its outcome takes over only
+if it shows such a group in the search's subset: a lower determinant alone is no evidence.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from py_estimators.core.scatter import Scatter
+from py_estimators.core.standardized import Booleans, Standardized, make_fit, read_fit
+from py_estimators.core.thin import search_resolved
+from py_estimators.covariance.mcd.deterministic import converged
+from py_estimators.kernels.buffers import Doubles
+
+NOTE = "a group of outliers masked the random search, so the estimate comes from a deterministic start instead"
+
+_ENOUGH_CLEAN_STARTS = 15  # where this many are expected, the chance of none is 3e-7
+_SCREENED_ROWS, _SCREENED_ROWS_A_COLUMN = 1500, 15
+_SCREENING_STEPS = 20
+
+# Distances are in standard deviations of the safeguard's subset. The limits lie beyond what normal and t(3) samples
+# with five rows a column reach.
+_FEWEST = 10  # rows of a group
+_APART, _REMOTE = 4.0, 10.0
+_GAP_IF_BETTER, _GAP_IF_WORSE = 3.0, 5.0  # standard errors, by whether the safeguard's determinant is the lower one
+
+
+def may_be_masked(n: int, p: int, h: int, starts: int) -> bool:
+    """Whether so many random starts of p + 1 rows may all hold outliers, if n - h rows are."""
+    return n - h >= _FEWEST and starts * (h / n) ** (p + 1) < _ENOUGH_CLEAN_STARTS
+
+
+def unmasking_subset(data: Standardized, found: Booleans, h: int) -> Booleans | None:
+    """The h rows that the safeguard converges to, if they show that the `found` rows hold a group of outliers."""
+    screened, screened_found, size = data, found, h
+    if data.n > 2 * (count := max(_SCREENED_ROWS, _SCREENED_ROWS_A_COLUMN * data.p)):
+        positions, size = _spread_evenly(count, data.n), count * h // data.n
+        screened, screened_found = Standardized.robustly(data.values[positions], size), found[positions]
+    ((_, rows),) = screened.concentrate([_densest_rows(screened, size)], size, _SCREENING_STEPS)
+    if np.count_nonzero(screened_found & ~rows) < _FEWEST:
+        return None
+    if not _is_masked(screened_found, Scatter.of_rows(screened, rows)):
+        return None
+    rows, scatter = search_resolved(data, h, lambda frame: converged(frame, _densest_rows(frame, h), h))
+    return rows if _is_masked(found, scatter) else None
+
+
+def _spread_evenly(count: int, n: int) -> NDArray[np.intp]:
+    """One position from each of `count` stretches. Steps of the golden ratio follow no period in the rows."""
+    stretches = np.arange(count)
+    return ((stretches + stretches * 0.6180339887498949 % 1) * (n / count)).astype(np.intp)
+
+
+def _densest_rows(data: Standardized, h: int) -> Booleans:
+    """The h rows nearest to the middle of each column's shortest h values, in units of their range.
+
+    Outliers on one side shift a column's median and widen its MAD, but they leave its shortest half alone.
+    """
+    ordered, columns = np.sort(data.columns), np.arange(data.p)
+    ranges = ordered[:, h - 1 :] - ordered[:, : data.n - h + 1]
+    first = ranges.argmin(axis=1)
+    shortest = ranges[columns, first]
+    fit = make_fit(ordered[columns, first] + shortest / 2, np.maximum(shortest, 1e-6) ** -2.0)
+    return data.nearest(data.distances(fit), h)
+
+
+def _is_masked(found: Booleans, other: Scatter) -> bool:
+    """Whether, seen from the other estimate, the found rows hold a group that lies apart in one direction."""
+    data = other.data
+    if np.count_nonzero(other.distances()[found] > _APART**2) < _FEWEST:
+        return False
+    gaps = _along_widest_direction(found, other)
+    if np.count_nonzero(gaps[found] > _APART) < _FEWEST:
+        return False
+    is_better = other.log_determinant < Scatter.of_rows(data, found).log_determinant
+    if is_better and np.count_nonzero(gaps[found] > _REMOTE) >= max(_FEWEST, data.n / 50):
+        return True
+    # However heavy its tails, one population thins out with distance. A group has more rows than the stretch before it.
+    place = np.median(gaps[found & (gaps > _APART)])
+    in_group = np.count_nonzero(np.abs(gaps - place) < place / 5)
+    before_it = np.count_nonzero(np.abs(gaps - place / 2) < place / 5)
+    needed = _GAP_IF_BETTER if is_better else _GAP_IF_WORSE
+    return in_group - before_it > needed * np.sqrt(in_group + before_it)
+
+
+def _along_widest_direction(found: Booleans, other: Scatter) -> Doubles:
+    """Each row's distance from the other estimate, along the direction in which the found rows exceed it most."""
+    mean, precisions, coefficients = read_fit(other.fit)
+    whitening = np.linalg.inv(coefficients) * np.sqrt(precisions)
+    whitened = ((other.data.columns[:, found].T - mean) @ whitening).clip(-1e100, 1e100)
+    direction = whitening @ np.linalg.eigh(whitened.T @ whitened)[1][:, -1]
+    return np.abs(direction @ other.data.columns - direction @ mean)
