@@ -107,12 +107,12 @@ def _with_redundant_columns(
             changes[name] = _whole_covariance(value, hyperplanes, fitted, p)
         elif axes == ("index",) and name.endswith("distances"):
             changes[name] = np.where(is_off, np.inf, value)
-    correlation = in_data_units(sample, np.zeros(p), changes["covariance"], 1.0, np.zeros(p), np.ones(p))[2]
+    if (covariance := changes.get("covariance")) is not None:
+        changes["correlation"] = in_data_units(sample, np.zeros(p), covariance, 1.0, np.zeros(p), np.ones(p))[2]
     hyperplanes += _renumbered(estimate.metric.hyperplanes, fitted)
     return dataclasses.replace(
         estimate,
         **changes,
-        correlation=correlation,
         outliers=stored(estimate, "outliers") | is_off,
         used=sample.used,
         exact_fit=describe(hyperplanes, sample, refitted=estimate.exact_fit is None),

@@ -236,14 +236,14 @@ def _regress(
     """For each redundant column, those of the others that it depends on by more than rounding, and its slopes."""
     inverse = np.linalg.pinv(root[:, others], rcond=1e-16)
     unexplained = 1 / np.linalg.norm(inverse, axis=1)  # each one's standard deviation, given the rest
-    regressions = []
+    regressions: list[tuple[Positions, Doubles]] = []
     for column, all_slopes in zip(redundant, (inverse @ root[:, redundant]).T, strict=True):
         noise = rounding[column] + np.abs(all_slopes) @ rounding[others]
         for predictors in (others[np.abs(all_slopes) * unexplained > noise], others):
             slopes = np.linalg.lstsq(root[:, predictors], root[:, column], rcond=1e-16)[0]
             if np.linalg.norm(root[:, column] - root[:, predictors] @ slopes) <= noise:
                 break
-        regressions.append((predictors, slopes))
+        regressions.append((predictors, slopes.astype(np.float64)))
     return regressions
 
 

@@ -37,7 +37,14 @@ class Standardized:
     """The data as (x - origin) / unit. Units are powers of two, so that scaling rounds nothing."""
 
     def __init__(
-        self, columns: Doubles, n: int, origin: Doubles, unit: Doubles, floors: Doubles, tied: int | None = None, values: Doubles | None = None
+        self,
+        columns: Doubles,
+        n: int,
+        origin: Doubles,
+        unit: Doubles,
+        floors: Doubles,
+        tied: int | None = None,
+        values: Doubles | None = None,
     ) -> None:
         """`columns` are the `values`, already standardised. `floors` has the variance that counts as zero in each."""
         self.n, self.p, self.origin, self.unit, self.tied_column = n, len(columns), origin, unit, tied

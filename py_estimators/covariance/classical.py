@@ -10,9 +10,11 @@ from py_estimators.core import threads
 from py_estimators.core.errors import InputError
 from py_estimators.core.estimate import Estimate
 from py_estimators.core.exact_fit import within_hyperplanes
+from py_estimators.core.hyperplanes import describe
 from py_estimators.core.inputs import Sample, as_sample
 from py_estimators.core.labels import stored
-from py_estimators.core.scatter import Scatter, as_estimate, in_data_units, out_of_range
+from py_estimators.core.quantiles import chi2_quantile
+from py_estimators.core.scatter import Scatter, in_data_units, out_of_range
 from py_estimators.core.standardized import Standardized, as_columns, step_cost
 from py_estimators.kernels.buffers import Doubles, Integers
 from py_estimators.kernels.ranking import doubled_ranks, make_keys
@@ -113,9 +115,18 @@ class _PerRow:
 
 
 def _measure_all_rows(sample: Sample) -> Estimate:
-    n = len(sample.values)
+    n, p = sample.values.shape
     scatter = Scatter.of_rows(Standardized.robustly(sample.values, n // 2 + 1), np.ones(n, bool))
-    return as_estimate(sample, scatter, 1.0, scatter.distances())
+    distances, cutoff = sample.spread(scatter.distances(), np.nan), chi2_quantile(p)
+    return Estimate(
+        distances=distances,
+        outliers=distances >= cutoff,
+        cutoff=cutoff,
+        used=sample.used,
+        exact_fit=describe(scatter.hyperplanes, sample),
+        notes=scatter.notes,
+        metric=scatter.metric(),
+    )
 
 
 def spearman(X: Any) -> Estimate:

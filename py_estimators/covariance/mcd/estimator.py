@@ -12,7 +12,7 @@ from py_estimators.core.exact_fit import warn_of_exact_fit, within_hyperplanes
 from py_estimators.core.inputs import MAX_ROWS, Sample, as_sample
 from py_estimators.core.quantiles import chi2_quantile
 from py_estimators.core.random import RRandom, stream_of
-from py_estimators.core.scatter import Raw, as_estimate, Scatter
+from py_estimators.core.scatter import Raw, Scatter, as_estimate
 from py_estimators.core.standardized import Booleans, Standardized
 from py_estimators.covariance.mcd import stages
 from py_estimators.covariance.mcd.factors import subset_size
@@ -123,7 +123,16 @@ def mcd(
     check_flag("converge", converge)
     check_flag("as_r", as_r)
     options = Options(
-        alpha, nsamp, bool(correction), convention, bool(reweight), group_size, max_groups, scale, bool(converge), bool(as_r)
+        alpha,
+        nsamp,
+        bool(correction),
+        convention,
+        bool(reweight),
+        group_size,
+        max_groups,
+        scale,
+        bool(converge),
+        bool(as_r),
     )
     stream, sample = stream_of(seed), as_sample(X)
     sample.require_rows(sample.values.shape[1] + 2, "The MCD")

@@ -76,7 +76,9 @@ def _count_subsets(n: int, p: int) -> int:
     return subsets
 
 
-def fast_mcd(data: Standardized, h: int, nsamp: int | str, stream: Stream, group_size: int, max_groups: int) -> Booleans:
+def fast_mcd(
+    data: Standardized, h: int, nsamp: int | str, stream: Stream, group_size: int, max_groups: int
+) -> Booleans:
     """The h rows of least determinant that the search finds. `nsamp` is a number of starts, or "exact"."""
     n, p = data.n, data.p
     plan = _plan(data, h, nsamp, stream, group_size, max_groups)
