@@ -17,6 +17,7 @@ ESTIMATORS = {
     "spearman": spearman,
     "mcd": partial(mcd, nsamp=50),
     "mcd-raw": partial(mcd, nsamp=20, alpha=0.75, reweight=False),
+    "mcd-as-r": partial(mcd, nsamp=20, as_r=True),
     "mcd-all": partial(mcd, alpha=1),
     "mcd-deterministic": partial(mcd, nsamp="deterministic"),
     "ogk-tau": ogk,
@@ -78,6 +79,7 @@ def check_estimate(estimate, n):
     else:
         assert np.isclose(np.linalg.norm(estimate.exact_fit.normal), 1) and np.isfinite(estimate.exact_fit.offset)
         assert len(estimate.exact_fit.rows) > 0
+        assert np.isfinite(estimate.distances).nonzero()[0].tolist() == estimate.exact_fit.rows.tolist()
     if estimate.subset is not None:
         assert len(set(estimate.subset)) == estimate.h and not np.isnan(estimate.objective)
 
@@ -88,6 +90,7 @@ def check_input(number):
     for name, estimator in ESTIMATORS.items():
         try:
             with warnings.catch_warnings(action="error"):
+                warnings.filterwarnings("ignore", "Exact fit")
                 estimate = estimator(X)
                 check_estimate(estimate, len(X))
                 outcomes["estimate" if estimate.exact_fit is None else "exact fit"] += 1

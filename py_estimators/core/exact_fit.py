@@ -78,12 +78,11 @@ def _widest_hyperplanes(sample: Sample, estimate: Estimate) -> Hyperplanes:
     assert estimate.exact_fit is not None and estimate.metric is not None
     n = len(sample.values)
     data = Standardized.robustly(sample.values, n // 2 + 1)
-    through_all = hyperplanes_through(data, np.ones(n, bool))
-    if universal := tuple(plane for plane in through_all if plane.holds(sample.values).all()):
-        return universal
+    if through_all := hyperplanes_through(data, np.ones(n, bool)):
+        return through_all
     tied = max(data.columns == 0.0, key=lambda rows: (np.count_nonzero(rows), rows.tobytes()))
-    if np.count_nonzero(tied) >= max(len(estimate.exact_fit.rows), 1):
-        return hyperplanes_through(data, tied)
+    if np.count_nonzero(tied) >= len(estimate.exact_fit.rows):
+        return hyperplanes_through(data, tied) or estimate.metric.hyperplanes
     return estimate.metric.hyperplanes
 
 

@@ -1,6 +1,8 @@
 """Hyperplanes that hold rows of the data, as far as the data's digits can tell."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -163,16 +165,22 @@ def hyperplane_as_in_r(data: Standardized, chosen: Booleans) -> Hyperplane | Non
 def hyperplanes_through(data: Standardized, chosen: Booleans) -> Hyperplanes:
     """All the hyperplanes that hold the chosen rows but for rounding. The order of the columns does not matter."""
     anchor, offsets = offsets_within(data, chosen)
-    hyperplanes, is_constant = [], np.zeros(data.p, bool)
-    last_bits = _ARITHMETIC * np.abs(anchor) / data.unit
-    for j in np.flatnonzero(np.abs(offsets).max(axis=0) <= last_bits)[:, None]:
-        hyperplanes.append(Hyperplane(j, anchor[j], data.unit[j], np.ones(1), last_bits[j].item()))
-        is_constant[j] = True
+    values, last_bits = data.values[chosen], _ARITHMETIC * np.abs(anchor) / data.unit
+    level = [
+        Hyperplane(j, anchor[j], data.unit[j], np.ones(1), last_bits[j].item()) for j in np.arange(data.p)[:, None]
+    ]
+    is_constant = np.abs(offsets).max(axis=0) <= last_bits
+    is_constant[is_constant] = [level[j].holds(values).all() for j in np.flatnonzero(is_constant)]
     varying = np.flatnonzero(~is_constant)
-    if len(varying) < 2:
-        return tuple(hyperplanes)
+    oblique = _oblique_hyperplanes(data, anchor, offsets[:, varying], varying) if len(varying) > 1 else ()
+    return (*compress(level, is_constant), *(plane for plane in oblique if plane.holds(values).all()))
 
-    offsets, rounding = offsets[:, varying], _rounding(data, anchor)[varying]
+
+def _oblique_hyperplanes(
+    data: Standardized, anchor: Doubles, offsets: Doubles, varying: Positions
+) -> Iterator[Hyperplane]:
+    """A regression for each direction in which the offsets of these columns spread no more than rounding does."""
+    rounding = _rounding(data, anchor)[varying]
     mean, root = moments_root(offsets)
     directions = thin_directions(root, rounding)
     redundant = redundant_columns(directions, offsets, data.unit[varying])
@@ -182,8 +190,7 @@ def hyperplanes_through(data: Standardized, chosen: Booleans) -> Hyperplanes:
         columns, tolerance = varying[involved], _MARGIN * float(np.abs(normal) @ rounding[involved])
         through = anchor[columns]
         through[0] += normal @ mean[involved] * data.unit[columns[0]]
-        hyperplanes.append(Hyperplane(columns, through, data.unit[columns], normal, tolerance, tolerance / 2))
-    return tuple(hyperplanes)
+        yield Hyperplane(columns, through, data.unit[columns], normal, tolerance, tolerance / 2)
 
 
 def moments_root(offsets: Doubles) -> tuple[Doubles, Doubles]:

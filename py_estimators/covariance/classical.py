@@ -1,7 +1,7 @@
 """Pearson's and Spearman's estimators."""
 
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -105,12 +105,11 @@ class _PerRow:
 
     def __init__(self, sample: Sample) -> None:
         self.sample = sample
-
-    @cached_property
-    def estimate(self) -> Estimate:
-        return within_hyperplanes(self.sample, _measure_all_rows)
+        self.estimate: Estimate | None = None
 
     def field(self, name: str) -> Any:
+        if self.estimate is None:
+            self.estimate = within_hyperplanes(self.sample, _measure_all_rows)
         return stored(self.estimate, name)
 
 

@@ -13,6 +13,8 @@ from scipy.stats import rankdata
 from py_estimators import InputError, mcd, ogk, olive_hawkins, pca, pearson, spearman
 from py_estimators.kernels.stream import WORDS, seed_stream
 
+pytestmark = pytest.mark.filterwarnings("ignore:Exact fit")
+
 deterministic = partial(mcd, nsamp="deterministic")
 OGKS = {f"ogk-{scale}": partial(ogk, scale=scale) for scale in ("tau", "mad", "qn")}
 CONCENTRATING = {
@@ -115,14 +117,14 @@ def test_more_far_rows_than_alpha_allows_make_no_exact_fit(value):
 
 @each({"pearson": pearson, "mcd": partial(mcd, alpha=1, reweight=False)})
 @pytest.mark.parametrize("value", [1e14, 1e20, 1e100])
-def test_distances_that_a_huge_row_drowns_come_with_a_note(estimator, value):
+def test_distances_that_a_huge_row_makes_imprecise_come_with_a_note(estimator, value):
     data = changed(0, value)
     assert "Note: the distances are unreliable" in repr(estimator(data))
     with pytest.raises(InputError, match="rank 1, too low for 2 components"):
         pca(data, estimator=estimator, k=2)
 
 
-def test_weights_from_drowned_distances_come_with_a_note():
+def test_weights_from_imprecise_distances_come_with_a_note():
     assert "before reweighting, the distances are unreliable" in mcd(changed(0, 1e20), alpha=1).notes[0]
 
 
@@ -201,7 +203,7 @@ def test_rows_on_a_hyperplane_are_an_exact_fit(estimator, n, on_plane, unit):
 
 
 def test_exactly_h_rows_on_a_hyperplane_are_found():
-    estimate = mcd(changed((slice(52), 2), X[:52, 0] + X[:52, 1]))
+    estimate = mcd(changed((slice(52), 2), X[:52, 0] + X[:52, 1]), as_r=True)
     assert estimate.exact_fit.rows.tolist() == estimate.subset.tolist() == list(range(52))
     assert estimate.objective == -np.inf
 
