@@ -242,11 +242,11 @@ def _regress(
 ) -> list[tuple[Positions, Doubles]]:
     """For each redundant column, those of the others that it depends on by more than rounding, and its slopes."""
     inverse = np.linalg.pinv(root[:, others], rcond=1e-16)
-    unexplained = 1 / np.linalg.norm(inverse, axis=1)  # each one's standard deviation, given the rest
+    errors = np.linalg.norm(inverse, axis=1)  # of the slopes, for each unit of noise
     regressions: list[tuple[Positions, Doubles]] = []
     for column, all_slopes in zip(redundant, (inverse @ root[:, redundant]).T, strict=True):
         noise = rounding[column] + np.abs(all_slopes) @ rounding[others]
-        for predictors in (others[np.abs(all_slopes) * unexplained > noise], others):
+        for predictors in (others[np.abs(all_slopes) > noise * errors], others):
             slopes = np.linalg.lstsq(root[:, predictors], root[:, column], rcond=1e-16)[0]
             if np.linalg.norm(root[:, column] - root[:, predictors] @ slopes) <= noise:
                 break

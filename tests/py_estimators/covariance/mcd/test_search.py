@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from harness.study.scenarios import paper_scenarios
-from py_estimators import mcd
+from py_estimators import mcd, set_threads
+from py_estimators.core.random import RRandom
 from py_estimators.covariance.mcd import search
 
 
@@ -81,7 +82,7 @@ def on_branch(kind, n, sample):
 def test_a_shared_stream_ends_where_rs_does(r, n, kind, options):
     for sample in range(3):
         X = on_branch(kind, n, sample)
-        expected = next_uniform_in_r(r, X, options)
+        expected = r.call("fit_covMcd", X=X, seed=7, options=options).values["next_uniform"]
         for as_r, count in ((False, 1), (True, 3)):
             stream = RRandom(7)
             set_threads(count)
