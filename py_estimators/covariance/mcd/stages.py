@@ -113,6 +113,9 @@ def correct(found: Found, h: int, options: Options) -> Stage:
         factor *= (h - 1) / h
     if hyperplanes := scatter.hyperplanes:  # as in R, an exact fit comes from all the rows on it
         rows = on_all(hyperplanes, data.values)
+        if options.as_r and not rows.all():  # but R first looks for a hyperplane that holds every row
+            hyperplanes = Scatter.of_rows(data, np.ones(data.n, bool), as_r=True).hyperplanes or hyperplanes
+            rows = on_all(hyperplanes, data.values)
         scatter = Scatter.of_rows(data, rows, options.as_r)
         scatter.hyperplanes, scatter.log_determinant = hyperplanes, -np.inf
     return Stage(rows, scatter, factors, factor, scatter.distances(factor), notes)

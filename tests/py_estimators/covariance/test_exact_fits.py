@@ -163,6 +163,16 @@ def test_as_r_is_the_classical_estimate_on_the_hyperplane_and_says_so():
     np.testing.assert_allclose(fit.center, X.mean(axis=0))
 
 
+@pytest.mark.parametrize("n", [30, 900])
+def test_as_r_takes_the_hyperplane_of_all_rows_before_a_tied_column(r, n):
+    rng = np.random.default_rng(0)
+    item = rng.integers(1, 8, n)
+    X = np.column_stack([rng.normal(size=n), np.arange(n) % 3 == 0, item, 8 - item])
+    fit = mcd(X, as_r=True)
+    assert len(fit.exact_fit.rows) == n and not fit.outliers.any()
+    np.testing.assert_allclose(fit.center, r.call("fit_covMcd", X=X, seed=1, options={}).values["center"])
+
+
 def test_r_confirms_the_fit_within_the_hyperplane(r):
     X = contaminated()
     expected = r.call("fit_covMcd", X=X, seed=5, options={}).values
