@@ -165,7 +165,7 @@ def hyperplane_as_in_r(data: Standardized, chosen: Booleans) -> Hyperplane | Non
 def hyperplanes_through(data: Standardized, chosen: Booleans) -> Hyperplanes:
     """All the hyperplanes that hold the chosen rows but for rounding. The order of the columns does not matter."""
     anchor, offsets = offsets_within(data, chosen)
-    values, last_bits = data.values[chosen], _ARITHMETIC * np.abs(anchor) / data.unit
+    values, last_bits = data.values[chosen], _ARITHMETIC * np.maximum(np.abs(anchor), np.abs(data.origin)) / data.unit
     level = [
         Hyperplane(j, anchor[j], data.unit[j], np.ones(1), last_bits[j].item()) for j in np.arange(data.p)[:, None]
     ]

@@ -68,14 +68,16 @@ def _densest_rows(data: Standardized, h: int) -> Booleans:
 
 def _is_masked(found: Booleans, other: Scatter) -> bool:
     """Whether, seen from the other estimate, the found rows hold a group that lies apart in one direction."""
-    data = other.data
-    if np.count_nonzero(other.distances()[found] > _APART**2) < _FEWEST:
+    data, distances = other.data, other.distances()
+    if np.count_nonzero(distances[found] > _APART**2) < _FEWEST:
         return False
     gaps = _along_widest_direction(found, other)
     if np.count_nonzero(gaps[found] > _APART) < _FEWEST:
         return False
     is_better = other.log_determinant < Scatter.of_rows(data, found).log_determinant
-    if is_better and np.count_nonzero(gaps[found] > _REMOTE) >= max(_FEWEST, data.n / 50):
+    # From an estimate that has collapsed onto a point mass, every other row looks remote.
+    has_collapsed = data.ranked(distances, other.size // 4)[0] < data.p / 4
+    if is_better and not has_collapsed and np.count_nonzero(gaps[found] > _REMOTE) >= max(_FEWEST, data.n / 50):
         return True
     # However heavy its tails, one population thins out with distance. A group has more rows than the stretch before it.
     place = np.median(gaps[found & (gaps > _APART)])
