@@ -84,6 +84,8 @@ def _name(column: int, labels: Any) -> str:
 
 def as_sample(X: Any, max_columns: int = MAX_COLUMNS) -> Sample:
     """Check the data, and leave out rows with NaN or Inf. A vector is one column."""
+    if isinstance(X, Sample):
+        return X
     return _complete_rows(*_as_table(X, max_columns, fitting=True), fitting=True)
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import special
 
 from py_estimators.core import threads
 from py_estimators.core.inputs import as_sample
@@ -86,6 +87,20 @@ def locate_and_scale(name: str, columns: Doubles, n: int) -> Doubles:
     out = threads.gather(measure, threads.spans(len(columns), SCALE_COSTS[name] * n), axis=1)
     out[1] *= _constant(name, n)
     return out
+
+
+def positive_scales(scale: str, columns: Doubles, n: int) -> Doubles:
+    """Robust scales. Where ties make one zero, the first higher quantile of the absolute deviations that is not.
+
+    The levels of those quantiles, and the last resort of 1, are there only to reproduce R.
+    """
+    scales = locate_and_scale(scale, columns, n)[1]
+    for j in (scales < 1e-14).nonzero()[0]:
+        levels = np.append(np.arange(10, 20), 19.75) / 20
+        deviations = np.quantile(np.abs(columns[j, :n] - np.median(columns[j, :n])), levels)
+        candidates = deviations / special.ndtri((levels + 1) / 2)
+        scales[j] = next((candidate for candidate in candidates if candidate >= 1e-14), 1.0)
+    return scales
 
 
 def column_medians(columns: Doubles, n: int) -> Doubles:

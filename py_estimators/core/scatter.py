@@ -147,6 +147,8 @@ def as_estimate(
     as they are: give at least `method`, `estimator` and `options`.
     """
     center, covariance, correlation = _restored(sample, final.data, final.mean, final.covariance, factor)
+    if final.thin and not covariance.diagonal().all():  # it underflowed beside the column's outliers
+        raise out_of_range(sample, int(covariance.diagonal().argmin()))
     if raw is not None:
         raw_center, raw_covariance, _ = _restored(sample, final.data, raw.mean, raw.covariance, raw.factor)
         fields.update(raw_center=raw_center, raw_covariance=raw_covariance)

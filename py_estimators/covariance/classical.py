@@ -48,7 +48,7 @@ def pearson(X: Any) -> Estimate:
     sample.require_rows(2, "Pearson's estimator")
     n, p = sample.values.shape
     given, values = sample.values, np.empty_like(sample.values)
-    sample.values = values  # our own copy, for the distances
+    sample = Sample(values, sample.used, sample.columns, sample.index)  # our own copy, for the distances
 
     def copy_and_average(span: tuple[int, int]) -> Doubles:
         values[span[0] : span[1]] = given[span[0] : span[1]]

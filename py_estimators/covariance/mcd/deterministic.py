@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from py_estimators.core import threads
-from py_estimators.core.scales import SCALE_COSTS, column_medians, locate_and_scale, pairwise_correlation
+from py_estimators.core.scales import SCALE_COSTS, column_medians, pairwise_correlation, positive_scales
 from py_estimators.core.scatter import Scatter
 from py_estimators.core.standardized import Booleans, Standardized, make_fit, step_cost
 from py_estimators.covariance.classical import centred_ranks, cross_products
@@ -95,17 +95,3 @@ def _central_rows(
     projected = data.project(columns, axes / scales[:, None], scratch)
     sphered = data.project(projected, axes.T / positive_scales(scale, projected, n)[:, None], projected)
     return data.nearest(data.distances(make_fit(column_medians(sphered, n), np.ones(p)), sphered), h)
-
-
-def positive_scales(scale: str, columns: Doubles, n: int) -> Doubles:
-    """Robust scales. Where ties make one zero, the first higher quantile of the absolute deviations that is not.
-
-    The levels of those quantiles, and the last resort of 1, are there only to reproduce R.
-    """
-    scales = locate_and_scale(scale, columns, n)[1]
-    for j in (scales < 1e-14).nonzero()[0]:
-        levels = np.append(np.arange(10, 20), 19.75) / 20
-        deviations = np.quantile(np.abs(columns[j, :n] - np.median(columns[j, :n])), levels)
-        candidates = deviations / special.ndtri((levels + 1) / 2)
-        scales[j] = next((candidate for candidate in candidates if candidate >= 1e-14), 1.0)
-    return scales

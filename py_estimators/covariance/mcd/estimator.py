@@ -31,7 +31,7 @@ class _Given(NamedTuple):
 
 
 def mcd(
-    X: ArrayLike,
+    X: ArrayLike | Sample,
     *,
     alpha: float = 0.5,
     nsamp: int | str = 500,
