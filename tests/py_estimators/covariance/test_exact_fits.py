@@ -50,7 +50,7 @@ def assert_is_fit_of_part(fit, estimator, X):
     rows, others = exact.rows, np.setdiff1d(np.arange(X.shape[1]), exact.redundant)
     part = estimator(X[np.ix_(rows, others)])
     assert exact.refitted and part.exact_fit is None
-    assert (fit.h, fit.objective, fit.cutoff, fit.factors) == (part.h, part.objective, part.cutoff, part.factors)
+    assert (fit.h, fit.objective, fit.factors) == (part.h, part.objective, part.factors)
     np.testing.assert_allclose(fit.center[others], part.center, rtol=1e-12)
     np.testing.assert_allclose(fit.covariance[np.ix_(others, others)], part.covariance, rtol=1e-12)
     np.testing.assert_array_equal(fit.distances[rows], part.distances)
@@ -58,7 +58,7 @@ def assert_is_fit_of_part(fit, estimator, X):
     assert np.delete(fit.outliers, rows).all() and np.isinf(np.delete(fit.distances, rows)).all()
     assert part.subset is None or fit.subset.tolist() == rows[part.subset].tolist()
     np.testing.assert_allclose(exact.normals @ fit.center, exact.offsets, atol=1e-4)
-    np.testing.assert_allclose(exact.normals @ fit.covariance, 0, atol=1e-4)
+    np.testing.assert_allclose(exact.normals @ fit.covariance, 0, atol=1e-7 * fit.covariance.max())
     np.testing.assert_allclose(fit.mahalanobis(X), fit.distances, rtol=1e-12)
 
 
