@@ -99,7 +99,7 @@ class Estimate(Result):
     correlation: Matrix = field("columns", "columns")
     distances: Vector = field("index")
     outliers: Flags = field("index")
-    cutoff: float | None = None
+    cutoff: float | None = field()
     used: Flags = field("index")
 
     h: int | None = None

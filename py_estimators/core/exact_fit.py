@@ -12,7 +12,7 @@ import numpy as np
 
 from py_estimators.core.errors import ExactFitWarning, InputError
 from py_estimators.core.estimate import Estimate
-from py_estimators.core.hyperplanes import Hyperplanes, describe, hyperplanes_through, on_all
+from py_estimators.core.hyperplanes import ExactFit, Hyperplanes, describe, hyperplanes_through, on_all
 from py_estimators.core.inputs import Sample, warn
 from py_estimators.core.labels import Positions, axes_of, stored
 from py_estimators.core.scatter import EstimateType, in_data_units
@@ -20,14 +20,19 @@ from py_estimators.core.standardized import Standardized
 from py_estimators.kernels.buffers import Doubles
 from py_estimators.kernels.stream import Stream
 
+_AS_R_REMARK = "as in R, there is no fit within the hyperplane, so outliers in it may be missed"
 
-def within_hyperplanes(sample: Sample, fit: Callable[[Sample], EstimateType]) -> EstimateType:
+
+def within_hyperplanes(sample: Sample, fit: Callable[[Sample], EstimateType], as_r: bool = False) -> EstimateType:
     """`fit` of the sample or, while that is an exact fit, of the rows on it without the redundant columns.
 
-    `fit` must raise `InputError` for a sample that it cannot use.
+    `fit` must raise `InputError` for a sample that it cannot use. With `as_r`, an exact fit only raises the warning.
     """
     estimate = fit(sample)
     if estimate.exact_fit is None:
+        return estimate
+    if as_r:
+        _warn_of_exact_fit(estimate.exact_fit, sample, _AS_R_REMARK)
         return estimate
     part, fitted = sample, np.arange(sample.values.shape[1])
     hyperplanes: Hyperplanes = ()
@@ -46,14 +51,12 @@ def within_hyperplanes(sample: Sample, fit: Callable[[Sample], EstimateType]) ->
         hyperplanes += _renumbered(found, fitted)
         part, fitted = smaller, fitted[others]
     estimate = _with_redundant_columns(estimate, sample, hyperplanes, fitted, notes)
-    warn_of_exact_fit(estimate, sample, *notes)
+    assert estimate.exact_fit is not None
+    _warn_of_exact_fit(estimate.exact_fit, sample, *notes)
     return estimate
 
 
-def warn_of_exact_fit(estimate: Estimate, sample: Sample, *remarks: str) -> None:
-    """Tell the user, if the estimate is an exact fit."""
-    if (exact := estimate.exact_fit) is None:
-        return
+def _warn_of_exact_fit(exact: ExactFit, sample: Sample, *remarks: str) -> None:
     message = f"Exact fit: {exact}, so the covariance is singular."
     if exact.refitted:
         message += f" Those rows were fitted without {sample.names(exact.redundant)}."

@@ -19,7 +19,7 @@ from py_estimators.core.standardized import Standardized, as_columns, step_cost
 from py_estimators.kernels.buffers import Doubles, Integers
 from py_estimators.kernels.ranking import doubled_ranks, make_keys
 
-_PER_ROW_FIELDS = ("distances", "outliers", "exact_fit", "notes", "metric")
+_PER_ROW_FIELDS = ("distances", "outliers", "cutoff", "exact_fit", "notes", "metric")
 
 
 def pearson(X: Any) -> Estimate:
@@ -74,7 +74,6 @@ def pearson(X: Any) -> Estimate:
         center=center,
         covariance=covariance,
         correlation=correlation,
-        cutoff=chi2_quantile(p),
         used=sample.used,
         columns=sample.columns,
         index=sample.index,

@@ -34,7 +34,9 @@ class Orthogonalization(NamedTuple):
     scales: Doubles
 
 
-def ogk(X: Any, *, scale: str = "tau", n_iter: int = 2, beta: float = 0.9, reweight: bool = True) -> Estimate:
+def ogk(
+    X: Any, *, scale: str = "tau", n_iter: int = 2, beta: float = 0.9, reweight: bool = True, as_r: bool = False
+) -> Estimate:
     """Estimate location and scatter by the orthogonalised Gnanadesikan-Kettenring (OGK) method.
 
     The R call is ``rrcov::CovOgk(X)``.
@@ -51,6 +53,8 @@ def ogk(X: Any, *, scale: str = "tau", n_iter: int = 2, beta: float = 0.9, rewei
         The χ² level beyond which rows get weight 0.
     reweight : bool, default True
         False makes the raw estimate the final one, which needs only three rows.
+    as_r : bool, default False
+        Whether to leave an exact fit as R does, without fitting again within its hyperplane.
 
     Returns
     -------
@@ -73,11 +77,12 @@ def ogk(X: Any, *, scale: str = "tau", n_iter: int = 2, beta: float = 0.9, rewei
     n_iter = check_integer("n_iter", n_iter, 1, MAX_ITERATIONS)
     beta = check_number("beta", beta, 0, 1, ends=False)
     check_flag("reweight", reweight)
-    fit = partial(_fit, scale=scale, n_iter=n_iter, beta=beta, reweight=bool(reweight))
-    return within_hyperplanes(as_sample(X), fit)
+    check_flag("as_r", as_r)
+    fit = partial(_fit, scale=scale, n_iter=n_iter, beta=beta, reweight=bool(reweight), as_r=bool(as_r))
+    return within_hyperplanes(as_sample(X), fit, as_r)
 
 
-def _fit(sample: Sample, scale: str, n_iter: int, beta: float, reweight: bool) -> Estimate:
+def _fit(sample: Sample, scale: str, n_iter: int, beta: float, reweight: bool, as_r: bool) -> Estimate:
     n, p = sample.values.shape
     sample.require_rows(p + 2 if reweight else 3, "OGK")
     data = Standardized.robustly(sample.values, n // 2 + 1)
@@ -96,7 +101,7 @@ def _fit(sample: Sample, scale: str, n_iter: int, beta: float, reweight: bool) -
         raw=raw,
         method=f"OGK ({scale})",
         estimator="ogk",
-        options={"scale": scale, "n_iter": n_iter, "beta": beta, "reweight": reweight},
+        options={"scale": scale, "n_iter": n_iter, "beta": beta, "reweight": reweight, "as_r": as_r},
         factors=Factors(raw_consistency=raw_factor),
     )
     if not reweight:

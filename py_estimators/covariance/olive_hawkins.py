@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from py_estimators.core.errors import check_choice, check_integer
+from py_estimators.core.errors import check_choice, check_flag, check_integer
 from py_estimators.core.estimate import Estimate, Factors
 from py_estimators.core.exact_fit import within_hyperplanes
 from py_estimators.core.inputs import Sample, as_sample
@@ -21,7 +21,7 @@ VARIANTS = ("fch", "rfch", "rmvn", "mba", "rmba")
 MAX_STEPS = 10_000
 
 
-def olive_hawkins(X: Any, *, variant: str = "rfch", n_steps: int = 5) -> Estimate:
+def olive_hawkins(X: Any, *, variant: str = "rfch", n_steps: int = 5, as_r: bool = False) -> Estimate:
     """Estimate location and scatter by a method of the Olive-Hawkins family.
 
     The R call for ``variant="rmba"`` is ``WRS2:::rmba(X)``.
@@ -34,6 +34,8 @@ def olive_hawkins(X: Any, *, variant: str = "rfch", n_steps: int = 5) -> Estimat
         FCH or MBA, their reweighted forms RFCH and RMBA, or RMVN.
     n_steps : int, default 5
         The number of C-steps from each of the two starts.
+    as_r : bool, default False
+        Whether to leave an exact fit as R does, without fitting again within its hyperplane.
 
     Returns
     -------
@@ -55,10 +57,12 @@ def olive_hawkins(X: Any, *, variant: str = "rfch", n_steps: int = 5) -> Estimat
     """
     check_choice("variant", variant, VARIANTS)
     n_steps = check_integer("n_steps", n_steps, 0, MAX_STEPS)
-    return within_hyperplanes(as_sample(X), partial(_fit, variant=variant, n_steps=n_steps))
+    check_flag("as_r", as_r)
+    fit = partial(_fit, variant=variant, n_steps=n_steps, as_r=bool(as_r))
+    return within_hyperplanes(as_sample(X), fit, as_r)
 
 
-def _fit(sample: Sample, variant: str, n_steps: int) -> Estimate:
+def _fit(sample: Sample, variant: str, n_steps: int, as_r: bool) -> Estimate:
     n, p = sample.values.shape
     sample.require_rows(2 * p + 1, "An Olive-Hawkins estimator")
     data = Standardized.robustly(sample.values, n // 2 + 1)
@@ -80,7 +84,7 @@ def _fit(sample: Sample, variant: str, n_steps: int) -> Estimate:
         weights=kept,
         method=f"Olive-Hawkins ({variant.upper()})",
         estimator="olive_hawkins",
-        options={"variant": variant, "n_steps": n_steps},
+        options={"variant": variant, "n_steps": n_steps, "as_r": as_r},
         attractor=attractor,
         factors=Factors(raw_consistency=raw_factor, consistency=factor),
     )

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from py_estimators.core.errors import InputError, check_choice, check_flag, check_integer, check_number
 from py_estimators.core.estimate import Estimate, Factors
-from py_estimators.core.exact_fit import warn_of_exact_fit, within_hyperplanes
+from py_estimators.core.exact_fit import within_hyperplanes
 from py_estimators.core.inputs import MAX_ROWS, Sample, as_sample
 from py_estimators.core.quantiles import chi2_quantile
 from py_estimators.core.random import RRandom, stream_of
@@ -20,7 +20,6 @@ from py_estimators.covariance.mcd.search import MAX_STARTS, Draws
 from py_estimators.covariance.mcd.stages import Found, Options
 
 CONVENTIONS = ("robustbase-0.99", "robustbase-0.95")
-_AS_R_REMARK = "as in R, outliers within the hyperplane are not flagged; as_r=False flags them"
 
 
 class _Given(NamedTuple):
@@ -141,11 +140,7 @@ def mcd(
 
     draws = Draws(stream, isinstance(seed, RRandom), nsamp, group_size, max_groups)
     fit = partial(_fit, options=options, draws=draws, given=given, keywords=keywords)
-    if not as_r:
-        return within_hyperplanes(sample, fit)
-    estimate = fit(sample)
-    warn_of_exact_fit(estimate, sample, _AS_R_REMARK)
-    return estimate
+    return within_hyperplanes(sample, fit, as_r)
 
 
 def _fit(sample: Sample, options: Options, draws: Draws, given: _Given, keywords: dict[str, object]) -> Estimate:

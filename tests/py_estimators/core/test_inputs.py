@@ -122,7 +122,7 @@ def test_bad_data_is_refused_by_its_cause(estimator, data, message):
         (olive_hawkins, {"variant": ["fch"]}),
         (olive_hawkins, {"n_steps": -1}),
         *((pca, {"k": k}) for k in (0, 4, 1.0, "many", True)),
-        (pca, {"rotation": "promax"}),
+        (pca, {"rotation": "oblimin"}),
         (pca, {"estimator": "mcd"}),
     ],
 )

@@ -50,7 +50,7 @@ def assert_is_fit_of_part(fit, estimator, X):
     rows, others = exact.rows, np.setdiff1d(np.arange(X.shape[1]), exact.redundant)
     part = estimator(X[np.ix_(rows, others)])
     assert exact.refitted and part.exact_fit is None
-    assert (fit.h, fit.objective, fit.factors) == (part.h, part.objective, part.factors)
+    assert (fit.h, fit.objective, fit.cutoff, fit.factors) == (part.h, part.objective, part.cutoff, part.factors)
     np.testing.assert_allclose(fit.center[others], part.center, rtol=1e-12)
     np.testing.assert_allclose(fit.covariance[np.ix_(others, others)], part.covariance, rtol=1e-12)
     np.testing.assert_array_equal(fit.distances[rows], part.distances)
@@ -157,7 +157,7 @@ def test_only_the_columns_of_the_relation_are_named():
 
 def test_as_r_is_the_classical_estimate_on_the_hyperplane_and_says_so():
     X = with_total(contaminated())
-    with pytest.warns(ExactFitWarning, match="outliers within the hyperplane are not flagged"):
+    with pytest.warns(ExactFitWarning, match="as in R, there is no fit within the hyperplane"):
         fit = mcd(X, as_r=True)
     assert not fit.outliers.any() and not fit.exact_fit.refitted
     np.testing.assert_allclose(fit.center, X.mean(axis=0))
@@ -171,6 +171,13 @@ def test_as_r_takes_the_hyperplane_of_all_rows_before_a_tied_column(r, n):
     fit = mcd(X, as_r=True)
     assert len(fit.exact_fit.rows) == n and not fit.outliers.any()
     np.testing.assert_allclose(fit.center, r.call("fit_covMcd", X=X, seed=1, options={}).values["center"])
+
+
+def test_ogk_as_r_is_rs_on_a_hyperplane(r):
+    X = with_total(contaminated())
+    fit, expected = ogk(X, as_r=True), r.call("fit_CovOgk", X=X, seed=1, options={}).values
+    assert not fit.exact_fit.refitted and not olive_hawkins(X, as_r=True).exact_fit.refitted
+    np.testing.assert_allclose(fit.covariance, expected["covariance"], rtol=1e-9)
 
 
 def test_r_confirms_the_fit_within_the_hyperplane(r):
