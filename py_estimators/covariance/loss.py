@@ -1,0 +1,74 @@
+"""Tukey's biweight, the loss of the S- and MM-estimators, and its tuning at the normal distribution."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Self
+
+import numpy as np
+from scipy import special
+
+from py_estimators.kernels.buffers import Doubles
+
+EFFICIENCIES = ("shape", "location")
+
+# Polynomials in u = (d / c)² for a distance d up to the tuning constant c, lowest power first.
+_LOSS = (0, 3, -3, 1)
+_SCORE = (0, 1, -2, 1)  # ψ(d)·d / c²
+_SQUARED_SCORE = (0, 1, -4, 6, -4, 1)  # ψ(d)² / c²
+
+
+@dataclass(frozen=True, slots=True)
+class Biweight:
+    """The loss 1 - (1 - (d / c)²)³ of a distance d in p dimensions, which is 1 from the tuning constant c on."""
+
+    p: int
+    tuning: float
+
+    @classmethod
+    @lru_cache(maxsize=256)
+    def with_breakdown(cls, p: int, breakdown: float) -> Self:
+        """The loss whose S-estimator has this breakdown point and is consistent at the normal distribution."""
+        return cls(p, _root_of_rising(lambda tuning: breakdown - cls(p, tuning).breakdown()))
+
+    @classmethod
+    @lru_cache(maxsize=256)
+    def with_efficiency(cls, p: int, efficiency: float, of: str) -> Self:
+        """The loss whose M-estimator of "shape" or "location" has this efficiency at the normal distribution."""
+        return cls(p, _root_of_rising(lambda tuning: cls(p, tuning).efficiency(of) - efficiency))
+
+    def breakdown(self) -> float:
+        """The expected loss, which up to a half is the S-estimator's breakdown point."""
+        return self._expected(_LOSS) + float(special.gammaincc(self.p / 2, self.tuning**2 / 2))
+
+    def efficiency(self, of: str) -> float:
+        """Lopuhaä's (1989) asymptotic efficiency. Integrating by parts has removed the derivatives of ψ."""
+        if of == "location":
+            score, square, size = _SCORE, _SQUARED_SCORE, self.p / self.tuning**2
+        else:
+            score, square, size = (0, *_SCORE), (0, *_SQUARED_SCORE), self.p * (self.p + 2) / self.tuning**4
+        return self._expected(score) ** 2 / max(size * self._expected(square), 1e-300)
+
+    def tightness(self, variance: float) -> float:
+        """What turns a squared distance into u, at this squared scale."""
+        return 1 / (self.tuning**2 * variance)
+
+    def weights(self, distances: Doubles) -> Doubles:
+        """The weights of squared distances."""
+        return np.maximum(1 - distances / self.tuning**2, 0.0) ** 2
+
+    def _expected(self, polynomial: tuple[int, ...]) -> float:
+        """The normal expectation of a polynomial in u, over the distances up to the tuning constant."""
+        powers, half, limit = np.arange(len(polynomial)), self.p / 2, self.tuning**2 / 2
+        return float(polynomial @ (special.poch(half, powers) / limit**powers * special.gammainc(half + powers, limit)))
+
+
+def _root_of_rising(function: Callable[[float], float]) -> float:
+    """By bisection, which spares the import of scipy.optimize."""
+    low, high = 1e-3, 1e6
+    while low < (middle := (low * high) ** 0.5) < high:
+        if function(middle) < 0:
+            low = middle
+        else:
+            high = middle
+    return middle

@@ -1,0 +1,47 @@
+"""The starts of p + 1 rows that rrcov and MASS search from, and their scoring on several threads."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from py_estimators.core import threads
+from py_estimators.core.standardized import Standardized, step_cost
+from py_estimators.kernels.buffers import Doubles, Integers
+from py_estimators.kernels.stream import Stream
+from py_estimators.kernels.weighting import Columns, Space, draw_starts, weighting_space
+
+Scorer = Callable[[Columns, Integers, Space, Doubles], object]  # writes a score for each of the starts
+
+_BATCH = 20_000  # starts held at once
+
+
+def drawn_starts(stream: Stream, n: int, p: int, count: int) -> Iterator[Integers]:
+    """That many random starts, in batches."""
+    pool = np.arange(n, dtype=np.int32)
+    for done in range(0, count, _BATCH):
+        starts = np.empty((min(count - done, _BATCH), p + 1), np.int32)
+        draw_starts(stream, pool, starts)
+        yield starts
+
+
+def all_starts(n: int, p: int) -> Iterator[Integers]:
+    """Every subset of p + 1 rows in lexicographic order, in batches."""
+    rows = itertools.chain.from_iterable(itertools.combinations(range(n), p + 1))
+    for _ in range(0, math.comb(n, p + 1), _BATCH):
+        yield np.fromiter(itertools.islice(rows, _BATCH * (p + 1)), np.int32).reshape(-1, p + 1)
+
+
+def columns_of(data: Standardized) -> Columns:
+    return Columns(data.by_column, data.n, data.floors)
+
+
+def score_starts(data: Standardized, starts: Integers, scorer: Scorer, steps: int) -> Doubles:
+    """Score the starts, each of which costs about that many concentration steps."""
+    columns, scores = columns_of(data), np.empty(len(starts))
+    space = threads.once_a_thread(lambda: weighting_space(data.n, data.p))
+    cost = steps * data.n * step_cost(data.p) / 4  # long pieces, since each skips what cannot beat its own best
+    pieces = [slice(*span) for span in threads.spans(len(starts), cost)]
+    threads.run(lambda piece: scorer(columns, starts[piece], space(), scores[piece]), pieces)
+    return scores
