@@ -7,6 +7,9 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from py_estimators.core import threads
+from py_estimators.core.errors import check_choice, check_integer
+from py_estimators.core.random import RRandom, stream_of
+from py_estimators.covariance.mcd.search import MAX_STARTS
 from py_estimators.core.standardized import Standardized, step_cost
 from py_estimators.kernels.buffers import Doubles, Integers
 from py_estimators.kernels.stream import Stream
@@ -15,6 +18,18 @@ from py_estimators.kernels.weighting import Columns, Space, draw_starts, weighti
 Scorer = Callable[[Columns, Integers, Space, Doubles], object]  # writes a score for each of the starts
 
 _BATCH = 20_000  # starts held at once
+
+
+def check_nsamp(nsamp: int | str, *words: str) -> int | str:
+    """A number of starts, or one of the words."""
+    if isinstance(nsamp, str):
+        check_choice("nsamp, if not a number,", nsamp, words)
+        return nsamp
+    return check_integer("nsamp", nsamp, 1, MAX_STARTS)
+
+
+def seed_option(seed: int | RRandom) -> dict[str, int]:
+    return {} if isinstance(seed, RRandom) or stream_of(seed) is None else {"seed": int(seed)}
 
 
 def drawn_starts(stream: Stream, n: int, p: int, count: int) -> Iterator[Integers]:

@@ -1,0 +1,82 @@
+"""The minimum volume ellipsoid, as rrcov computes it."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from py_estimators.core.errors import check_flag, check_integer, check_number
+from py_estimators.core.estimate import Estimate
+from py_estimators.core.inputs import Sample, as_sample
+from py_estimators.core.random import RRandom, stream_of
+from py_estimators.core.scatter import Scatter
+from py_estimators.core.standardized import Standardized
+from py_estimators.covariance.mcd.factors import consistency_factor, subset_size
+from py_estimators.covariance.mcd.search import MAX_STARTS
+from py_estimators.covariance.starts import drawn_starts, seed_option
+from py_estimators.covariance.subsets import Subset, best_subset, reweighted
+from py_estimators.kernels.buffers import Doubles, Integers
+from py_estimators.kernels.ellipsoids import try_improved_ellipsoids
+from py_estimators.kernels.stream import Stream
+from py_estimators.kernels.weighting import Columns, Space
+
+
+def mve(X: ArrayLike, *, alpha: float = 0.5, nsamp: int = 500, seed: int | RRandom = 1, as_r: bool = False) -> Estimate:
+    """Estimate location and scatter by the minimum volume ellipsoid (MVE), reweighted.
+
+    The R call is ``set.seed(seed); rrcov::CovMve(X)``.
+
+    Parameters
+    ----------
+    X : array_like of shape (n, p)
+        The data, with at least p + 2 complete rows.
+    alpha : float, default 0.5
+        From 0.5 to 1: about the share of rows in the subset. At 1 the result is the classical estimate.
+    nsamp : int, default 500
+        The number of random starts.
+    seed : int or RRandom, default 1
+        The seed of R's random stream, or a stream to draw from. As in R, the stream is left where it was.
+    as_r : bool, default False
+        Whether to keep the answer of R's random search even where outliers mislead it.
+
+    Returns
+    -------
+    Estimate
+        The reweighted estimate, with the raw one and the subset. `objective` is p times the logarithm of R's ``crit``:
+        the log-determinant of the subset's covariance once that is inflated to cover half of the rows.
+
+    References
+    ----------
+    Rousseeuw (1985), in Mathematical Statistics and Applications, volume B, 283-297.
+    Maronna, Martin and Yohai (2006), Robust Statistics: Theory and Methods, section 6.7.3.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> X = np.random.default_rng(0).normal(size=(100, 3))
+    >>> X[:10] += 8
+    >>> fit = mve(X)
+    >>> fit.h, bool(fit.outliers[:10].all())
+    (52, True)
+    """
+    alpha = check_number("alpha", alpha, 0.5, 1)
+    nsamp = check_integer("nsamp", nsamp, 1, MAX_STARTS)
+    check_flag("as_r", as_r)
+    options = {"alpha": alpha, "nsamp": nsamp, **seed_option(seed), "as_r": bool(as_r)}
+
+    def fit(sample: Sample, stream: Stream) -> Estimate:
+        n, p = sample.values.shape
+        sample.require_rows(p + 2, "The MVE")
+        h = subset_size(n, p, alpha)
+        data = Standardized.robustly(sample.values, h)
+
+        def score(columns: Columns, starts: Integers, space: Space, scores: Doubles) -> None:
+            try_improved_ellipsoids(columns, starts, h, space, scores)
+
+        if h == n:
+            subset = Subset(np.ones(n, bool), 0.0)
+        else:
+            subset = best_subset(data, drawn_starts(stream, n, p, nsamp), score, steps=2)[0]
+        return reweighted(sample, data, h, subset, lambda share: consistency_factor(p, share), method="MVE", estimator="mve", options=options)
+
+    return fit(as_sample(X), stream_of(seed).copy())
