@@ -1,24 +1,164 @@
+"""The MVE and the MCD as MASS computes them."""
+
 import math
+from collections.abc import Iterator
+from functools import cached_property
+
 import numpy as np
-from py_estimators.core.inputs import as_sample
-from py_estimators.core.random import stream_of
+from numpy.typing import ArrayLike
+
+from py_estimators.core.errors import InputError, check_choice, check_flag, check_integer
+from py_estimators.core.estimate import Estimate
+from py_estimators.core.exact_fit import replays, within_hyperplanes
+from py_estimators.core.inputs import MAX_ROWS, Sample, as_sample
+from py_estimators.core.quantiles import OUTLIER_LEVEL
+from py_estimators.core.random import RRandom, stream_of
 from py_estimators.core.scatter import Scatter
 from py_estimators.core.standardized import Standardized
-from py_estimators.covariance.starts import *
-from py_estimators.covariance.subsets import *
-from py_estimators.kernels.ellipsoids import *
+from py_estimators.covariance.guarded import Found, guarded_search
+from py_estimators.covariance.mcd.factors import consistency_factor, subset_size
+from py_estimators.covariance.mcd.search import MAX_STARTS
+from py_estimators.covariance.starts import all_starts, check_nsamp, columns_of, drawn_starts, seed_option
+from py_estimators.covariance.subsets import SubsetSearch, reweighted
+from py_estimators.kernels.buffers import Doubles, Integers
+from py_estimators.kernels.ellipsoids import try_determinants, try_ellipsoids
+from py_estimators.kernels.stream import Stream
+from py_estimators.kernels.weighting import Columns, Space, weighting_space
 
-def cov_rob(X, method="mve", seed=1):
-    sample = as_sample(X)
-    n, p = sample.values.shape
-    h = (n + p + 1) // 2
-    data = Standardized.robustly(sample.values, h)
-    batches = all_starts(n, p) if math.comb(n, p + 1) < 5000 else drawn_starts(stream_of(seed), n, p, min(500 * (p + 1), 3000))
-    if method == "mve":
-        subset = best_subset(data, batches, lambda c, s, w, o: try_ellipsoids(c, s, h, w, o), 1)[0]
-        subset = subset._replace(score=subset.score + p * math.log(p))
-    else:
-        offset = p * math.log(h - 1) - 2 * np.log(np.diff(np.quantile(data.columns, (.25, .75), axis=1), axis=0)).sum()
-        subset = best_subset(data, batches, lambda c, s, w, o: try_determinants(c, s, h, offset, w, o), 4)[0]
-        subset = subset._replace(rows=Scatter.of_rows(data, subset.rows).distances() <= subset.reach)
-    return reweighted(sample, data, h, subset, lambda share: 1.0)
+# These reproduce MASS's choice of starts.
+_ALL_BELOW = 5000
+_STARTS_A_ROW, _MOST_STARTS = 500, 3000
+
+
+class _Ellipsoids(SubsetSearch):
+    """MASS measures volume by a start's sums of squares, which are p times its covariance."""
+
+    def score(self, columns: Columns, starts: Integers, space: Space, scores: Doubles) -> None:
+        try_ellipsoids(columns, starts, self.h, space, scores)
+        scores += self.data.p * math.log(self.data.p)
+
+    def score_of(self, scatter: Scatter) -> float:
+        reach = self.data.ranked(scatter.distances(), self.h - 1)[0]
+        return scatter.log_determinant + self.data.p * math.log(self.data.p * reach)
+
+
+class _Determinants(SubsetSearch):
+    steps = 4
+
+    @cached_property
+    def offset(self) -> float:
+        """MASS's log-determinants are of sums of squares, in interquartile ranges."""
+        lower, upper = np.quantile(self.data.columns, (0.25, 0.75), axis=1)
+        ranges = np.where(upper > lower, upper - lower, 1.0)
+        return self.data.p * math.log(self.h - 1) - 2 * float(np.log(ranges).sum())
+
+    def score(self, columns: Columns, starts: Integers, space: Space, scores: Doubles) -> None:
+        try_determinants(columns, starts, self.h, self.offset, space, scores)
+
+    def score_of(self, scatter: Scatter) -> float:
+        return scatter.log_determinant
+
+    def from_start(self, start: Integers) -> Found | None:
+        """The h rows nearest to the start's last fit, with their own determinant."""
+        return self.from_rows(self.data.nearest(self._last_step(start)[0], self.h))
+
+    def _last_step(self, start: Integers) -> tuple[Doubles, float, float]:
+        """The squared distances from the start's last fit, the one that chose that fit's rows, and the score."""
+        data, space, score = self.data, weighting_space(self.data.n, self.data.p), np.empty(1)
+        reach = try_determinants(columns_of(data), start[None], self.h, self.offset, space, score)
+        return data.distances(space.fit), reach, float(score[0])
+
+
+class _DeterminantsAsInR(_Determinants):
+    def from_start(self, start: Integers) -> Found | None:
+        """MASS cuts the last fit's distances where it cut those of the fit before, and so may not get h rows."""
+        distances, reach, score = self._last_step(start)
+        return Found((distances <= reach).astype(np.float64), score)
+
+
+def cov_rob(
+    X: ArrayLike,
+    *,
+    method: str = "mve",
+    h: int | None = None,
+    nsamp: int | str = "best",
+    seed: int | RRandom = 1,
+    as_r: bool = False,
+) -> Estimate:
+    """Estimate location and scatter by MASS's version of the MVE or the MCD, reweighted.
+
+    The R call is ``set.seed(seed); MASS::cov.rob(X, method = method)``, or ``cov.mve`` or ``cov.mcd``. Its covariance
+    is too small at the normal distribution, by 10% for two columns. Ours is consistent, unless `as_r` is set.
+
+    Parameters
+    ----------
+    X : array_like of shape (n, p)
+        The data, with at least p + 2 complete rows.
+    method : {"mve", "mcd"}
+        The minimum volume ellipsoid, or the minimum covariance determinant.
+    h : int, optional
+        The size of the subset, from p + 1 to n - 1: R's ``quantile.used``. By default it is ⌊(n + p + 1) / 2⌋.
+    nsamp : int or {"best", "sample", "exact"}, default "best"
+        The number of random starts. "sample" is 500(p + 1) of them, and at most 3,000. "exact" is every subset of
+        p + 1 rows. "best" is "exact" if there are fewer than 5,000 of those, and otherwise "sample".
+    seed : int or RRandom, default 1
+        The seed of R's random stream, or a stream to draw from.
+    as_r : bool, default False
+        Whether to give R's numbers: no consistency factor, no safeguard against masking, and for the MCD a subset that
+        need not have h rows.
+
+    Returns
+    -------
+    Estimate
+        The reweighted estimate, with the raw one and the subset. `objective` is R's ``crit``.
+
+    References
+    ----------
+    Rousseeuw and Leroy (1987), Robust Regression and Outlier Detection, chapter 7.
+    Venables and Ripley (2002), Modern Applied Statistics with S, section 11.3.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> X = np.random.default_rng(0).normal(size=(100, 3))
+    >>> X[:10] += 8
+    >>> fit = cov_rob(X, method="mcd")
+    >>> len(fit.subset), bool(fit.outliers[:10].all())
+    (52, True)
+    """
+    check_choice("method", method, ("mve", "mcd"))
+    if h is not None:
+        h = check_integer("h", h, 2, MAX_ROWS)
+    nsamp = check_nsamp(nsamp, "best", "sample", "exact")
+    check_flag("as_r", as_r)
+    options = {"method": method, "h": h, "nsamp": nsamp, **seed_option(seed), "as_r": bool(as_r)}
+    streams = replays(stream_of(seed))
+    search: type[SubsetSearch] = _Ellipsoids
+    if method == "mcd":
+        search = _DeterminantsAsInR if as_r else _Determinants
+
+    def fit(sample: Sample) -> Estimate:
+        n, p = sample.values.shape
+        sample.require_rows(p + 2, "cov_rob")
+        size = subset_size(n, p, 0.5) if h is None else check_integer("h", h, p + 1, n - 1)
+        data = Standardized.robustly(sample.values, size)
+        found = guarded_search(data, size, lambda frame: search(frame, size, _starts(n, p, nsamp, next(streams))), as_r)
+        factor = 1.0 if as_r else consistency_factor(p, OUTLIER_LEVEL)
+        names = {"method": f"MASS's {method.upper()}", "estimator": "cov_rob", "options": options}
+        return reweighted(sample, data, size, found, lambda share: factor, **names)
+
+    return within_hyperplanes(as_sample(X), fit)
+
+
+def _starts(n: int, p: int, nsamp: int | str, stream: Stream) -> Iterator[Integers]:
+    subsets = math.comb(n, p + 1)
+    if isinstance(nsamp, int):
+        return all_starts(n, p) if nsamp > subsets else drawn_starts(stream, n, p, nsamp)
+    if nsamp == "sample" or (nsamp == "best" and subsets >= _ALL_BELOW):
+        return drawn_starts(stream, n, p, min(_STARTS_A_ROW * (p + 1), _MOST_STARTS))
+    if subsets > MAX_STARTS:
+        raise InputError(
+            f'nsamp="exact" would try about 10^{math.log10(subsets):.0f} starts for n = {n} and p = {p}, '
+            f"and the limit is {MAX_STARTS:,}: give a number of starts"
+        )
+    return all_starts(n, p)

@@ -49,10 +49,6 @@ class Biweight:
             score, square, size = (0, *_SCORE), (0, *_SQUARED_SCORE), self.p * (self.p + 2) / self.tuning**4
         return self._expected(score) ** 2 / max(size * self._expected(square), 1e-300)
 
-    def tightness(self, variance: float) -> float:
-        """What turns a squared distance into u, at this squared scale."""
-        return 1 / (self.tuning**2 * variance)
-
     def weights(self, distances: Doubles) -> Doubles:
         """The weights of squared distances."""
         return np.maximum(1 - distances / self.tuning**2, 0.0) ** 2

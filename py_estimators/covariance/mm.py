@@ -1,19 +1,23 @@
 """The MM-estimator: an efficient M-estimate of location and shape at the scale of an S-estimate."""
 
+import math
 from dataclasses import dataclass
 
 from numpy.typing import ArrayLike
 
 from py_estimators.core.errors import check_choice, check_flag, check_number
+from py_estimators.core.exact_fit import replays, within_hyperplanes
 from py_estimators.core.inputs import Sample, as_sample
 from py_estimators.core.random import RRandom, stream_of
 from py_estimators.core.scatter import Raw, Scatter
+from py_estimators.core.thin import swept
+from py_estimators.covariance.guarded import Found, is_thin, log_units
 from py_estimators.covariance.loss import EFFICIENCIES, Biweight
-from py_estimators.covariance.s import LEAST_BREAKDOWN, SEstimate, as_s_estimate, search
-from py_estimators.covariance.s_search import Solution, space_at
+from py_estimators.covariance.s import LEAST_BREAKDOWN, SEstimate, as_s_estimate, least_scale
+from py_estimators.covariance.s_search import space_at, weighted_scatter
 from py_estimators.covariance.starts import check_nsamp, columns_of, seed_option
 from py_estimators.kernels.biweight import refine_m
-from py_estimators.kernels.stream import Stream
+from py_estimators.kernels.buffers import Doubles
 
 # rrcov's stopping rule, for the loss times c² / 6. Going on until convergence would move the fourth digit.
 _LEAST_FALL = 1e-7
@@ -50,7 +54,7 @@ def mm_estimate(
     Parameters
     ----------
     X : array_like of shape (n, p)
-        The data, with more than p / (1 - `breakdown`) complete rows.
+        The data, with at least p / (1 - `breakdown`) complete rows.
     breakdown : float, default 0.5
         The breakdown point, from 0.001 to 0.5.
     efficiency : float, default 0.95
@@ -92,28 +96,31 @@ def mm_estimate(
     check_flag("as_r", as_r)
     options = {"breakdown": breakdown, "efficiency": efficiency, "efficiency_of": efficiency_of, "nsamp": nsamp}
     options |= {**seed_option(seed), "as_r": bool(as_r)}
+    streams = replays(stream_of(seed))
 
-    def fit(sample: Sample, stream: Stream) -> MMEstimate:
-        found = search(sample, breakdown, nsamp, stream, as_r)
-        start, factor = found.solution.scatter(found.data)
-        robust_loss = Biweight.with_breakdown(found.data.p, breakdown)
-        loss = Biweight.with_efficiency(found.data.p, efficiency, efficiency_of)
-        iterations = 0
-        if as_r or loss.tuning > robust_loss.tuning:
-            iterations, solution = _reweight(start, found.solution.variance, loss)
-        if iterations:
-            found = found._replace(solution=solution)
-        else:
-            loss = robust_loss
-        raw = Raw(start.mean, start.covariance, factor, start.distances(factor))
+    def fit(sample: Sample) -> MMEstimate:
+        data, found = least_scale(sample, breakdown, nsamp, streams, as_r)
+        loss, efficient = Biweight.with_breakdown(data.p, breakdown), Biweight.with_efficiency(data.p, efficiency, efficiency_of)
+        raw, iterations = None, 0
+        if not found.is_exact:
+            start, factor = weighted_scatter(data, found)
+            raw = Raw(start.mean, start.covariance, factor, start.distances(factor))
+            if as_r or efficient.tuning > loss.tuning:  # a smaller constant would void the breakdown point
+                iterations, roots = _reweight(start, found, efficient)
+                if iterations:
+                    found, loss = found._replace(roots=roots), efficient
         names = {"method": "MM", "estimator": "mm_estimate", "options": options}
-        return as_s_estimate(MMEstimate, sample, found, loss, raw=raw, iterations=iterations, **names)
+        return as_s_estimate(MMEstimate, sample, data, found, loss, raw=raw, iterations=iterations, **names)
 
-    return fit(as_sample(X), stream_of(seed))
+    return within_hyperplanes(as_sample(X), fit)
 
 
-def _reweight(start: Scatter, variance: float, loss: Biweight) -> tuple[int, Solution]:
-    """The rounds taken from the S-estimate at its squared scale, 0 if they failed, and where they led."""
-    space, least_fall = space_at(start), _LEAST_FALL * 6 / loss.tuning**2
-    rounds = refine_m(columns_of(start.data), loss.tightness(variance), least_fall, _MOST_ROUNDS, space)
-    return rounds, Solution(variance, space.roots[: start.data.n].copy())
+def _reweight(start: Scatter, found: Found, loss: Biweight) -> tuple[int, Doubles]:
+    """Reweight from the S-estimate at its scale. Returns the rounds taken, 0 if they failed, and the weights' roots."""
+    data, objective = start.data, found.objective
+    if is_thin(start):
+        data = swept(data, found.roots > 0, data.n // 2 + 1)
+        start, objective = weighted_scatter(data, found)[0], objective - log_units(data)
+    space, tightness = space_at(start), 1 / (loss.tuning**2 * math.exp(objective / data.p))
+    rounds = refine_m(columns_of(data), tightness, _LEAST_FALL * 6 / loss.tuning**2, _MOST_ROUNDS, space)
+    return rounds, space.roots[: data.n].copy()

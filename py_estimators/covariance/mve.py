@@ -1,24 +1,39 @@
 """The minimum volume ellipsoid, as rrcov computes it."""
 
 import math
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from py_estimators.core.errors import check_flag, check_integer, check_number
 from py_estimators.core.estimate import Estimate
+from py_estimators.core.exact_fit import replays, within_hyperplanes
 from py_estimators.core.inputs import Sample, as_sample
 from py_estimators.core.random import RRandom, stream_of
 from py_estimators.core.scatter import Scatter
 from py_estimators.core.standardized import Standardized
+from py_estimators.covariance.guarded import Found, guarded_search
 from py_estimators.covariance.mcd.factors import consistency_factor, subset_size
 from py_estimators.covariance.mcd.search import MAX_STARTS
 from py_estimators.covariance.starts import drawn_starts, seed_option
-from py_estimators.covariance.subsets import Subset, best_subset, reweighted
+from py_estimators.covariance.subsets import SubsetSearch, reweighted
 from py_estimators.kernels.buffers import Doubles, Integers
 from py_estimators.kernels.ellipsoids import try_improved_ellipsoids
-from py_estimators.kernels.stream import Stream
 from py_estimators.kernels.weighting import Columns, Space
+
+
+class _Search(SubsetSearch):
+    steps = 2
+
+    def run(self) -> Found | None:
+        return self.from_rows(np.ones(self.h, bool)) if self.h == self.data.n else super().run()
+
+    def score(self, columns: Columns, starts: Integers, space: Space, scores: Doubles) -> None:
+        try_improved_ellipsoids(columns, starts, self.h, space, scores)
+
+    def score_of(self, scatter: Scatter) -> float:
+        return scatter.log_determinant + self.data.p * math.log(self.data.median(scatter.distances()) or math.ulp(0))
 
 
 def mve(X: ArrayLike, *, alpha: float = 0.5, nsamp: int = 500, seed: int | RRandom = 1, as_r: bool = False) -> Estimate:
@@ -63,20 +78,15 @@ def mve(X: ArrayLike, *, alpha: float = 0.5, nsamp: int = 500, seed: int | RRand
     nsamp = check_integer("nsamp", nsamp, 1, MAX_STARTS)
     check_flag("as_r", as_r)
     options = {"alpha": alpha, "nsamp": nsamp, **seed_option(seed), "as_r": bool(as_r)}
+    streams = replays(stream_of(seed).copy())
 
-    def fit(sample: Sample, stream: Stream) -> Estimate:
+    def fit(sample: Sample) -> Estimate:
         n, p = sample.values.shape
         sample.require_rows(p + 2, "The MVE")
         h = subset_size(n, p, alpha)
         data = Standardized.robustly(sample.values, h)
+        found = guarded_search(data, h, lambda frame: _Search(frame, h, drawn_starts(next(streams), n, p, nsamp)), as_r)
+        consistency = partial(consistency_factor, p)
+        return reweighted(sample, data, h, found, consistency, method="MVE", estimator="mve", options=options)
 
-        def score(columns: Columns, starts: Integers, space: Space, scores: Doubles) -> None:
-            try_improved_ellipsoids(columns, starts, h, space, scores)
-
-        if h == n:
-            subset = Subset(np.ones(n, bool), 0.0)
-        else:
-            subset = best_subset(data, drawn_starts(stream, n, p, nsamp), score, steps=2)[0]
-        return reweighted(sample, data, h, subset, lambda share: consistency_factor(p, share), method="MVE", estimator="mve", options=options)
-
-    return fit(as_sample(X), stream_of(seed).copy())
+    return within_hyperplanes(as_sample(X), fit)

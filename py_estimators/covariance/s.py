@@ -1,30 +1,26 @@
 """The S-estimator of location and scatter with Tukey's biweight."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from py_estimators.core.errors import check_flag, check_number
 from py_estimators.core.estimate import Estimate
+from py_estimators.core.exact_fit import replays, within_hyperplanes
 from py_estimators.core.inputs import Sample, as_sample
 from py_estimators.core.random import RRandom, stream_of
-from py_estimators.core.scatter import Scatter, as_estimate
-from py_estimators.core.standardized import Booleans, Standardized
+from py_estimators.core.scatter import as_estimate
+from py_estimators.core.standardized import Standardized
+from py_estimators.covariance.guarded import Found, Search, as_exact_fit, guarded_search, log_units
 from py_estimators.covariance.loss import Biweight
-from py_estimators.covariance.mcd.deterministic import best_window, robust_starts
-from py_estimators.covariance.mcd.factors import subset_size
-from py_estimators.covariance.s_search import Search, Solution
+from py_estimators.covariance.s_search import DeterministicSearch, FastSearch, weighted_scatter
 from py_estimators.covariance.starts import check_nsamp, seed_option
 from py_estimators.kernels.stream import Stream
 
 LEAST_BREAKDOWN = 0.001
-_QN_UP_TO = 1000  # rows; only to reproduce R's choice of scale
-_SMALL_SCALE = 0.5  # in the data's units: below it, R's search more and more often misses the least scale
-_CLEARLY_LOWER = 1 - 1e-4  # the ratio of two squared scales that belong to different minima
-_SMALL_UNITS_NOTE = "R's search, which fails on data in small units, stops at a larger scale: as_r=True gives its answer"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -46,15 +42,6 @@ class SEstimate(Estimate):
 SEstimateType = TypeVar("SEstimateType", bound=SEstimate)
 
 
-class Found(NamedTuple):
-    """What a search ends with."""
-
-    data: Standardized
-    solution: Solution
-    notes: tuple[str, ...] = ()
-    unmasked: bool = False
-
-
 def s_estimate(
     X: ArrayLike, *, breakdown: float = 0.5, nsamp: int | str = 500, seed: int | RRandom = 1, as_r: bool = False
 ) -> SEstimate:
@@ -65,7 +52,7 @@ def s_estimate(
     Parameters
     ----------
     X : array_like of shape (n, p)
-        The data, with more than p / (1 - `breakdown`) complete rows.
+        The data, with at least p / (1 - `breakdown`) complete rows.
     breakdown : float, default 0.5
         The breakdown point, from 0.001 to 0.5. A lower one is more efficient.
     nsamp : int or "deterministic", default 500
@@ -100,59 +87,43 @@ def s_estimate(
     check_flag("as_r", as_r)
     options = {"breakdown": breakdown, "nsamp": nsamp, **seed_option(seed), "as_r": bool(as_r)}
     method = "Deterministic S" if nsamp == "deterministic" else "S"
+    streams = replays(stream_of(seed))
 
-    def fit(sample: Sample, stream: Stream) -> SEstimate:
-        found = search(sample, breakdown, nsamp, stream, as_r)
-        loss = Biweight.with_breakdown(found.data.p, breakdown)
-        return as_s_estimate(SEstimate, sample, found, loss, method=method, estimator="s_estimate", options=options)
+    def fit(sample: Sample) -> SEstimate:
+        data, found = least_scale(sample, breakdown, nsamp, streams, as_r)
+        loss = Biweight.with_breakdown(data.p, breakdown)
+        return as_s_estimate(SEstimate, sample, data, found, loss, method=method, estimator="s_estimate", options=options)
 
-    return fit(as_sample(X), stream_of(seed))
+    return within_hyperplanes(as_sample(X), fit)
 
 
-def search(sample: Sample, breakdown: float, nsamp: int | str, stream: Stream, as_r: bool) -> Found:
+def least_scale(
+    sample: Sample, breakdown: float, nsamp: int | str, streams: Iterator[Stream], as_r: bool
+) -> tuple[Standardized, Found]:
     """Find the location and shape of least scale."""
     n, p = sample.values.shape
-    # Any p rows lie on a hyperplane, and with fewer rows than this they alone would bring the scale down to zero.
-    sample.require_rows(max(math.floor(p / (1 - breakdown)) + 1, p + 2), f"An S-estimate of breakdown {breakdown:g}")
-    half = subset_size(n, p, 0.5)
-    data = Standardized.robustly(sample.values, half)
-    searcher = Search(data, breakdown)
-    if isinstance(nsamp, str):
-        return Found(data, _least(searcher.from_subsets(_deterministic_starts(data, half))))
-    log_units, same_draws = _log_units(data), stream.copy()
-    found = Found(data, _least(searcher.from_random_starts(nsamp, stream, log_units)))
-    if as_r:
-        return found
-    if math.log(found.solution.variance) + log_units / p < 2 * math.log(_SMALL_SCALE):
-        other = _least(searcher.from_random_starts(nsamp, same_draws, math.nan))
-        if other.variance < _CLEARLY_LOWER * found.solution.variance:
-            found = Found(data, other, (_SMALL_UNITS_NOTE,))
-    return found
+    # More than a share of 1 - breakdown on a hyperplane bring the scale down to zero, and any p rows lie on one.
+    needed = max(math.ceil(p / (1 - breakdown)), p + 2)
+    sample.require_rows(needed, f"An S-estimate with breakdown={breakdown:g}")
+    h = math.floor(n * (1 - breakdown)) + 1
+    data = Standardized.robustly(sample.values, h)
 
+    def search_of(frame: Standardized) -> Search:
+        if isinstance(nsamp, str):
+            return DeterministicSearch(frame, breakdown)
+        return FastSearch(frame, breakdown, nsamp, next(streams), as_r)
 
-def _log_units(data):
-    return 2 * float(np.log(data.unit).sum())
-
-
-def _deterministic_starts(data: Standardized, half: int) -> list[Booleans]:
-    if data.p == 1:
-        return [best_window(data, half)]
-    starts = robust_starts(data, half, "qn" if data.n <= _QN_UP_TO else "tau")
-    return [subset for _, subset in data.concentrate(starts, half, 1)]
-
-
-def _least(solutions: list[Solution]) -> Solution:
-    return min(solutions, key=lambda solution: solution.variance or math.inf)
+    return data, guarded_search(data, h, search_of, as_r)
 
 
 def as_s_estimate(
-    result_type: type[SEstimateType], sample: Sample, found: Found, loss: Biweight, **fields: Any
+    result_type: type[SEstimateType], sample: Sample, data: Standardized, found: Found, loss: Biweight, **fields: Any
 ) -> SEstimateType:
-    """The result for a solution of the weighted equations under this loss."""
-    data = found.data
-    scatter, factor = found.solution.scatter(data)
-    distances = scatter.distances(factor)
-    objective = data.p * math.log(found.solution.variance) + _log_units(data)
+    """The result for weights that this loss has given."""
+    if found.is_exact:
+        return as_exact_fit(sample, data, found, result_type, scale=0.0, tuning=loss.tuning, **fields)
+    scatter, factor = weighted_scatter(data, found)
+    distances, objective = scatter.distances(factor), found.objective + log_units(data)
     return as_estimate(
         sample,
         scatter,

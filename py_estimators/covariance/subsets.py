@@ -1,8 +1,8 @@
-"""What the MVE and MASS's estimators share: the best subset of their starts, and the stages after it."""
+"""What the MVE and MASS's estimators share: the search for a subset of the rows, and the stages after it."""
 
 import math
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -11,45 +11,93 @@ from py_estimators.core.inputs import Sample
 from py_estimators.core.quantiles import chi2_quantile
 from py_estimators.core.scatter import Raw, Scatter, as_estimate
 from py_estimators.core.standardized import Booleans, Standardized
-from py_estimators.covariance.starts import Scorer, columns_of, score_starts
+from py_estimators.covariance.guarded import Found, as_exact_fit, log_units
+from py_estimators.covariance.starts import columns_of, score_starts
 from py_estimators.kernels.buffers import Doubles, Integers
-from py_estimators.kernels.weighting import weighting_space
+from py_estimators.kernels.weighting import Columns, Space, weighting_space
 
 _EQUAL = 1e-11  # scores this close are equal but for rounding, and the first of them wins
 
 
-class Subset(NamedTuple):
-    rows: Booleans
-    score: float
-    reach: Any = None
+class SubsetSearch:
+    """Score each start, and take the rows that the best one leads to. A subclass says how."""
 
-def best_subset(data: Standardized, batches: Iterable[Integers], scorer: Scorer, steps: int):
-    least, winner = math.inf, None
-    for starts in batches:
-        scores = score_starts(data, starts, scorer, steps)
-        scores[~np.isfinite(scores)] = np.inf
-        if (lowest := scores.min()) < least - _EQUAL:
-            least, winner = lowest, starts[np.argmax(scores <= lowest + _EQUAL)]
-    space, score = weighting_space(data.n, data.p), np.empty(1)
-    reach = scorer(columns_of(data), winner[None], space, score)
-    return Subset(space.roots[: data.n] > 0, float(score[0]), reach), None
+    is_random = True
+    steps = 1  # about how many concentration steps a start costs
+
+    def __init__(self, data: Standardized, h: int, batches: Iterable[Integers]) -> None:
+        self.data, self.h, self.batches = data, h, batches
+        self.met_singular_rows = False
+
+    def score(self, columns: Columns, starts: Integers, space: Space, scores: Doubles) -> None:
+        """Run the kernel that scores these starts."""
+        raise NotImplementedError
+
+    def score_of(self, scatter: Scatter) -> float:
+        """The score of a subset with this scatter."""
+        raise NotImplementedError
+
+    def run(self) -> Found | None:
+        least, winner = math.inf, None
+        for starts in self.batches:
+            scores = score_starts(self.data, starts, self.score, self.steps)
+            is_singular = ~(scores > -np.inf)
+            self.met_singular_rows |= bool(is_singular.any())
+            scores[is_singular] = np.inf
+            if (lowest := scores.min()) < least - _EQUAL:
+                least, winner = lowest, starts[np.argmax(scores <= lowest + _EQUAL)]
+        return None if winner is None else self.from_start(winner)
+
+    def from_start(self, start: Integers) -> Found | None:
+        space, score = weighting_space(self.data.n, self.data.p), np.empty(1)
+        self.score(columns_of(self.data), start[None], space, score)
+        return Found(space.roots[: self.data.n].copy(), float(score[0]))
+
+    def from_rows(self, rows: Booleans) -> Found | None:
+        scatter = Scatter.of_rows(self.data, rows)
+        return None if scatter.hyperplanes else Found(rows.astype(np.float64), self.score_of(scatter))
+
+    def central_rows(self, found: Found, size: int) -> Booleans:
+        return found.roots > 0
 
 
-def _covering_factor(data: Standardized, distances: Doubles, h: int) -> float:
-    """What brings the h/n quantile of the squared distances to that of the χ² distribution."""
-    position = (data.n - 1) * h / data.n
-    low, high = data.ranked(distances, math.floor(position))
-    return (low + (position % 1) * (high - low)) / chi2_quantile(data.p, h / data.n)
+def reweighted(
+    sample: Sample, data: Standardized, h: int, found: Found, consistency: Callable[[float], float], **names: Any
+) -> Estimate:
+    """Inflate the subset's covariance to cover h rows, then fit the rows that it does not flag.
 
-
-def reweighted(sample: Sample, data: Standardized, h: int, subset: Subset, consistency: Callable[[float], float], **fields: Any) -> Estimate:
-    raw = Scatter.of_rows(data, subset.rows)
-    distances = raw.distances()
-    raw_factor = _covering_factor(data, distances, h)
-    distances /= raw_factor
-    kept = distances < chi2_quantile(data.p)
+    `consistency` gives the final covariance's factor from the share of rows kept.
+    """
+    subset = found.roots > 0
+    raw = Scatter.of_rows(data, subset)
+    if found.is_exact or raw.hyperplanes:
+        return as_exact_fit(sample, data, found, Estimate, h=h, subset=sample.positions(subset)[:h], **names)
+    distances, raw_factor, kept = raw.distances(), 1.0, subset
+    if h < data.n:
+        raw_factor = _quantile(data, distances, h / data.n) / chi2_quantile(data.p, h / data.n)
+        distances /= raw_factor
+        kept = distances < chi2_quantile(data.p)
     final = Scatter.of_rows(data, kept)
     factor = consistency(final.size / data.n) if final.size < data.n else 1.0
-    return as_estimate(sample, final, factor, final.distances(factor), raw=Raw(raw.mean, raw.covariance, raw_factor, distances),
-        weights=kept, h=h, subset=sample.positions(subset.rows), objective=subset.score + 2 * float(np.log(data.unit).sum()),
-        factors=Factors(raw_consistency=raw_factor, consistency=factor), **fields)
+    return as_estimate(
+        sample,
+        final,
+        factor,
+        final.distances(factor),
+        raw=Raw(raw.mean, raw.covariance, raw_factor, distances),
+        weights=kept,
+        h=h,
+        subset=sample.positions(subset),
+        objective=found.objective + log_units(data),
+        factors=Factors(raw_consistency=raw_factor, consistency=factor),
+        notes=found.notes,
+        unmasked=found.unmasked,
+        **names,
+    )
+
+
+def _quantile(data: Standardized, distances: Doubles, level: float) -> float:
+    """By linear interpolation, as R's default."""
+    position = (data.n - 1) * level
+    low, high = data.ranked(distances, math.floor(position))
+    return low + position % 1 * (high - low)
