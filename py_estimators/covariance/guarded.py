@@ -39,7 +39,7 @@ class Found(NamedTuple):
 class Search(Protocol):
     """One estimator's search of one data set. Where it finds nothing regular, it gives None."""
 
-    is_random: bool
+    wants_safeguard: bool
     met_singular_rows: bool
 
     def run(self) -> Found | None:
@@ -83,7 +83,7 @@ def guarded_search(data: Standardized, h: int, search_of: Callable[[Standardized
         to_data += log_units(frame)
     if found is None:
         raise InputError("the estimate collapses onto a hyperplane that holds too few rows for an exact fit")
-    if search.is_random and not as_r:
+    if search.wants_safeguard and not as_r:
         found = _unmasked(frame, max(h, subset_size(data.n, data.p, 0.5)), search, found)
     return found._replace(objective=found.objective + to_data)
 
@@ -94,7 +94,7 @@ def _mcd_subset(data: Standardized, h: int) -> Booleans:
     if data.tied_column is not None:
         return data.columns[data.tied_column] == 0.0
     if data.p == 1:
-        return best_window(data, h)
+        return best_window(data, max(h, data.n // 2 + 1))
     return fast_mcd(data, h, 500, 1, 300, 5)
 
 

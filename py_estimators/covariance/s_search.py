@@ -53,7 +53,7 @@ def space_at(scatter: Scatter) -> Space:
 class DeterministicSearch:
     """Reweight from each of the deterministic MCD's starts."""
 
-    is_random = False
+    wants_safeguard = False
 
     def __init__(self, data: Standardized, breakdown: float) -> None:
         self.data, self.breakdown, self.loss = data, breakdown, Biweight.with_breakdown(data.p, breakdown)
@@ -89,7 +89,7 @@ class DeterministicSearch:
 class FastSearch(DeterministicSearch):
     """Reweight twice from each random start, and go on from the best few."""
 
-    is_random = True
+    wants_safeguard = True
 
     def __init__(self, data: Standardized, breakdown: float, count: int, stream: Stream, as_r: bool) -> None:
         super().__init__(data, breakdown)

@@ -12,6 +12,7 @@ from py_estimators.core.quantiles import chi2_quantile
 from py_estimators.core.scatter import Raw, Scatter, as_estimate
 from py_estimators.core.standardized import Booleans, Standardized
 from py_estimators.covariance.guarded import Found, as_exact_fit, log_units
+from py_estimators.covariance.mcd.factors import subset_size
 from py_estimators.covariance.starts import columns_of, score_starts
 from py_estimators.kernels.buffers import Doubles, Integers
 from py_estimators.kernels.weighting import Columns, Space, weighting_space
@@ -22,12 +23,11 @@ _EQUAL = 1e-11  # scores this close are equal but for rounding, and the first of
 class SubsetSearch:
     """Score each start, and take the rows that the best one leads to. A subclass says how."""
 
-    is_random = True
     steps = 1  # about how many concentration steps a start costs
 
     def __init__(self, data: Standardized, h: int, batches: Iterable[Integers]) -> None:
         self.data, self.h, self.batches = data, h, batches
-        self.met_singular_rows = False
+        self.met_singular_rows, self.wants_safeguard = False, h >= subset_size(data.n, data.p, 0.5)
 
     def score(self, columns: Columns, starts: Integers, space: Space, scores: Doubles) -> None:
         """Run the kernel that scores these starts."""
