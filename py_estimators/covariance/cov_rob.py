@@ -131,8 +131,8 @@ def cov_rob(
         h = check_integer("h", h, 2, MAX_ROWS)
     nsamp = check_nsamp(nsamp, "best", "sample", "exact")
     check_flag("as_r", as_r)
-    options = {"method": method, "h": h, "nsamp": nsamp, **seed_option(seed), "as_r": bool(as_r)}
     streams = replays(stream_of(seed))
+    options = {"method": method, "h": h, "nsamp": nsamp, **seed_option(seed), "as_r": bool(as_r)}
     search: type[SubsetSearch] = _Ellipsoids
     if method == "mcd":
         search = _DeterminantsAsInR if as_r else _Determinants

@@ -9,6 +9,7 @@ import numpy as np
 from py_estimators.core.errors import InputError
 from py_estimators.core.hyperplanes import on_all
 from py_estimators.core.inputs import Sample
+from py_estimators.core.random import stream_of
 from py_estimators.core.scatter import EstimateType, Scatter, as_estimate
 from py_estimators.core.standardized import Booleans, Standardized, read_fit
 from py_estimators.core.thin import search_resolved, swept
@@ -95,7 +96,7 @@ def _mcd_subset(data: Standardized, h: int) -> Booleans:
         return data.columns[data.tied_column] == 0.0
     if data.p == 1:
         return best_window(data, max(h, data.n // 2 + 1))
-    return fast_mcd(data, h, 500, 1, 300, 5)
+    return fast_mcd(data, h, 500, stream_of(1), 300, 5)
 
 
 def _unmasked(data: Standardized, h: int, search: Search, found: Found) -> Found:
@@ -108,10 +109,20 @@ def _unmasked(data: Standardized, h: int, search: Search, found: Found) -> Found
     return found._replace(notes=(*found.notes, _PREFERS_MASKED))
 
 
-def as_exact_fit(sample: Sample, data: Standardized, found: Found, result_type: type[EstimateType], **fields: Any) -> EstimateType:
+def as_exact_fit(
+    sample: Sample, data: Standardized, found: Found, result_type: type[EstimateType], **fields: Any
+) -> EstimateType:
     """The mean and covariance of the rows on a hyperplane."""
     rows = found.roots > 0
     scatter = Scatter.of_rows(data, rows)
     return as_estimate(
-        sample, scatter, 1.0, scatter.distances(), result_type=result_type, weights=rows, outliers=~rows, objective=-np.inf, **fields
+        sample,
+        scatter,
+        1.0,
+        scatter.distances(),
+        result_type=result_type,
+        weights=rows,
+        outliers=~rows,
+        objective=-np.inf,
+        **fields,
     )

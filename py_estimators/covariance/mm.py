@@ -94,13 +94,16 @@ def mm_estimate(
     check_choice("efficiency_of", efficiency_of, EFFICIENCIES)
     nsamp = check_nsamp(nsamp, "deterministic")
     check_flag("as_r", as_r)
+    streams = replays(stream_of(seed))
     options = {"breakdown": breakdown, "efficiency": efficiency, "efficiency_of": efficiency_of, "nsamp": nsamp}
     options |= {**seed_option(seed), "as_r": bool(as_r)}
-    streams = replays(stream_of(seed))
 
     def fit(sample: Sample) -> MMEstimate:
         data, found = least_scale(sample, breakdown, nsamp, streams, as_r)
-        loss, efficient = Biweight.with_breakdown(data.p, breakdown), Biweight.with_efficiency(data.p, efficiency, efficiency_of)
+        loss, efficient = (
+            Biweight.with_breakdown(data.p, breakdown),
+            Biweight.with_efficiency(data.p, efficiency, efficiency_of),
+        )
         raw, iterations = None, 0
         if not found.is_exact:
             start, factor = weighted_scatter(data, found)

@@ -77,8 +77,8 @@ def mve(X: ArrayLike, *, alpha: float = 0.5, nsamp: int = 500, seed: int | RRand
     alpha = check_number("alpha", alpha, 0.5, 1)
     nsamp = check_integer("nsamp", nsamp, 1, MAX_STARTS)
     check_flag("as_r", as_r)
-    options = {"alpha": alpha, "nsamp": nsamp, **seed_option(seed), "as_r": bool(as_r)}
     streams = replays(stream_of(seed).copy())
+    options = {"alpha": alpha, "nsamp": nsamp, **seed_option(seed), "as_r": bool(as_r)}
 
     def fit(sample: Sample) -> Estimate:
         n, p = sample.values.shape

@@ -85,14 +85,16 @@ def s_estimate(
     breakdown = check_number("breakdown", breakdown, LEAST_BREAKDOWN, 0.5)
     nsamp = check_nsamp(nsamp, "deterministic")
     check_flag("as_r", as_r)
+    streams = replays(stream_of(seed))
     options = {"breakdown": breakdown, "nsamp": nsamp, **seed_option(seed), "as_r": bool(as_r)}
     method = "Deterministic S" if nsamp == "deterministic" else "S"
-    streams = replays(stream_of(seed))
 
     def fit(sample: Sample) -> SEstimate:
         data, found = least_scale(sample, breakdown, nsamp, streams, as_r)
         loss = Biweight.with_breakdown(data.p, breakdown)
-        return as_s_estimate(SEstimate, sample, data, found, loss, method=method, estimator="s_estimate", options=options)
+        return as_s_estimate(
+            SEstimate, sample, data, found, loss, method=method, estimator="s_estimate", options=options
+        )
 
     return within_hyperplanes(as_sample(X), fit)
 

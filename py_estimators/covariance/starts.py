@@ -8,9 +8,9 @@ import numpy as np
 
 from py_estimators.core import threads
 from py_estimators.core.errors import check_choice, check_integer
-from py_estimators.core.random import RRandom, stream_of
-from py_estimators.covariance.mcd.search import MAX_STARTS
+from py_estimators.core.random import RRandom
 from py_estimators.core.standardized import Standardized, step_cost
+from py_estimators.covariance.mcd.search import MAX_STARTS
 from py_estimators.kernels.buffers import Doubles, Integers
 from py_estimators.kernels.stream import Stream
 from py_estimators.kernels.weighting import Columns, Space, draw_starts, weighting_space
@@ -29,7 +29,10 @@ def check_nsamp(nsamp: int | str, *words: str) -> int | str:
 
 
 def seed_option(seed: int | RRandom) -> dict[str, int]:
-    return {} if isinstance(seed, RRandom) or stream_of(seed) is None else {"seed": int(seed)}
+    """The seed for a result's `options`, which cannot hold a stream."""
+    if isinstance(seed, RRandom):
+        return {}
+    return {"seed": int(seed)}
 
 
 def drawn_starts(stream: Stream, n: int, p: int, count: int) -> Iterator[Integers]:

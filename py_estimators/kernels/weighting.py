@@ -5,8 +5,6 @@ Weights are held as their square roots, so a subset is the case of roots 0 and 1
 
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from .buffers import Doubles, Integers, aligned, padded, reused
 from .fitting import clear, factorize, measure, moment_shape
 from .jit import inlined, inner, kernel

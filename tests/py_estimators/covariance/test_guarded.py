@@ -23,7 +23,13 @@ from py_estimators import (
     set_threads,
 )
 
-RANDOM = {"s": s_estimate, "mm": mm_estimate, "mve": mve, "mass-mve": cov_rob, "mass-mcd": partial(cov_rob, method="mcd")}
+RANDOM = {
+    "s": s_estimate,
+    "mm": mm_estimate,
+    "mve": mve,
+    "mass-mve": cov_rob,
+    "mass-mcd": partial(cov_rob, method="mcd"),
+}
 ALL = RANDOM | {"deterministic-s": partial(s_estimate, nsamp="deterministic")}
 random = pytest.mark.parametrize("estimator", RANDOM.values(), ids=RANDOM)
 every = pytest.mark.parametrize("estimator", ALL.values(), ids=ALL)
