@@ -83,7 +83,10 @@ def guarded_search(data: Standardized, h: int, search_of: Callable[[Standardized
         frame = swept(frame, rows, h)
         to_data += log_units(frame)
     if found is None:
-        raise InputError("the estimate collapses onto a hyperplane that holds too few rows for an exact fit")
+        raise InputError(
+            "the estimate is singular but is no exact fit: either more rows are far out than its breakdown point "
+            "allows, or just too few for an exact fit lie on a hyperplane"
+        )
     if search.wants_safeguard and not as_r:
         found = _unmasked(frame, max(h, subset_size(data.n, data.p, 0.5)), search, found)
     return found._replace(objective=found.objective + to_data)

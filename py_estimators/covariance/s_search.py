@@ -62,6 +62,8 @@ class DeterministicSearch:
 
     def run(self) -> Found | None:
         data, half = self.data, subset_size(self.data.n, self.data.p, 0.5)
+        if data.tied_column is not None:
+            return None
         if data.p == 1:
             return self.from_rows(best_window(data, half))
         starts = robust_starts(data, half, "qn" if data.n <= _QN_UP_TO else "tau")

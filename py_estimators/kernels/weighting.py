@@ -109,7 +109,7 @@ def _sum_weighted(values: Doubles, n: int, roots: Doubles, batch: Doubles, momen
 
 @inlined
 def fit_weighted(data: Columns, space: Space) -> bool:
-    """Fit the rows by `space.roots`, which are zero from n to the end of its vector. Returns whether that is singular."""
+    """Fit the rows by `space.roots`, which must be zero from n to a whole vector. Returns whether that is singular."""
     _sum_weighted(data.values, data.n, space.roots, space.batch, space.moments)
     return factorize(space.moments, data.floors, space.remainder, space.fit)
 

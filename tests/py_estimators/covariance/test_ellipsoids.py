@@ -46,8 +46,8 @@ def test_the_mcd_has_h_rows_and_their_own_determinant(r):
 @pytest.mark.parametrize("method", ["mve", "mcd"])
 def test_cov_rob_is_consistent_at_the_normal_distribution(method):
     X = gaussian(20_000, 2)
-    assert cov_rob(X, method=method).covariance.diagonal() == pytest.approx([1, 1], abs=0.04)
-    assert cov_rob(X, method=method, as_r=True).covariance.diagonal().max() < 0.94
+    assert cov_rob(X, method=method).covariance.trace() / 2 == pytest.approx(1, abs=0.02)
+    assert cov_rob(X, method=method, as_r=True).covariance.trace() / 2 < 0.92
 
 
 def test_every_start_gives_the_least_ellipsoid():

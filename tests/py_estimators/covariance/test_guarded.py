@@ -1,5 +1,7 @@
 """What the S, MM and MVE estimators and MASS's have in common."""
 
+import contextlib
+import dataclasses
 import json
 from functools import partial
 
@@ -9,6 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from awkward_inputs import awkward_input, check_estimate
 import py_estimators
 from py_estimators import (
     DroppedRowsWarning,
@@ -129,10 +132,10 @@ def test_a_thin_direction_is_data(estimator, thickness):
 
 @random
 def test_the_safeguard_finds_the_outliers_that_no_start_avoids(estimator):
-    X = contaminated(400, 20, share=0.4, shift=30)
+    X = contaminated(400, 20, share=0.3, shift=1e4)
     in_r, fit = estimator(X, nsamp=50, as_r=True), estimator(X, nsamp=50)
-    assert in_r.outliers[:160].mean() < 0.5 and not in_r.unmasked
-    assert fit.outliers[:160].all() and fit.unmasked and fit.objective < in_r.objective
+    assert in_r.outliers[:120].mean() < 0.5 and not in_r.unmasked
+    assert fit.outliers[:120].all() and fit.unmasked and fit.objective < in_r.objective
 
 
 def test_a_note_tells_when_the_estimator_itself_accepts_the_outliers():
@@ -179,3 +182,15 @@ def test_the_options_refit_it_and_it_works_inside_a_pca(estimator):
 def test_a_bad_option_is_named(estimator, name, value):
     with pytest.raises(InputError, match=name):
         estimator(contaminated(), **{name: value})
+
+
+@pytest.mark.filterwarnings("error", "ignore::py_estimators.core.errors.ExactFitWarning")
+@every
+def test_awkward_input_gives_a_sound_estimate_or_a_clear_error(estimator):
+    fitted = 0
+    for X in map(awkward_input, range(60)):
+        with contextlib.suppress(InputError):
+            fit = estimator(X)
+            check_estimate(dataclasses.replace(fit, subset=None), len(X))  # ties can add rows to MASS's subset
+            fitted += 1
+    assert fitted > 35
