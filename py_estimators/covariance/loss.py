@@ -14,8 +14,8 @@ EFFICIENCIES = ("shape", "location")
 
 # Polynomials in u = (d / c)² for a distance d up to the tuning constant c, lowest power first.
 _LOSS = (0, 3, -3, 1)
-_SCORE = (0, 1, -2, 1)  # ψ(d)·d / c²
-_SQUARED_SCORE = (0, 1, -4, 6, -4, 1)  # ψ(d)² / c²
+_SCORE: tuple[int, ...] = (0, 1, -2, 1)  # ψ(d)·d / c²
+_SQUARED_SCORE: tuple[int, ...] = (0, 1, -4, 6, -4, 1)  # ψ(d)² / c²
 
 
 @dataclass(frozen=True, slots=True)

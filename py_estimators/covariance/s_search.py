@@ -125,7 +125,7 @@ class FastSearch(DeterministicSearch):
         while wanted and singular_in_a_row < _MOST_SINGULAR_IN_A_ROW:  # a singular start is replaced by a later one
             for starts in drawn_starts(stream, data.n, data.p, wanted):
                 scores = score_starts(data, starts, score, steps=3)
-                regular = len(starts) - np.count_nonzero(np.isnan(scores))
+                regular = len(starts) - int(np.isnan(scores).sum())
                 kept += [(scores[s], starts[s].copy()) for s in scores.argsort(kind="stable")[: min(_KEPT, regular)]]
                 wanted -= regular
                 self.met_singular_rows |= regular < len(starts)

@@ -8,10 +8,10 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pytest
+from awkward_inputs import awkward_input, check_estimate
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from awkward_inputs import awkward_input, check_estimate
 import py_estimators
 from py_estimators import (
     DroppedRowsWarning,
