@@ -33,8 +33,15 @@ class RChoice:
         if not (Path(self.home) / "library" / "base").is_dir():
             raise RSetupError(f"{self.home} is not an R home. Give --r-home the folder that `R RHOME` prints.")
         if importlib.util.find_spec("rpy2") is None:
-            raise RSetupError("Your own R needs rpy2 in this Python: in the project's folder, pip install '.[r]'")
+            raise RSetupError(
+                "Your own R needs rpy2 in this Python. This installs it even if R is not on PATH:\n"
+                "  RPY2_CFFI_MODE=ABI pip install rpy2"
+            )
         return Path(self.home).absolute()
+
+    def added_packages(self) -> dict[str, str]:
+        """The version of each package that the user added to the managed R, by its name in R."""
+        return {} if self.home else managed.added_packages(self.robustbase)
 
     def launch(self) -> tuple[list[str], dict[str, str]]:
         """The worker's command and environment: one thread, English messages, none of the user's R settings."""

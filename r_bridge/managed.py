@@ -1,29 +1,25 @@
-"""The managed R: pinned conda-forge packages in the user's cache folder."""
+"""The managed R: locked conda-forge packages in the user's cache folder."""
 
+import fcntl
+import functools
+import hashlib
 import os
 import re
 import shutil
 import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from platformdirs import user_cache_path
 
 from r_bridge.errors import RSetupError
+from r_bridge.locks import PINS, read_lock
 
 DEFAULT_ROBUSTBASE = "0.99"
-PINS = {
-    "0.99": (
-        "r-base 4.5.*",
-        "r-robustbase ==0.99_7",
-        "r-rrcov ==1.7_7",
-        "r-wrs2 ==1.1_7",
-        "rpy2 3.6.*",
-        "python 3.12.*",
-    ),
-    "0.95": ("r-base 4.2.*", "r-robustbase ==0.95_1", "r-rrcov 1.7.*", "rpy2 3.5.*", "python 3.11.*"),
-}
 COMPLETE = ".complete"  # written last; a folder without it is an interrupted install
 SHELL_SYNTAX = re.compile(r"""[\s"'`$&;|()<>\\]""")  # R's start-up script holds its own path unquoted
+PACKAGE_NAME = re.compile(r"[a-z][a-z0-9.]*")
 
 
 def cache_folder() -> Path:
@@ -31,7 +27,8 @@ def cache_folder() -> Path:
 
 
 def prefix(robustbase: str) -> Path:
-    return cache_folder() / f"robustbase-{robustbase}"
+    """This R's folder. Its name stands for its packages, so releases with other packages can share the cache."""
+    return cache_folder() / f"robustbase-{robustbase}-{_digest(robustbase)}"
 
 
 def is_installed(robustbase: str) -> bool:
@@ -41,8 +38,9 @@ def is_installed(robustbase: str) -> bool:
 
 def discard(robustbase: str) -> None:
     """Make the next use download and install this R afresh. Its files are links to the downloads, so those go too."""
-    (prefix(robustbase) / COMPLETE).unlink(missing_ok=True)
-    shutil.rmtree(cache_folder() / "packages", ignore_errors=True)
+    with _install_lock():
+        (prefix(robustbase) / COMPLETE).unlink(missing_ok=True)
+        shutil.rmtree(cache_folder() / "packages", ignore_errors=True)
 
 
 def ensure_installed(robustbase: str) -> Path:
@@ -54,56 +52,119 @@ def ensure_installed(robustbase: str) -> Path:
         )
     if is_installed(robustbase):
         return target
-    from filelock import FileLock, Timeout
-
-    target.parent.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(target.parent / "install.lock")
-    try:
-        lock.acquire(timeout=0)
-    except Timeout:
-        _say("Another robconform is installing R; waiting for it.")
-        lock.acquire()
-    try:
+    with _install_lock():
         if not is_installed(robustbase):
             (target / COMPLETE).unlink(missing_ok=True)
             shutil.rmtree(target, ignore_errors=True)
-            _install(PINS[robustbase], target)
+            _install(robustbase, target)
+            _restore_added(robustbase)
             (target / COMPLETE).write_text(_receipt(robustbase))
-    finally:
-        lock.release()
     return target
 
 
+def add_packages(robustbase: str, names: Sequence[str]) -> None:
+    """Add R packages from conda-forge, named as in R or as there. No package that is already installed changes."""
+    names = [name.lower().removeprefix("r-") for name in names]
+    for name in names:
+        if not PACKAGE_NAME.fullmatch(name):
+            raise RSetupError(f"{name!r} is not the name of an R package. Give one such as ellipse or r-ellipse.")
+    ensure_installed(robustbase)
+    with _install_lock():
+        _add(names, prefix(robustbase))
+        _added_file(robustbase).write_text("\n".join(sorted({*_added_names(robustbase), *names})) + "\n")
+
+
+def added_packages(robustbase: str) -> dict[str, str]:
+    """The packages that the user added: each one's name in R, and its version as R's packageVersion prints it."""
+    added = _added_names(robustbase)
+    versions = {}
+    for description in sorted(prefix(robustbase).glob("lib/R/library/*/DESCRIPTION")):
+        if description.parent.name.lower() in added:
+            version = re.findall(r"(?m)^Version:\s*(\S+)", description.read_text("latin-1"))[0]
+            versions[description.parent.name] = version.replace("-", ".")
+    return versions
+
+
+@functools.cache
+def _digest(robustbase: str) -> str:
+    packages = [locked.sha256 for locked in read_lock(robustbase)] or PINS[robustbase]
+    return hashlib.sha256("\n".join(packages).encode()).hexdigest()[:8]
+
+
 def _receipt(robustbase: str) -> str:
-    """Other pins, or a folder that was moved (R has its own path built in), need a new install."""
-    return "\n".join((str(prefix(robustbase).resolve()), *PINS[robustbase]))
+    """A folder that was moved needs a new install, since R has its own path built in."""
+    return str(prefix(robustbase).resolve())
 
 
-def _install(pins: tuple[str, ...], target: Path) -> None:
-    import asyncio
+def _added_file(robustbase: str) -> Path:
+    """It lies outside R's folder, so that it outlasts a reinstall and an upgrade."""
+    return cache_folder() / f"added-{robustbase}.txt"
 
-    import rattler
 
-    async def solve_and_install() -> None:
-        records = await rattler.solve(
-            ["conda-forge"],
-            pins,
-            gateway=rattler.Gateway(cache_dir=target.parent / "index"),
-            virtual_packages=rattler.VirtualPackage.detect(),
-        )
-        megabytes = sum(record.size or 0 for record in records) / 1e6
-        _say(f"{len(records)} packages: at most {megabytes:.0f} MB to download, and about four times that on disk.")
-        await rattler.install(records, target, cache_dir=target.parent / "packages", show_progress=sys.stderr.isatty())
+def _added_names(robustbase: str) -> list[str]:
+    if not _added_file(robustbase).is_file():
+        return []
+    return _added_file(robustbase).read_text().split()
 
-    _say(f"Installing R once, from conda-forge ({', '.join(pins)})\ninto {target}")
+
+@contextmanager
+def _install_lock() -> Iterator[None]:
+    cache_folder().mkdir(parents=True, exist_ok=True)
+    with (cache_folder() / "install.lock").open("a") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            _say("Another robconform is installing R; waiting for it.")
+            fcntl.flock(file, fcntl.LOCK_EX)
+        except OSError as error:
+            raise RSetupError(
+                f"Files in {cache_folder()} cannot be locked ({error.strerror}). "
+                "Set ROBCONFORM_CACHE to a folder on another file system."
+            ) from error
+        yield
+
+
+def _install(robustbase: str, target: Path) -> None:
+    from r_bridge import conda  # slow to import
+
+    _say(f"Installing R with robustbase {robustbase} once, from conda-forge,\ninto {target}")
     try:
-        asyncio.run(solve_and_install())
+        locked = [conda.from_lock(package) for package in read_lock(robustbase)]
+        records = locked or conda.solve(PINS[robustbase], cache_folder())
+        size = conda.megabytes(records)
+        _say(f"{len(records)} packages: at most {size} MB to download, and about four times that on disk.")
+        conda.install(records, target, cache_folder())
     except Exception as error:  # rattler's errors share no base class
         raise RSetupError(
             f"R could not be installed: {error}\nCheck the network and the free space in {target.parent}, then run the "
-            "command again. Or use your own R (--r-home) or a recording (validate --recording)."
+            "command again. ROBCONFORM_CONDA_MIRROR can name a mirror of conda-forge. Or use your own R (--r-home) or "
+            "a recording (validate --recording)."
         ) from error
     _say("R is installed.")
+
+
+def _add(names: Sequence[str], target: Path) -> None:
+    from r_bridge import conda
+
+    specs = [f"r-{name}" for name in names]
+    _say(f"Adding {', '.join(specs)} from conda-forge.")
+    try:
+        records = conda.solve(specs, cache_folder(), keep=conda.installed_in(target))
+        conda.install(records, target, cache_folder())
+    except Exception as error:
+        raise RSetupError(
+            f"{', '.join(specs)} could not be added: {str(error).strip()}\nCheck the name and the network. If "
+            "conda-forge has no build for this R, install the package in an R of your own and give --r-home."
+        ) from error
+
+
+def _restore_added(robustbase: str) -> None:
+    """A package that cannot be had again must not cost the user all of R."""
+    for name in _added_names(robustbase):
+        try:
+            _add([name], prefix(robustbase))
+        except RSetupError as error:
+            _say(f"{error}\nTo try again: robconform doctor --robustbase {robustbase} --add-package {name}")
 
 
 def _say(text: str) -> None:

@@ -1,10 +1,22 @@
+import asyncio
+import errno
+import fcntl
+import hashlib
+import io
+import json
+import re
+import tarfile
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import pytest
-import rattler
 
-from r_bridge import RSetupError, managed
+from r_bridge import RChoice, RSetupError, locks, managed
+from r_bridge.locks import Locked
 
 
 @pytest.fixture(autouse=True)
@@ -12,8 +24,114 @@ def empty_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("ROBCONFORM_CACHE", str(tmp_path))
 
 
+def publish(channel, name, version, depends=()):
+    """Write a conda package that holds an R package's DESCRIPTION, and list it in the channel."""
+    record = {"name": f"r-{name.lower()}", "version": version, "build": "0", "build_number": 0, "subdir": "noarch"}
+    record |= {"depends": list(depends), "noarch": "generic"}
+    description = f"lib/R/library/{name}/DESCRIPTION"
+    files = {
+        "info/index.json": json.dumps(record),
+        "info/files": description,
+        description: f"Package: {name}\nVersion: {version.replace('_', '-')}\n",
+    }
+    path = channel / "noarch" / f"{record['name']}-{version}-0.tar.bz2"
+    with tarfile.open(path, "w:bz2") as archive:
+        for file_name, text in files.items():
+            member = tarfile.TarInfo(file_name)
+            member.size = len(text)
+            archive.addfile(member, io.BytesIO(text.encode()))
+    record |= {"size": path.stat().st_size, "sha256": hashlib.sha256(path.read_bytes()).hexdigest()}
+    index = json.loads((listing := path.with_name("repodata.json")).read_text())
+    index["packages"][path.name] = record
+    listing.write_text(json.dumps(index))
+    return Locked(f"noarch/{path.name}", record["size"], record["sha256"])
+
+
+@pytest.fixture
+def mirror(tmp_path_factory, monkeypatch):
+    """A small channel on this machine, and a lock that holds the older of its two r-base packages."""
+    channel = tmp_path_factory.mktemp("mirror")
+    (channel / "noarch").mkdir()
+    (channel / "noarch" / "repodata.json").write_text('{"packages": {}}')
+    lock = [publish(channel, "base", "1", depends=["r-compiler"])]
+    publish(channel, "base", "2")
+    publish(channel, "compiler", "1")
+    publish(channel, "helper", "1")
+    publish(channel, "myPort", "0.5_1", depends=["r-base", "r-helper"])
+    monkeypatch.setattr(managed, "read_lock", lambda robustbase: lock)
+    monkeypatch.setattr(managed, "_digest", managed._digest.__wrapped__)
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=channel)) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        monkeypatch.setenv("ROBCONFORM_CONDA_MIRROR", f"http://127.0.0.1:{server.server_port}")
+        yield lock
+        server.shutdown()
+
+
+def installed():
+    return sorted(path.stem for path in managed.prefix("0.99").glob("conda-meta/*.json"))
+
+
+def test_the_lock_is_installed_from_a_mirror_inside_a_running_event_loop(mirror):
+    async def notebook_cell():
+        managed.ensure_installed("0.99")
+
+    asyncio.run(notebook_cell())
+    assert installed() == ["r-base-1-0"]
+
+
+def test_a_download_with_another_hash_is_refused(mirror):
+    mirror[0] = mirror[0]._replace(sha256="0" * 64)
+    with pytest.raises(RSetupError, match="could not be installed"):
+        managed.ensure_installed("0.99")
+    assert not managed.is_installed("0.99")
+
+
+def test_a_platform_without_a_lock_solves_and_has_its_own_folder(mirror, monkeypatch):
+    locked_folder = managed.prefix("0.99")
+    mirror.clear()
+    monkeypatch.setitem(managed.PINS, "0.99", ("r-base 1.*",))
+    assert managed.ensure_installed("0.99") != locked_folder
+    assert installed() == ["r-base-1-0", "r-compiler-1-0"]
+
+
+def test_an_added_package_changes_no_other_and_outlasts_a_reinstall(mirror):
+    managed.add_packages("0.99", ["myPort"])
+    for _ in range(2):
+        managed.ensure_installed("0.99")
+        assert installed() == ["r-base-1-0", "r-helper-1-0", "r-myport-0.5_1-0"]
+        assert RChoice().added_packages() == {"myPort": "0.5.1"}
+        managed.discard("0.99")
+
+
+@pytest.mark.parametrize(("name", "message"), [("absent", "r-absent could not be added"), ("a >=2", "not the name")])
+def test_a_package_that_cannot_be_added_leaves_r_as_it_was(mirror, name, message):
+    managed.ensure_installed("0.99")
+    with pytest.raises(RSetupError, match=message):
+        managed.add_packages("0.99", [name])
+    assert managed.is_installed("0.99")
+    assert (installed(), managed.added_packages("0.99")) == (["r-base-1-0"], {})
+
+
+@pytest.mark.parametrize("robustbase", locks.PINS)
+def test_the_shipped_locks_are_small_and_name_no_host(robustbase):
+    lines = Path(locks.__file__).with_name(f"robustbase-{robustbase}-linux-x86_64.lock").read_text().splitlines()
+    assert all(re.fullmatch(r"(linux-64|noarch)/[\w.+-]+ \d+ [0-9a-f]{64}", line) for line in lines)
+    assert sum(int(line.split()[1]) for line in lines) <= 160e6
+    for package in ("r-robustbase-" + robustbase, "r-rrcov-", "r-pcapp-", "r-mass-"):
+        assert any(f"/{package}" in line for line in lines)
+
+
+def test_a_file_system_without_locks_is_named(monkeypatch):
+    def refuse(*arguments):
+        raise OSError(errno.ENOLCK, "No locks available")
+
+    monkeypatch.setattr(fcntl, "flock", refuse)
+    with pytest.raises(RSetupError, match=r"cannot be locked.*ROBCONFORM_CACHE"):
+        managed.ensure_installed("0.99")
+
+
 def test_an_interrupted_install_is_made_again(monkeypatch):
-    def interrupted(pins, target):
+    def interrupted(robustbase, target):
         (target / "half").mkdir(parents=True)
         raise KeyboardInterrupt
 
@@ -22,7 +140,7 @@ def test_an_interrupted_install_is_made_again(monkeypatch):
         managed.ensure_installed("0.99")
     assert not managed.is_installed("0.99")
 
-    monkeypatch.setattr(managed, "_install", lambda pins, target: target.mkdir())
+    monkeypatch.setattr(managed, "_install", lambda robustbase, target: target.mkdir())
     assert not (managed.ensure_installed("0.99") / "half").exists()
     assert managed.is_installed("0.99")
 
@@ -30,7 +148,7 @@ def test_an_interrupted_install_is_made_again(monkeypatch):
 def test_installs_at_once_become_one(monkeypatch):
     installs = []
 
-    def slow(pins, target):
+    def slow(robustbase, target):
         installs.append(target)
         time.sleep(0.2)
         target.mkdir()
@@ -41,12 +159,9 @@ def test_installs_at_once_become_one(monkeypatch):
     assert len(installs) == 1
 
 
-def test_no_network_says_what_to_do(monkeypatch):
-    async def offline(*arguments, **keywords):
-        raise OSError("no route")
-
-    monkeypatch.setattr(rattler, "solve", offline)
-    with pytest.raises(RSetupError, match=r"no route\nCheck the network"):
+def test_a_failed_download_says_what_to_do(mirror):
+    mirror[0] = mirror[0]._replace(path="noarch/r-gone-1-0.conda")
+    with pytest.raises(RSetupError, match=r"\nCheck the network"):
         managed.ensure_installed("0.99")
 
 
