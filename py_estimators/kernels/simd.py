@@ -9,13 +9,15 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import config, types
 from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+# The features that Numba compiles for, which may be fewer than the processor has: see NUMBA_ENABLE_AVX.
 _CHOSEN = config.CPU_FEATURES  # type: ignore[attr-defined]  # set by NUMBA_CPU_FEATURES
-_FEATURES = binding.get_host_cpu_features().flatten() if _CHOSEN is None else _CHOSEN
+_FEATURES = get_host_cpu_features() if _CHOSEN is None else _CHOSEN
 LANES = 8 if "+avx512f" in _FEATURES else 4  # doubles in a register
 TILE = 2 * LANES  # rows handled at once
 

@@ -40,4 +40,4 @@ def test_an_install_with_nowhere_to_cache_still_fits(tmp_path):
     blocked = tmp_path / package.name / "kernels" / "__pycache__"
     blocked.touch()  # a file where a folder is needed stops even root
     assert_same_fit_elsewhere(tmp_path, HOME=str(blocked), XDG_CACHE_HOME=str(blocked), NUMBA_CACHE_DIR="")
-    assert not list(tmp_path.rglob("*.nbi"))
+    assert not list(tmp_path.rglob("*.nbc"))
