@@ -18,6 +18,7 @@ from harness.cli.options import (
     out_folder,
     r_choice,
 )
+from harness.model.errors import UsageError
 
 
 def _option(metavar: str, help: str, *names: str, **limits: Any) -> Any:
@@ -25,7 +26,7 @@ def _option(metavar: str, help: str, *names: str, **limits: Any) -> Any:
 
 
 def compare(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="CSV, TSV, Excel, Parquet, .rds or .RData.")],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="Text, Excel, Parquet, R, SPSS, Stata or SAS data.")],
     estimator: Annotated[
         list[str] | None, _option("NAME", "Repeat it, or separate by commas. [default: mcd,ogk,olive_hawkins,pca]")
     ] = None,
@@ -33,7 +34,9 @@ def compare(
         list[str] | None,
         _option("NAME=VALUE", "An estimator's keyword, as in alpha=0.75 or ogk.scale=mad. Repeatable."),
     ] = None,
-    columns: Annotated[list[str] | None, _option("A,B,…", "The columns to use. [default: every numeric one]")] = None,
+    columns: Annotated[list[str] | None, _option("A,B,…", "The columns to use. [default: all measurements]")] = None,
+    keep: Annotated[list[str] | None, _option("A,B,…", "Also fit these, though they look like labels.")] = None,
+    drop: Annotated[list[str] | None, _option("A,B,…", "Leave out these columns.")] = None,
     index: Annotated[str | None, _option("COLUMN", "The column of row labels.")] = None,
     seed: Annotated[int, _option("N", "The seed for both sides. [default: 1]", min=0, max=2**31 - 1001)] = 1,
     seeds: Annotated[
@@ -43,12 +46,14 @@ def compare(
         str | None, _option("MODULE:NAME", "Judge this function f(X, seed) or scikit-learn class.")
     ] = None,
     python_only: Annotated[bool, typer.Option("--python-only", help="Fit and report without R.")] = False,
-    sheet: Annotated[str | None, _option("NAME", "The workbook's sheet, or the object in an .RData file.")] = None,
+    sheet: Annotated[str | None, _option("NAME", "The sheet, R object or zipped file to read.")] = None,
     separator: Annotated[str | None, _option("CHAR", "Between fields: a character, tab or space.")] = None,
     decimal: Annotated[str | None, _option("CHAR", "The decimal mark: . or ,")] = None,
     encoding: Annotated[str, _option("NAME", "Of a text file, such as cp1252. [default: utf-8]")] = "utf-8",
     header_row: Annotated[int | None, _option("N", "The row of column names, from 1; 0 for none.", min=0)] = None,
     last_row: Annotated[int | None, _option("N", "The last row to read, as the file counts them.", min=1)] = None,
+    skip_rows: Annotated[list[str] | None, _option("N,M,…", "Rows not to read, as the file counts them.")] = None,
+    missing: Annotated[list[str] | None, _option("A,B,…", "Codes for a missing value, such as -999.")] = None,
     time_limit: Annotated[
         float, _option("SECONDS", "For each fit in R or a candidate. [default: 600]", min=1, max=10**6)
     ] = 600,
@@ -64,9 +69,10 @@ def compare(
       robconform compare data.xlsx --sheet Trial --columns mass,length,width --index sample
       robconform compare data.rds --estimator mcd,pca --option alpha=0.75 --option k=2
       robconform compare data.csv --candidate sklearn.covariance:MinCovDet
+      robconform compare survey.sav --missing -999 --drop weight
       robconform compare data.parquet --python-only
     """
-    from harness.readers.files import ReadOptions
+    from harness.readers.options import ReadOptions
     from harness.readers.table import read_table
     from harness.userdata import run
     from harness.userdata.account import describe_fits, describe_table
@@ -76,7 +82,16 @@ def compare(
     options = dict(map(name_and_value, option or ()))
     choice = r_choice(r_home, robustbase)
     reading = ReadOptions(
-        sheet=sheet, separator=separator, decimal=decimal, encoding=encoding, header_row=header_row, last_row=last_row
+        sheet=sheet,
+        separator=separator,
+        decimal=decimal,
+        encoding=encoding,
+        header_row=header_row,
+        last_row=last_row,
+        skip_rows=_row_numbers(skip_rows),
+        missing=_names(missing),
+        keep=_names(keep),
+        drop=_names(drop),
     )
     table = read_table(file, columns=_names(columns), index=index, options=reading)
     _say(describe_table(table)["account"])
@@ -100,6 +115,13 @@ def compare(
 def _names(lists: list[str] | None) -> list[str]:
     """Names given by commas or by repeating the option. One that holds a comma goes in double quotes."""
     return [name for row in csv.reader(lists or (), skipinitialspace=True) for name in row if name]
+
+
+def _row_numbers(lists: list[str] | None) -> list[int]:
+    try:
+        return [int(number) for number in _names(lists)]
+    except ValueError:
+        raise UsageError("--skip-rows takes row numbers, such as 2,3.") from None
 
 
 def _say(lines: Iterable[str]) -> None:

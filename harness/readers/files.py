@@ -1,87 +1,111 @@
-"""Open a data file with the reader for its format."""
+"""Open a data file with the reader for its format. Whatever has no known ending is text."""
 
 import csv
+import zipfile
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from python_calamine import CalamineWorkbook
 
-from harness.readers.layout import SAMPLE_ROWS, Cells, from_rows, from_text
-from harness.readers.numbers import looks_numeric
+from harness.readers.cells import Cells, from_frame
+from harness.readers.layout import SAMPLE_COLUMNS, SAMPLE_ROWS, find_layout, has_number
+from harness.readers.options import ReadOptions, advice, listed
+from harness.readers.text import DECOMPRESSORS, MAX_BYTES, read_text
 from py_estimators import InputError
 
-MAX_FILE_BYTES = 4 * 2**30
+__all__ = ["ReadOptions", "open_file"]
 
 T = TypeVar("T")
 
 
-@dataclass(frozen=True, kw_only=True)
-class ReadOptions:
-    """What a file may leave open. Rows count from 1, as an editor or a spreadsheet shows them."""
-
-    sheet: str | None = None
-    separator: str | None = None
-    decimal: str | None = None
-    encoding: str = "utf-8"
-    header_row: int | None = None
-    last_row: int | None = None
-
-
 def open_file(path: Path, options: ReadOptions) -> Cells:
-    reader = _READERS.get(path.suffix.lower())
-    if not path.is_file():
+    if not path.exists():
         raise InputError(f"There is no file {path}.")
-    if reader is None:
-        raise InputError(f"Cannot tell the format of {path.name}. Its name must end in one of {', '.join(_READERS)}.")
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise InputError(f"{path.name} is over {MAX_FILE_BYTES >> 30} GB. Save only the columns that you need.")
+    if path.is_dir():
+        reader, parts = _parquet, [part for part in path.rglob("*") if part.is_file()]
+    else:
+        reader, parts = _READERS.get(path.suffix.lower(), _text), [path]
+    if sum(part.stat().st_size for part in parts) > MAX_BYTES:
+        raise InputError(f"{path.name} is over {MAX_BYTES >> 30} GB. Save only the columns that you need.")
     try:
         return reader(path, options)
     except InputError:
         raise
     except csv.Error as error:
-        raise InputError(f"{path.name} is not a table of text ({error}). Check its quotes and --encoding.") from error
+        raise InputError(f"{path.name} is not a table of text ({error}). Check its quotes and encoding.") from error
     except Exception as error:  # each library has errors of its own for a damaged file
-        raise InputError(f"{path.name} cannot be read as a {path.suffix} file ({error}). Save it again.") from error
-
-
-def from_frame(frame: pd.DataFrame, last_row: int | None) -> Cells:
-    frame = frame.iloc[:last_row]
-    return Cells(frame, np.arange(1, len(frame) + 1))
+        kind = "a folder of Parquet files" if path.is_dir() else f"a {path.suffix or 'text'} file"
+        raise InputError(f"{path.name} cannot be read as {kind} ({error}). Save it again.") from error
 
 
 def _text(path: Path, options: ReadOptions) -> Cells:
-    return from_text(path, options.encoding, options.separator, options.header_row, options.last_row)
+    decompress = DECOMPRESSORS.get(path.suffix.lower())
+    with decompress(path) if decompress else path.open("rb") as stream:
+        return read_text(stream, path.name, options)
+
+
+def _zipped_text(path: Path, options: ReadOptions) -> Cells:
+    with zipfile.ZipFile(path) as archive:
+        members = {
+            member.filename: member
+            for member in archive.infolist()
+            if not member.is_dir() and not member.filename.startswith("__MACOSX/")
+        }
+        member = _choose(members, path, options.sheet)
+        with archive.open(member) as stream:
+            return read_text(stream, member.filename, options)
 
 
 def _parquet(path: Path, options: ReadOptions) -> Cells:
-    return from_frame(pd.read_parquet(path), options.last_row)
+    return from_frame(pd.read_parquet(path))
 
 
 def _workbook(path: Path, options: ReadOptions) -> Cells:
-    def as_text(cell: object) -> str:
-        return repr(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
+    def as_text(row: list) -> list[str]:
+        return [_number_as_text(cell, options.decimal) if isinstance(cell, float) else str(cell) for cell in row]
 
     with CalamineWorkbook.from_path(path) as book:
         sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
-    with_numbers = {
-        name: sheet
-        for name, sheet in sheets.items()
-        if sum(any(looks_numeric(as_text(cell)) for cell in row) for row in sheet.to_python(nrows=SAMPLE_ROWS)) > 1
-    }
-    rows = _choose(with_numbers, path, options.sheet).to_python(skip_empty_area=False)
-    return from_rows([[as_text(cell) for cell in row] for row in rows], options.header_row, options.last_row)
+    tables = {}
+    for name, sheet in sheets.items():
+        if sum(has_number(as_text(row[:SAMPLE_COLUMNS])) for row in sheet.to_python(nrows=SAMPLE_ROWS)) > 1:
+            tables[name] = sheet
+    sheet = _choose(tables, path, options.sheet)
+    rows = [as_text(row) for row in sheet.to_python(skip_empty_area=False)[: options.last_row]]
+    layout = find_layout(rows[:SAMPLE_ROWS], options, path.name, "row")
+    columns = [
+        pa.chunked_array([[cell or None for cell in column]], pa.string())
+        for column in zip(*rows[layout.start :], strict=True)
+    ]
+    return Cells(names=layout.names, columns=columns, places=np.arange(layout.start, len(rows)) + 1, notes=layout.notes)
+
+
+def _number_as_text(number: float, decimal: str | None) -> str:
+    """A sheet may mix numbers with numbers typed as text, so all are read alike."""
+    return repr(number).removesuffix(".0").replace(".", decimal or ".")
 
 
 def _r_file(path: Path, options: ReadOptions) -> Cells:
     from harness.readers.r_files import tables_in  # slow to import
 
-    read = _choose(tables_in(path, options.encoding), path, options.sheet)
-    return from_frame(read(), options.last_row)
+    read = _choose(tables_in(path, options.encoding, options.sheet), path, options.sheet)
+    return from_frame(read())
+
+
+def _spss_stata_or_sas(path: Path, options: ReadOptions) -> Cells:
+    """The missing codes that the file declares become missing values."""
+    import pyreadstat
+
+    read = getattr(pyreadstat, _READSTAT_FUNCTIONS[path.suffix.lower()])
+    keywords = {} if options.encoding == "utf-8" else {"encoding": options.encoding}  # by default, the file's own
+    frame, metadata = read(str(path), **keywords)
+    cells = from_frame(frame)
+    return replace(cells, coded=frozenset(metadata.variable_value_labels))
 
 
 def _choose(tables: Mapping[str, T], path: Path, wanted: str | None) -> T:
@@ -90,13 +114,25 @@ def _choose(tables: Mapping[str, T], path: Path, wanted: str | None) -> T:
     if wanted is None and len(tables) == 1:
         return next(iter(tables.values()))
     if wanted is None or wanted not in tables:
-        raise InputError(f"The tables in {path.name} are {', '.join(map(repr, tables))}. Choose one with --sheet.")
+        names = list(tables)
+        raise InputError(
+            f"The tables in {path.name} are {listed(names)}. Choose one, as in {advice('--sheet', names[0])}."
+        )
     return tables[wanted]
 
 
+_READSTAT_FUNCTIONS = {
+    ".sav": "read_sav",
+    ".zsav": "read_sav",
+    ".por": "read_por",
+    ".dta": "read_dta",
+    ".sas7bdat": "read_sas7bdat",
+    ".xpt": "read_xport",
+}
 _READERS = {
-    **dict.fromkeys((".csv", ".tsv", ".tab", ".txt", ".dat"), _text),
+    ".zip": _zipped_text,
     **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), _workbook),
     **dict.fromkeys((".parquet", ".pq"), _parquet),
     **dict.fromkeys((".rds", ".rdata", ".rda"), _r_file),
+    **dict.fromkeys(_READSTAT_FUNCTIONS, _spss_stata_or_sas),
 }

@@ -1,191 +1,196 @@
-"""Find the table in a text file or a sheet: its separator, its header and its rows."""
+"""Find the header and the first row of data, among the first rows of a text file or a sheet."""
 
-import csv
-import io
 import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice, zip_longest
-from pathlib import Path
 
-import numpy as np
-import pandas as pd
-import pyarrow as pa
-import pyarrow.csv
-
-from harness.readers.numbers import MISSING, looks_numeric
+from harness.readers.notation import DECORATED, is_missing, looks_numeric
+from harness.readers.options import ReadOptions, advice
 from py_estimators import InputError
 
 SAMPLE_ROWS = 200
-_SEPARATORS = ("\t", ";", ",", "|", " ")
-_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
+SAMPLE_COLUMNS = 200
+LIMIT_LABEL = re.compile(
+    r"(?i)((lower|upper|method) )?"
+    r"((detection|reporting|quantification)[ _]limits?|limits? of (detection|quanti\w+)|l?lo[dq]|mdl|lld)"
+    r"( ?\(.*\))?:?"
+)
+_MOST_ANNOTATIONS = 6  # rows under the header
 
-Rows = Sequence[Sequence[str]]
+Row = Sequence[str]
+Rows = Sequence[Row]
 
 
 @dataclass(frozen=True)
-class Cells:
-    """A table whose columns are not yet interpreted. `places` holds each row's number, as its file counts it."""
+class Layout:
+    """`start` is how many rows lie above the data, and `header` the number of the row of names, or 0."""
 
-    frame: pd.DataFrame
-    places: np.ndarray
-    unit: str = "row"
-    separator: str | None = None
-    notes: tuple[str, ...] = ()
-
-
-def from_rows(rows: Rows, header_row: int | None, last_row: int | None) -> Cells:
-    """The table in a sheet's rows of text."""
-    rows = rows[:last_row]
-    start, names, notes = _header(rows[:SAMPLE_ROWS], header_row, "row")
-    frame = pd.DataFrame(rows[start:], columns=names, dtype="string[pyarrow]").replace("", None)
-    return Cells(frame, np.arange(start, len(rows)) + 1, notes=notes)
+    names: list[str]
+    header: int
+    start: int
+    notes: tuple[str, ...]
 
 
-def from_text(path: Path, encoding: str, separator: str | None, header_row: int | None, last_row: int | None) -> Cells:
-    """The table in a delimited text file."""
-    try:
-        text = path.read_text(encoding).removeprefix("\ufeff")
-    except (UnicodeError, LookupError) as error:
-        raise InputError(
-            f"{path.name} is not {encoding} text. Give its encoding with --encoding "
-            "(Excel on Windows writes cp1252 or utf-16), or save it as UTF-8."
-        ) from error
-    lines = text.split("\n", SAMPLE_ROWS)[:SAMPLE_ROWS][:last_row]
-    separator = _SEPARATOR_NAMES.get(separator, separator) if separator else _separator(lines)
-    if len(separator) != 1 or not separator.isascii():
-        raise InputError(f"--separator must be one character, 'tab' or 'space', not {separator!r}.")
-    start, names, notes = _header(_split(lines, separator), header_row, "line")
-    text = _unaligned(text) if separator == " " else text
-    frame, places = _body(text.encode(), separator, start, names, last_row)
-    if text.count("\n") > start + len(frame):
-        _refuse_open_quote(frame, places, separator)
-    return Cells(frame, places, "line", separator, notes)
+def has_number(row: Row) -> bool:
+    return any(map(looks_numeric, row[:SAMPLE_COLUMNS]))
 
 
-def _refuse_open_quote(frame: pd.DataFrame, places: np.ndarray, separator: str) -> None:
-    """A stray quote at the start of a cell turns the rows below it into that cell's text."""
-    for _, column in frame.items():
-        for row in np.flatnonzero(column.str.contains("\n", regex=False).fillna(False)):
-            swallowed = (line.split(separator) for line in column.iloc[row].split("\n"))
-            if any(len(cells) == frame.shape[1] > 1 and any(map(looks_numeric, cells)) for cells in swallowed):
-                raise InputError(
-                    f"Line {places[row]} opens a quote that takes in the rows below it. Close the quote, or remove it."
-                )
-
-
-def _split(lines: Sequence[str], separator: str) -> Rows:
-    """A row a line. A row with line breaks in its quotes stands at its last line, below empty ones."""
-    unaligned = map(_unaligned, lines) if separator == " " else lines
-    reader = csv.reader((f"{line}\n" for line in unaligned), delimiter=separator)
-    rows: list[list[str]] = []
-    for row in reader:
-        rows += [*[[]] * (reader.line_num - len(rows) - 1), row]
-    return rows
-
-
-def _unaligned(text: str) -> str:
-    """Without the spaces that line columns up: as in R's read.table, a run of them outside quotes is one separator."""
-    return re.sub(r'(?m)("[^"]*")|^ +| +(?= |$)', r"\1", text)
-
-
-def _separator(lines: Sequence[str]) -> str:
-    """The separator that cuts the most lines into the same number of fields, with a number among them."""
-
-    def regular_lines(separator: str) -> float:
-        rows = [row for row in _split(lines, separator) if len(row) > 1]
-        widths = Counter(len(row) for row in rows if any(map(looks_numeric, row)))
-        width, count = widths.most_common(1)[0] if widths else (0, 0)
-        if 2 * count < sum(bool(line.strip(" \t;,|")) for line in lines) - 10:
-            return 0
-        # Decimal commas also cut every line of numbers alike, but not the header.
-        has_header = any(len(row) in (width, width - 1) and not any(map(looks_numeric, row)) for row in rows)
-        return count and count * (1 + has_header) * (0.9 if separator in ", " else 1)
-
-    best = max(_SEPARATORS, key=regular_lines)
-    return best if regular_lines(best) else ","
-
-
-def _header(rows: Rows, header_row: int | None, unit: str) -> tuple[int, list[str], tuple[str, ...]]:
-    """How many rows lie above the data, the columns' names, and a note on any title."""
-    widths = Counter(len(row) for row in rows if any(map(looks_numeric, row)))
+def find_layout(rows: Rows, options: ReadOptions, file_name: str, unit: str) -> Layout:
+    """`unit` is what the file's rows are called in messages."""
+    rows = [() if number in options.skip_rows else row for number, row in enumerate(rows, start=1)]
+    widths = Counter(len(row) for row in rows if has_number(row))
     if not widths:
         raise InputError(
-            f"There are no numbers in the first {SAMPLE_ROWS} {unit}s. If the table has some, "
-            "check --separator and --encoding, and remove units such as % from its cells."
+            f"There are no numbers in the first {unit}s of {file_name}. If the table has some, "
+            "check its separator and encoding, and remove units such as % from its cells."
         )
-    width = widths.most_common(1)[0][0]
-    if header_row == 0:
-        return 0, [f"V{column + 1}" for column in range(width)], ()
-    if header_row is not None and not 0 < header_row < len(rows):
+    sample = _Sample(rows, widths.most_common(1)[0][0], unit)
+    if options.header_row == 0:
+        return sample.without_header()
+    if options.header_row is not None and not 0 < options.header_row < len(rows):
         raise InputError(f"--header-row must be from 1 to {len(rows) - 1}, or 0 if there is no header.")
-    start = header_row or _find_header(rows, width, unit)
-    names = [name.strip().replace("\n", " ") for name in rows[start - 1]]
-    if len(names) == width - 1:  # R's write.table names no field for the row names; some programs end rows with one
-        ends_empty = not any(row[-1].strip() for row in rows[start:] if row)
-        if not ends_empty and width == 2 and header_row is None and all(map(looks_numeric, rows[start])):
+    header = options.header_row or sample.find_header()
+    if options.header_row is None:
+        sample.refuse_one_column_of_decimal_commas(header)
+    start, notes = sample.skip_annotations(header)
+    if any(map(_filled, rows[: header - 1])):
+        notes.insert(0, f"The header is {unit} {header}; the text above it was not read.")
+    return Layout(sample.names(header), header, start, tuple(notes))
+
+
+class _Sample:
+    """The first rows of a table whose rows of data have `width` cells. Rows are numbered from 1."""
+
+    def __init__(self, rows: Rows, width: int, unit: str) -> None:
+        self.rows, self.width, self.unit = rows, width, unit
+        data = [row[:SAMPLE_COLUMNS] for row in rows if len(row) == width and has_number(row)]
+        self.numeric = [place for place, cells in enumerate(zip(*data, strict=True)) if _mostly_numeric(cells)]
+        self.fullest = max(map(_filled, rows))
+
+    def without_header(self) -> Layout:
+        start = next(above for above, row in enumerate(self.rows) if len(row) == self.width and _has_data(row))
+        notes = []
+        if any(map(_filled, self.rows[:start])):
+            notes.append(f"The data start at {self.unit} {start + 1}; the text above it was not read.")
+        return Layout([f"V{place + 1}" for place in range(self.width)], 0, start, tuple(notes))
+
+    def find_header(self) -> int:
+        """Of the rows above the data that name every numeric column, the first that fits them best."""
+        found: list[int] = []
+        for number, row in enumerate(self.rows[:-1], start=1):
+            if found and self._is_data(row):
+                break
+            if not self._names_numeric_columns(row) or self._is_title(number):
+                continue
+            if self._is_data(row):
+                raise InputError(
+                    f"{self.unit.capitalize()} {number} holds numbers where the columns' names should be. Give "
+                    f"{advice('--header-row', number)} if they are names, or {advice('--header-row', 0)} if there is "
+                    "no header."
+                )
+            found.append(number)
+        if not found:
             raise InputError(
-                f"The header has one field and the rows have two. For one column with decimal commas give "
-                f"--separator ';'; for row names and one column give --header-row {start}."
+                f"No {self.unit} names every column. Add the names, or give {advice('--header-row', 0)} to do without."
             )
-        names = [*names, ""] if ends_empty else ["", *names]
-    has_title = any(cell.strip() for row in rows[: start - 1] for cell in row)
-    return start, names, (f"The header is {unit} {start}; the text above it was not read.",) if has_title else ()
+        return min(found, key=self._misfit)
 
-
-def _find_header(rows: Rows, width: int, unit: str) -> int:
-    """The number of the first row that names every numeric column."""
-    numeric = [
-        column
-        for column, cells in enumerate(islice(zip_longest(*rows, fillvalue=""), width))
-        if 2 * sum(map(looks_numeric, cells)) >= max(1, sum(cell.strip().lower() not in MISSING for cell in cells))
-    ]
-    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
-    for number, row in enumerate(rows[:-1], start=1):
-        cells = ["", *row] if len(row) == width - 1 and width - 1 in numeric else row
-        named = all(column < len(cells) and cells[column].strip() for column in numeric[1:])
-        is_title = filled[number - 1] == 1 and (max(filled) > 2 or not any(map(looks_numeric, rows[number])))
-        if not filled[number - 1] or not named or (is_title and (max(filled) > 1 or not filled[number])):
-            continue
-        if 2 * sum(looks_numeric(cell) or cell.strip().upper() == "NA" for cell in row) > len(numeric):
+    def refuse_one_column_of_decimal_commas(self, header: int) -> None:
+        below = [row for row in self.rows[header:] if _filled(row)]
+        if len(self.rows[header - 1]) == 1 and self.width == 2 and all(map(looks_numeric, below[0])):
             raise InputError(
-                f"{unit.capitalize()} {number} holds numbers where the columns' names should be. Give "
-                f"--header-row {number} if they are names, --header-row 0 if there is no header, or the header's row."
+                "The header has one field and the rows have two. For one column with decimal commas give "
+                f"{advice('--separator', ';')}; for row names and one column give {advice('--header-row', header)}."
             )
-        return number
-    raise InputError(f"No {unit} names every column. Give the header's {unit} number with --header-row.")
+
+    def names(self, header: int) -> list[str]:
+        names = self._written_names(header)
+        if len(names) != self.width - 1:
+            return names
+        if not any(row[-1].strip() for row in self.rows[header:] if len(row) == self.width):
+            return [*names, ""]  # some programs end each row of data with a separator
+        return ["", *names]  # R's write.table names no field for the row names
+
+    def skip_annotations(self, header: int) -> tuple[int, list[str]]:
+        """Pass the units, limits or questions under the header. Returns the last row passed, and a note on each."""
+        last = header
+        notes: list[str] = []
+        for number, row in enumerate(self.rows[header:-1], start=header + 1):
+            if not _filled(row):
+                continue
+            content = self._annotation(row, self.rows[number:])
+            if content is None or len(notes) == _MOST_ANNOTATIONS:
+                break
+            last = number
+            opening = ", ".join(cell.strip() for cell in row[:SAMPLE_COLUMNS] if cell.strip())[:40]
+            notes.append(f"{self.unit.capitalize()} {number} ({opening!r}) holds {content}, and was not read.")
+        return last, notes
+
+    def _annotation(self, row: Row, below: Rows) -> str | None:
+        """What the row holds, if it is no observation. A word that comes again below, such as "n.d.", is data."""
+
+        def comes_again(place: int) -> bool:
+            return any(other[place] == row[place] for other in below if len(other) > place and has_number(other))
+
+        for place, cell in enumerate(row[:SAMPLE_COLUMNS]):
+            if LIMIT_LABEL.fullmatch(cell.strip()) and not comes_again(place):
+                return "detection limits"
+        words = [place for place in self.numeric if place < len(row) and not is_missing(row[place])]
+        if not words or any(looks_numeric(row[place]) or re.match(DECORATED, row[place].strip()) for place in words):
+            return None
+        return None if any(map(comes_again, words)) else "text about the columns"
+
+    def _written_names(self, header: int) -> list[str]:
+        names = [name.strip().replace("\n", " ") for name in self.rows[header - 1]]
+        if names[:1] == ["#"] and len(names) > self.width:  # NumPy's savetxt writes the header as a comment
+            del names[0]
+        elif names and not names[0].startswith("# of "):
+            names[0] = names[0].removeprefix("# ")
+        while len(names) > self.width and not names[-1]:
+            names.pop()
+        return names
+
+    def _misfit(self, number: int) -> tuple[bool, bool, bool]:
+        """How unlike a header the row is, the gravest fault first. A first name of just "#" numbers the rows."""
+        row, count = self.rows[number - 1], len(self._written_names(number))
+        cannot_fit = count not in (self.width, self.width - 1)
+        is_comment = row[0].startswith("# ") or (row[0] == "#" and len(row) != self.width)
+        return cannot_fit, is_comment, count != self.width
+
+    def _names_numeric_columns(self, row: Row) -> bool:
+        """The first may lack a name, as a column of row numbers does."""
+        lacks_first_field = len(row) == self.width - 1 and min(self.width, SAMPLE_COLUMNS) - 1 in self.numeric
+        cells = ["", *row] if lacks_first_field else row
+        return _filled(row) > 0 and all(place < len(cells) and cells[place].strip() for place in self.numeric[1:])
+
+    def _is_title(self, number: int) -> bool:
+        """Whether the row is a single cell that cannot be the header of a table of one numeric column."""
+        row, following = self.rows[number - 1], self.rows[number]
+        if _filled(row) != 1:
+            return False
+        if self.fullest == 1:
+            next_filled = next(filter(_filled, self.rows[number:]), ())
+            return not _filled(following) and not _has_data(next_filled)
+        return self.fullest > 2 or not has_number(following)
+
+    def _is_data(self, row: Row) -> bool:
+        return 2 * sum(map(_is_datum, row[:SAMPLE_COLUMNS])) > len(self.numeric)
 
 
-def _body(
-    text: bytes, separator: str, start: int, names: list[str], last_row: int | None
-) -> tuple[pd.DataFrame, np.ndarray]:
-    """Every cell below the header as text, and each row's line number."""
-    ragged: list[pyarrow.csv.InvalidRow] = []
+def _is_datum(cell: str) -> bool:
+    """Whether a cell is a number or the word for a missing one. "Na" is sodium."""
+    return looks_numeric(cell) or (is_missing(cell) and cell.strip() not in ("", "Na"))
 
-    def set_aside(row: pyarrow.csv.InvalidRow) -> str:
-        ragged.append(row)
-        return "skip"
 
-    keys = [str(column) for column in range(len(names))]
-    table = pyarrow.csv.read_csv(
-        io.BytesIO(text),
-        # One thread, because only then are ragged rows numbered.
-        pyarrow.csv.ReadOptions(use_threads=False, skip_rows=start, column_names=keys, block_size=1 << 24),
-        pyarrow.csv.ParseOptions(
-            delimiter=separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=set_aside
-        ),
-        pyarrow.csv.ConvertOptions(
-            column_types=dict.fromkeys(keys, pa.string()), null_values=["", "NA"], strings_can_be_null=True
-        ),
-    )
-    for row in ragged:
-        if row.text.replace(separator, "").strip() and row.number <= (last_row or row.number):
-            raise InputError(
-                f"Line {row.number} has {row.actual_columns} fields and the header has {row.expected_columns}: "
-                f"{row.text[:60]!r}. Correct it; or give --last-row {row.number - 1} if the table ends above it, "
-                f"--header-row if line {start} is not the header, or --separator if that is not {separator!r}."
-            )
-    places = np.delete(np.arange(len(table) + len(ragged)), [row.number - start - 1 for row in ragged]) + start + 1
-    places = places[places <= last_row] if last_row else places
-    return table[: len(places)].to_pandas(types_mapper=pd.ArrowDtype).set_axis(names, axis=1), places
+def _has_data(row: Row) -> bool:
+    return any(map(_is_datum, row[:SAMPLE_COLUMNS]))
+
+
+def _filled(row: Row) -> int:
+    return sum(bool(cell.strip()) for cell in row[:SAMPLE_COLUMNS])
+
+
+def _mostly_numeric(cells: Sequence[str]) -> bool:
+    numbers = sum(map(looks_numeric, cells))
+    return numbers > 0 and 2 * numbers >= sum(not is_missing(cell) for cell in cells)

@@ -14,30 +14,72 @@ from rdata.parser import RObject, RObjectType
 from py_estimators import InputError
 
 Attributes = Mapping[str, Any]
+Convert = Callable[[Any], Any]
 
 
-def tables_in(path: Path, encoding: str) -> dict[str, Callable[[], pd.DataFrame]]:
-    """A function that reads each table, by its name. A workspace's models and functions are never looked into."""
+def tables_in(path: Path, encoding: str, wanted: str | None) -> dict[str, Callable[[], pd.DataFrame]]:
+    """A function that reads each table, by its name. A workspace's models and functions are never looked into.
+
+    Tables inside lists, named as in `trial$doses`, count if there are no others or if one is `wanted`.
+    """
     with warnings.catch_warnings(action="ignore"):  # it warns when the suffix is not the one that it expects
         top = parser.parse_file(path).object
     convert = partial(conversion.convert, constructor_dict=_CLASSES, default_encoding=encoding)
-    objects = dict(_pairs(top, convert)) if top.info.type is RObjectType.LIST else {path.stem: top}
-
-    def is_table(value: RObject) -> bool:
-        attributes = dict(_pairs(value.attributes, convert))
-        if value.info.type in (RObjectType.INT, RObjectType.REAL):
-            return "dim" in attributes and len(attributes["dim"].value) == 2
-        return value.info.type is RObjectType.VEC and "row.names" in attributes
-
-    def read(value: RObject) -> pd.DataFrame:
-        with warnings.catch_warnings(action="ignore"):  # it warns of each class read as its parent, such as tibble
-            table = convert(value)
-        return table if isinstance(table, pd.DataFrame) else _matrix(table, "V")
-
-    return {name: partial(read, value) for name, value in objects.items() if is_table(value)}
+    is_workspace = top.info.type is RObjectType.LIST
+    objects = dict(_pairs(top, convert)) if is_workspace else {path.stem: top}
+    tables = {name: value for name, value in objects.items() if _is_table(value, convert)}
+    if not tables or wanted is not None:
+        for name, value in objects.items():
+            tables.update(_tables_in_list(value, f"{name}$" if is_workspace else "", convert))
+    return {name: partial(_read, value, convert) for name, value in tables.items()}
 
 
-def _pairs(pairlist: RObject | None, convert: Callable[[Any], Any]) -> Iterator[tuple[str, RObject]]:
+def _is_table(value: RObject, convert: Convert) -> bool:
+    attributes = dict(_pairs(value.attributes, convert))
+    if value.info.type in (RObjectType.INT, RObjectType.REAL):
+        return "dim" in attributes and len(attributes["dim"].value) == 2
+    return value.info.type is RObjectType.VEC and "row.names" in attributes
+
+
+def _tables_in_list(value: RObject, prefix: str, convert: Convert) -> Iterator[tuple[str, RObject]]:
+    """A list with a class is a model or a data frame. An item with no name of its own goes by its number."""
+    attributes = dict(_pairs(value.attributes, convert))
+    if value.info.type is not RObjectType.VEC or "class" in attributes:
+        return
+    names = list(convert(attributes["names"])) if "names" in attributes else [""] * len(value.value)
+    for number, (name, item) in enumerate(zip(names, value.value, strict=True), start=1):
+        if not name or names.count(name) > 1:
+            name = number
+        if _is_table(item, convert):
+            yield f"{prefix}{name}", item
+        else:
+            yield from _tables_in_list(item, f"{prefix}{name}$", convert)
+
+
+def _read(value: RObject, convert: Convert) -> pd.DataFrame:
+    attributes = dict(_pairs(value.attributes, convert))
+    with warnings.catch_warnings(action="ignore"):  # it warns of each class read as its parent, such as tibble
+        table = convert(value)
+        if isinstance(table, pd.DataFrame):
+            return table
+        frame = _matrix(table, "V")
+        if "index" in attributes:
+            frame.index = _series_times(attributes["index"], convert)
+    return frame
+
+
+def _series_times(index: RObject, convert: Convert) -> pd.Index:
+    """The times of a zoo or xts series. xts keeps them as bare seconds, with the time zone beside them."""
+    attributes = dict(_pairs(index.attributes, convert))
+    times = convert(index)
+    if "tclass" in attributes and not isinstance(times, pd.DatetimeIndex):
+        times = _dates("s", times, {})
+    if "tzone" in attributes and (zone := str(convert(attributes["tzone"])[0])):
+        times = times.tz_localize("UTC").tz_convert(zone).tz_localize(None)
+    return pd.Index(times)
+
+
+def _pairs(pairlist: RObject | None, convert: Convert) -> Iterator[tuple[str, RObject]]:
     while pairlist is not None and pairlist.info.type is RObjectType.LIST:
         value, rest = pairlist.value
         yield convert(pairlist.tag), value
@@ -60,7 +102,8 @@ def _data_frame(columns: Mapping[str, Any], attributes: Attributes) -> pd.DataFr
     for name, column in columns.items():
         if getattr(column, "ndim", 1) == 2:
             inner = column if isinstance(column, pd.DataFrame) else _matrix(column, "")
-            flat |= {name if inner.shape[1] == 1 else f"{name}.{part}": inner[part].array for part in inner}
+            for part in inner:
+                flat[name if inner.shape[1] == 1 else f"{name}.{part}"] = inner[part].array
         else:
             flat[name] = column
     if len(columns) < len(attributes["names"]) or len(flat) < len(columns):

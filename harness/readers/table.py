@@ -2,25 +2,21 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-from pandas.api import types
 
-from harness.readers.files import ReadOptions, from_frame, open_file
-from harness.readers.layout import SAMPLE_ROWS, Cells
-from harness.readers.numbers import NumberReader, decimal_mark
+from harness.readers import doubts, roles
+from harness.readers.cells import Cells, Column, as_labels, empty_cells, from_frame
+from harness.readers.columns import TEXT, Sorting, sort_columns
+from harness.readers.files import open_file
+from harness.readers.options import ReadOptions, listed
 from py_estimators import InputError
 
 _LABEL_NAME = re.compile(r"(?i)|unnamed: 0|\.\.\.1|row[._ ]?names?|row|index|(.*[._ ])?id")
-_DATE_NAME = re.compile(r"(?i)(.*[._ ])?(date|datetime|timestamp)")
-_SUMMARY_LABEL = re.compile(r"(?i)(grand |sub)?totals?:?|sum|mean|average")
-_SUMMARY_ROWS = 6  # a mean is often followed by a standard deviation, a range and a count
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,132 +42,121 @@ def read_table(
     index: str | None = None,
     options: ReadOptions | None = None,
 ) -> Table:
-    """Read every numeric column, or those in `columns`, with `index` as the rows' labels."""
+    """Read every column of measurements, or those in `columns`, with `index` as the rows' labels."""
     options = options or ReadOptions()
-    columns = [columns] if isinstance(columns, str) else columns
-    if isinstance(source, str | Path):
-        name, cells = Path(source).name, open_file(Path(source), options)
-    else:
-        name, cells = "DataFrame", from_frame(pd.DataFrame(source), options.last_row)
-    frame, places = _without_empty(cells, keep_rows=not isinstance(source, str | Path))
-    index = _find(frame, index, "--index") if index is not None else _label_column(frame, columns or ())
-    wanted = [_find(frame, column, "--columns") for column in columns or ()]
-    if len(set(wanted)) < len(wanted):
-        raise InputError("--columns names a column twice. Name each once.")
+    name, cells = _open(source, options)
+    named = _by_name(cells)
+    chosen = _find_all(named, [columns] if isinstance(columns, str) else columns or (), "--columns")
+    dropped = _find_all(named, options.drop, "--drop")
+    required = dict.fromkeys([*chosen, *_find_all(named, options.keep, "--keep")])
+    label_column = _first_if_labels(named, required) if index is None else _find(named, index, "--index")
 
-    reader = NumberReader(_mark(frame, cells, options), options.decimal is not None, places, cells.unit)
-    read = {c: _numbers(c, frame[c], reader, bool(wanted)) for c in wanted or frame.columns if wanted or c != index}
-    numbers = {column: values for column, values in read.items() if isinstance(values, np.ndarray)}
-    left_out = {c: str(read.get(c, "not chosen")) for c in frame.columns if c not in numbers and c != index}
-    if not numbers:
-        raise InputError(f"{name} has no numeric column. Its columns are {_listed(frame.columns)}.")
-    _refuse_summary_row(frame[[c for c in frame.columns if c not in numbers]], places, cells.unit)
+    offered = required if chosen else [column for column in named if column != label_column]
+    wanted = {column: named[column] for column in offered if column not in dropped}
+    if isinstance(source, np.ndarray):  # its columns have no names to go by
+        required = dict.fromkeys(wanted)
+    sorting = sort_columns(wanted, required, cells, options)
+    if not sorting.numbers:
+        raise doubts.nothing_to_fit(name, list(named), sorting.by_role, options)
+    others = {column: content for column, content in named.items() if column not in sorting.numbers}
+    doubts.refuse_summary_row(others.values(), cells)
+    if label_column is None and cells.labels is None:
+        label_column = _find_labels(others, sorting)
 
-    has_own_labels = not isinstance(frame.index, pd.RangeIndex) or not isinstance(source, str | Path)
-    if index is None and not has_own_labels:
-        index = next((c for c in left_out if read.get(c) == "text" and frame[c].is_unique), None)
-        left_out.pop(index or "", None)
-    labels = frame.index if has_own_labels else pd.RangeIndex(1, len(frame) + 1)
-    if index is not None:
-        labels = pd.Index(frame[index].astype("string").str.strip().fillna(""))
-
-    values = np.column_stack(list(numbers.values()))
+    fitted = tuple(sorting.numbers)
+    values = np.stack(list(sorting.numbers.values()), axis=1, dtype=float)
     complete = np.isfinite(values).all(axis=1)
     if not complete.any():
-        emptiest = max(numbers, key=lambda column: np.isnan(numbers[column]).sum())
-        raise InputError(f"No row is complete; {emptiest!r} lacks the most values. Leave it out with --columns.")
-    counters = [column for column, x in numbers.items() if not wanted and _counts_rows(x)]
+        raise doubts.no_complete_row(values, fitted, options)
+    if not complete.all():
+        values = values[complete]
+    notes = [*cells.notes, *doubts.notes_on_missing_codes(values, fitted, options)]
+    if sorting.by_role:
+        notes.append(doubts.how_to_keep(sorting.by_role, options))
+    notes += doubts.notes_on_columns(values, fitted, cells, options)
     return Table(
         name=name,
-        values=values if complete.all() else values[complete],
-        columns=tuple(numbers),
-        labels=labels[complete],
-        label_column=index,
-        places=places[complete],
+        values=values,
+        columns=fitted,
+        labels=_row_labels(cells, named, label_column)[complete],
+        label_column=label_column,
+        places=cells.places[complete],
         unit=cells.unit,
-        dropped=places[~complete],
-        dropped_columns=left_out,
-        notes=cells.notes + tuple(f"{c!r} counts the rows. If it is a label, give it as --index." for c in counters),
+        dropped=cells.places[~complete],
+        dropped_columns={
+            column: sorting.left_out.get(column, "not chosen") for column in others if column != label_column
+        },
+        notes=tuple(notes),
     )
 
 
-def _counts_rows(column: np.ndarray) -> bool:
-    return len(column) > 9 and bool(np.isfinite(column).all() and (np.diff(column) == 1).all())
+def _open(source: str | Path | pd.DataFrame | np.ndarray, options: ReadOptions) -> tuple[str, Cells]:
+    """The source's name, and the rows to read. A file's blank rows are not rows at all."""
+    if isinstance(source, str | Path):
+        name = Path(source).name
+        cells = open_file(Path(source), options)
+        cells = cells.with_rows(options.includes(cells.places) & ~cells.blank_rows())
+    else:
+        name, cells = "DataFrame", from_frame(pd.DataFrame(source), numbered_rows_are_labels=True)
+        cells = cells.with_rows(options.includes(cells.places))
+    if not len(cells.places) or not cells.names:
+        raise InputError(f"{name} has no rows of data.")
+    return name, cells
 
 
-def _without_empty(cells: Cells, *, keep_rows: bool) -> tuple[pd.DataFrame, np.ndarray]:
-    """Drop blank rows and blank unnamed columns, and give every column a name of its own."""
-    filled = cells.frame.notna().to_numpy()
-    names = [str(name).strip() for name in cells.frame.columns]
-    kept = [column for column, name in enumerate(names) if name or filled[:, column].any()]
-    names = [names[column] or ("" if column == kept[0] else f"V{column + 1}") for column in kept]
+def _by_name(cells: Cells) -> dict[str, Column]:
+    """The columns, without the blank unnamed ones. Only the first may stay unnamed."""
+    names: list[str] = []
+    columns = []
+    for place, (name, column) in enumerate(zip(map(str.strip, cells.names), cells.columns, strict=True)):
+        if not name and empty_cells(column).all():
+            continue
+        if not name and names:
+            name = f"V{place + 1}"
+        names.append(name)
+        columns.append(column)
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(f"More than one column is named {repeated[0]!r}. Give each column a name of its own.")
-    frame = cells.frame.iloc[:, kept].set_axis(names, axis=1)
-    rows = filled.any(axis=1) | keep_rows
-    if not rows.any():
-        raise InputError("The table has no rows.")
-    if rows.all():
-        return frame, cells.places
-    is_numbered = isinstance(frame.index, pd.RangeIndex)
-    return frame[rows].reset_index(drop=True) if is_numbered else frame[rows], cells.places[rows]
+    return dict(zip(names, columns, strict=True))
 
 
-def _find(frame: pd.DataFrame, name: str, option: str) -> str:
+def _find(named: Mapping[str, Column], name: str, option: str) -> str:
     name = str(name).strip()
-    found = [c for c in frame.columns if c == name] or [c for c in frame.columns if c.casefold() == name.casefold()]
+    if name in named:
+        return name
+    found = [column for column in named if column.casefold() == name.casefold()]
     if len(found) != 1:
-        raise InputError(f"{option}: there is no column {name!r}. The columns are {_listed(frame.columns)}.")
+        raise InputError(f"{option}: there is no column {name!r}. The columns are {listed(list(named))}.")
     return found[0]
 
 
-def _listed(names: pd.Index) -> str:
-    return ", ".join(map(repr, names[:30])) + (", …" if len(names) > 30 else "")
+def _find_all(named: Mapping[str, Column], names: Sequence[str], option: str) -> Collection[str]:
+    found = dict.fromkeys(_find(named, name, option) for name in names)
+    if len(found) < len(names):
+        raise InputError(f"{option} names a column twice. Name each once.")
+    return found
 
 
-def _label_column(frame: pd.DataFrame, wanted: Sequence[str]) -> str | None:
+def _first_if_labels(named: Mapping[str, Column], required: Collection[str]) -> str | None:
     """The first column, if it has no name or one such as "id"."""
-    first = frame.columns[0]
-    return first if _LABEL_NAME.fullmatch(first) and first not in wanted and frame.shape[1] > 1 else None
+    first = next(iter(named), "")
+    if len(named) > 1 and _LABEL_NAME.fullmatch(first) and first not in required:
+        return first
+    return None
 
 
-def _is_text(column: pd.Series) -> bool:
-    if column.dtype == object:  # which can also hold lists or bytes
-        return all(types.is_scalar(cell) and not isinstance(cell, bytes) for cell in column.dropna().iloc[:SAMPLE_ROWS])
-    return types.is_string_dtype(column.dtype) and not isinstance(column.dtype, pd.CategoricalDtype)
+def _find_labels(named: Mapping[str, Column], sorting: Sorting) -> str | None:
+    """The first column of text or identifiers, or else of row numbers, that tells all the rows apart."""
+    for kinds in ((TEXT, roles.IDENTIFIER), (roles.COUNTER,)):
+        for name, column in named.items():
+            if sorting.left_out.get(name) in kinds and as_labels(column).is_unique:
+                return name
+    return None
 
 
-def _mark(frame: pd.DataFrame, cells: Cells, options: ReadOptions) -> str:
-    if options.decimal not in (None, ".", ","):
-        raise InputError(f"--decimal must be '.' or ',', not {options.decimal!r}.")
-    sample = (str(cell) for _, column in frame[:SAMPLE_ROWS].items() if _is_text(column) for cell in column)
-    return options.decimal or decimal_mark(sample, point_is_usual=cells.separator != ";")
-
-
-def _numbers(name: str, column: pd.Series, reader: NumberReader, required: bool) -> np.ndarray | str:
-    """The column's numbers, or what it holds in their place."""
-    if _DATE_NAME.fullmatch(name) and not required:  # dates are often saved as day counts or as 20240131
-        return "dates, by its name"
-    if _is_text(column):
-        cells = pa.chunked_array(pa.array(column.astype("string[pyarrow]"))).cast(pa.string())
-        values = reader.read(name, cells, required=required)
-    elif types.is_any_real_numeric_dtype(column.dtype):
-        values = column.to_numpy(dtype=float, na_value=np.nan)
-    elif required:
-        raise InputError(f"Column {name!r} holds {column.dtype.name} values, not numbers. Take it out of --columns.")
-    else:
-        return f"{column.dtype.name} values"
-    if values is None:
-        return "text"
-    return "empty" if np.isnan(values).all() and not required else values
-
-
-def _refuse_summary_row(text: pd.DataFrame, places: np.ndarray, unit: str) -> None:
-    first = max(1, len(places) - _SUMMARY_ROWS)
-    for row, (_, column) in product(range(first, len(places)), text.items()):
-        label = str(column.iloc[row]).strip()
-        if _SUMMARY_LABEL.fullmatch(label) and (column == column.iloc[row]).sum() == 1:
-            raise InputError(
-                f"{unit.capitalize()} {places[row]} is labelled {label!r}, so it looks like a summary of the others. "
-                f"Give --last-row {places[row - 1]} to end the table above it, or relabel it if it is an observation."
-            )
+def _row_labels(cells: Cells, named: Mapping[str, Column], label_column: str | None) -> pd.Index:
+    if label_column is not None:
+        return as_labels(named[label_column])
+    if cells.labels is not None:
+        return cells.labels
+    return pd.RangeIndex(1, len(cells.places) + 1)

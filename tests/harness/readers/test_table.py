@@ -7,7 +7,7 @@ import rdata
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from harness.readers.files import ReadOptions
+from harness.readers.options import ReadOptions
 from harness.readers.table import read_table
 from py_estimators import InputError
 from r_bridge import RChoice
@@ -52,7 +52,20 @@ SAVED_OTHERWISE = {
     "id column": "ID,mass,temp\n7,1613.16,-2.5\n9,0.25,3\n4,12,1e-3\n",
     "text and dates": "site,mass,day,temp\nA,1613.16,01.02.2024,-2.5\nA,0.25,02.02.2024,3\nB,12,03.02.2024,1e-3\n",
     "dates as numbers": "mass,date,temp\n1613.16,45300,-2.5\n0.25,45301,3\n12,45309,1e-3\n",
-    "incomplete rows": CLEAN + "NA,4\n5,\nInf,1\n",
+    "incomplete rows": CLEAN + "NA,4\n5,\nInf,1\n?,2\n#NULL!,3\n#DIV/0!,3\n",
+    "savetxt": "# " + CLEAN.replace(",", " "),
+    "savetxt with commas": "# " + CLEAN,
+    "comments": "# made on Monday by the lab\n# second try\n" + CLEAN.replace(",", " "),
+    "a title of several words": "A trial in the field\n" + CLEAN.replace(",", " "),
+    "spaces and tabs": CLEAN.replace(",", "  \t", 2).replace(",", " "),
+    "units": CLEAN.replace("temp\n", "temp\ng,°C\n"),
+    "one unit": CLEAN.replace("temp\n", "temp\n,°C\n"),
+    "questions": CLEAN.replace("temp\n", 'temp\n"How heavy, in g?",How warm?\n"{""Id"":""Q1""}","{""Id"":""Q2""}"\n'),
+    "limits": "Sample,mass,temp\nUnits,g,C\nDetection Limit,0.1,1\nx,1613.16,-2.5\ny,0.25,3\nz,12,1e-3\n",
+    "addresses": "mass,temp,host\n1613.16,-2.5,192.0.2.1\n0.25,3,192.0.2.20\n12,1e-3,192.0.2.3\n",
+    "addresses like numbers": "mass;temp;host\n1613,16;-2,5;198.151.100.201\n0,25;3;10.0.0.1\n12;1e-3;10.100.100.100\n",
+    "versions": "mass,temp,release\n1613.16,-2.5,1.2.3\n0.25,3,1.2.3\n12,1e-3,10.4.1\n",
+    "mixed identifiers": "mass,temp,InvoiceNo\n1613.16,-2.5,536365\n0.25,3,C536379\n12,1e-3,536380\n",
 }
 
 
@@ -67,8 +80,11 @@ def test_a_file_saved_otherwise_gives_the_clean_result(read, text):
         (CLEAN.replace("0.25", "oops"), "'mass', line 3: 'oops' is not a number"),
         ("Title\n\n" + CLEAN.replace("\n0.25", "\n \n\noops"), "'mass', line 7: 'oops'"),
         ("a,b\n1,n.d.\n2,n.d.\n3,n.d.\n4,0.5\n", "'b', line 2: 'n.d.'"),
+        ("a,b\n<0.1,<0.5\n2,3\n3,4\n", "'a', line 2: '<0.1'"),
+        ("a,b\nn.d.,n.d.\n2,n.d.\n3,4\n5,6\n", "'a', line 2: 'n.d.'"),
+        ("k,a\nx,1\ny,2\nLOD,0.1\n", "--last-row 3"),
         ("a,b\n1,5%\n2,6%\n3,7%\n", "'b', line 2: '5%'"),
-        ("a;b\n1,5;2,5\n2,5;3.5\n", "line 3: '3.5'.*--decimal"),
+        ("a;b\n1,5;2,5\n2,5;3.5\n", "line 3: '3.5'.*decimal mark in use is ','"),
         ("a;b\n1.234;2\n2.345;3\n", "--decimal"),
         ("a;b\n1,5;2,5\n2,5;3.125\n", "line 3: '3.125'.*--decimal"),
         ("1,2\n3,4\n5,7\n", "--header-row 0"),
@@ -104,6 +120,25 @@ def test_it_accounts_for_every_row_and_column(read):
     assert list(table.labels) == ["x", "z"]
     assert (table.places.tolist(), table.dropped.tolist()) == ([2, 5], [4])
     assert table.dropped_columns == {"site": "text", "c": "empty"}
+
+
+def test_a_row_under_the_header_is_named(read):
+    table = read(SAVED_OTHERWISE["limits"])
+    assert [note[:6] for note in table.notes] == ["Line 2", "Line 3"]
+    assert (table.places.tolist(), list(table.labels)) == ([4, 5, 6], ["x", "y", "z"])
+
+
+def test_a_row_of_missing_values_is_counted_and_na_can_be_a_name(read):
+    assert read("Na,K\nNA,NA\n1,2\n3,5\n").dropped.tolist() == [2]
+    assert list(read("country,a\nNA,1\nZA,2\n").labels) == ["NA", "ZA"]
+
+
+def test_missing_codes(read):
+    text = CLEAN + "-999.0,1\n2,N.D.\n"
+    assert_clean(read(text, missing=[-999, "n.d."]))
+    assert_clean(read(SAVED_OTHERWISE["decimal commas"] + "-99,90;1\n", missing="-99,9"))
+    frame = pd.DataFrame({"a": np.float32([1, -99.9, 2])})
+    assert read_table(frame, options=ReadOptions(missing=-99.9)).dropped.tolist() == [2]
 
 
 def test_line_breaks_in_quotes(read):
@@ -188,6 +223,23 @@ def test_columns_of_r_that_are_not_plain_vectors(tmp_path, run_r):
         read_table(tmp_path / "twice.rds")
 
 
+def test_lists_of_tables_and_time_series(tmp_path, run_r):
+    run_r("""
+    d <- data.frame(mass = c(1613.16, 0.25, 12), temp = c(-2.5, 3, 1e-3)); days <- as.Date("2020-01-01") + 0:2
+    saveRDS(list(x = d, note = "run 1", fit = lm(mass ~ temp, d)), "list.rds")
+    trial <- list(first = d + 1, list(inner = d)); save(trial, file = "nested.RData")
+    saveRDS(structure(as.matrix(d), index = days, class = "zoo"), "zoo.rds")
+    seconds <- structure(as.numeric(days) * 86400 - 9 * 3600, tzone = "Asia/Tokyo", tclass = c("POSIXct", "POSIXt"))
+    saveRDS(structure(as.matrix(d), index = seconds, class = c("xts", "zoo")), "xts.rds")
+    """)
+    assert_clean(read_table(tmp_path / "list.rds"))
+    assert_clean(read_table(tmp_path / "nested.RData", options=ReadOptions(sheet="trial$2$inner")))
+    for name in ("zoo.rds", "xts.rds"):
+        table = read_table(tmp_path / name)
+        assert_clean(table)
+        assert list(table.labels) == list(pd.date_range("2020-01-01", periods=3))
+
+
 def test_lists_and_bytes_are_left_out(tmp_path):
     FRAME.assign(tags=[[1], [2, 3], []], blob=b"\xff").to_parquet(tmp_path / "data.parquet")
     assert_clean(read_table(tmp_path / "data.parquet"))
@@ -224,7 +276,7 @@ def test_masked_cells_are_missing():
     assert read_table(np.ma.masked_equal([[1.0, 2], [9, 3], [4, 5]], 9)).dropped.tolist() == [2]
 
 
-@pytest.mark.parametrize("suffix", [".xlsx", ".parquet", ".rds", ".pdf"])
+@pytest.mark.parametrize("suffix", [".xlsx", ".parquet", ".rds", ".pdf", ".gz", ".zip", ".sav", ".dta", ".sas7bdat"])
 def test_a_damaged_file_is_refused(tmp_path, suffix):
     path = tmp_path / f"data{suffix}"
     path.write_bytes(b"not a table")

@@ -1,0 +1,60 @@
+"""What a file may leave open, and how a message advises an option."""
+
+import shlex
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from py_estimators import InputError
+
+MOST_ADVISED = 30  # values in one advised option
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    """Rows count from 1, as an editor or a spreadsheet shows them. One value may stand for a list of one."""
+
+    sheet: str | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    encoding: str = "utf-8"
+    header_row: int | None = None
+    last_row: int | None = None
+    skip_rows: Sequence[int] = ()
+    missing: Sequence[str | float] = ()
+    keep: Sequence[str] = ()
+    drop: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        for name in ("skip_rows", "missing", "keep", "drop"):
+            value = getattr(self, name)
+            object.__setattr__(self, name, (value,) if np.isscalar(value) else tuple(value))
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f"--decimal must be '.' or ',', not {self.decimal!r}.")
+        for row in self.skip_rows:
+            if not isinstance(row, int | np.integer) or row < 1:
+                raise InputError(f"--skip-rows takes row numbers from 1 on, not {row!r}.")
+
+    def includes(self, places: np.ndarray) -> np.ndarray:
+        """Which of the rows with these numbers are to be read."""
+        return (places <= (self.last_row or np.inf)) & ~np.isin(places, self.skip_rows)
+
+
+def advice(option: str, value: object) -> str:
+    """An option as it would be typed in a shell."""
+    return f"`{option} {shlex.quote(str(value))}`"
+
+
+def advice_for_list(option: str, values: Iterable[object]) -> str:
+    """The same for a list, in which a value that holds a comma or a quote goes in double quotes."""
+    items = []
+    for text in map(str, values):
+        needs_quotes = not text or "," in text or '"' in text
+        items.append('"' + text.replace('"', '""') + '"' if needs_quotes else text)
+    return advice(option, ",".join(items))
+
+
+def listed(names: Sequence[str], most: int = MOST_ADVISED) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(map(repr, names[:most])) + more
