@@ -22,6 +22,7 @@ Result = TypeVar("Result")
 
 PIECE = 250_000  # work worth handing to another thread; costs are rough nanoseconds
 _MOST_THREADS = 1024
+_SHARED_LIMITS = ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS")  # joblib sets these in its workers
 
 _chosen: int | None = None
 _in_task = threading.local()
@@ -33,7 +34,8 @@ def set_threads(count: int | None) -> None:
     Parameters
     ----------
     count : int or None
-        None restores the default: the variable ``ROBCONFORM_THREADS``, or else every core.
+        None restores the default: the variable ``ROBCONFORM_THREADS``, or else every core, up to the limits in
+        ``OMP_NUM_THREADS`` and ``NUMBA_NUM_THREADS``.
 
     Examples
     --------
@@ -58,7 +60,12 @@ def get_threads() -> int:
         return _chosen
     if text := os.environ.get("ROBCONFORM_THREADS"):
         return check_integer("ROBCONFORM_THREADS", int(text) if text.isdecimal() else text, 1, _MOST_THREADS)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    threads = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    for name in _SHARED_LIMITS:
+        limit = os.environ.get(name, "").partition(",")[0].strip()  # OpenMP allows a list, the outermost level first
+        if limit.isdecimal() and int(limit) > 0:
+            threads = min(threads, int(limit))
+    return threads
 
 
 def piece_size(count: int, cost: float, multiple: int = 1) -> int:

@@ -1,9 +1,11 @@
 import multiprocessing
+import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
+import joblib
 import numpy as np
 import pytest
 
@@ -72,3 +74,17 @@ def test_the_count_comes_from_the_call_then_the_environment(monkeypatch):
     assert get_threads() == 2
     with pytest.raises(InputError, match="thread count"):
         set_threads(0)
+
+
+@pytest.mark.parametrize(("limit", "expected"), [("2", 2), ("3,1", 3), ("64", 8), ("0", 8), ("many", 8)])
+@pytest.mark.parametrize("name", ["OMP_NUM_THREADS", "NUMBA_NUM_THREADS"])
+def test_the_default_keeps_to_the_limits_that_other_libraries_share(monkeypatch, name, limit, expected):
+    set_threads(None)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda process: range(8), raising=False)
+    monkeypatch.setattr(os, "environ", {name: limit})
+    assert get_threads() == expected
+
+
+def test_a_joblib_worker_keeps_to_its_share():
+    with joblib.parallel_config("loky", inner_max_num_threads=1):
+        assert joblib.Parallel(2)([joblib.delayed(get_threads)()]) == [1]
