@@ -1,65 +1,34 @@
-"""What an estimate's fields must be, given the data and its other fields. This needs no answer from R."""
+"""Whether an answer's fields follow from the data and from each other."""
+
+from collections.abc import Collection
 
 import numpy as np
 
 from harness.model.case import Case
-from harness.model.differences import NO_SPREAD, compare_fields, failing
-from harness.model.fields import FACTORS, Fields
+from harness.model.differences import compare_fields, failing
+from harness.model.fields import Fields
 from harness.model.tolerances import DEFAULT
 
-TOLERANCE = 1e-6  # the fields are rounded to the data's units, which costs digits that the fit itself kept
-LARGEST_MAGNIFICATION = 1e9  # of that rounding, for distances to be worked out from the centre and covariance
+# The fields are rounded to the data's units, which costs digits that the fit itself kept.
+TOLERANCE = DEFAULT._replace(value=1e-8)
+_CONTEXT = ("used", "center", "covariance", "raw_center", "raw_covariance", "exact_fit")  # what errors are measured by
 
 
-def incoherence(case: Case, fields: Fields) -> str | None:
-    """The first field that does not follow from the data and the others. The fields must have their shapes."""
+def incoherence(case: Case, fields: Fields, apart_from: Collection[str] = ()) -> str | None:
+    """The first field that is not what its method's spec implies. The fields must have their shapes."""
     with np.errstate(all="ignore"):
-        implied = _from_the_rows_kept(case, fields) | _from_the_estimate(case.data.values, fields)
-    implied = {name: value for name, value in implied.items() if np.isfinite(value).all() or name == "distances"}
-    context = {name: fields[name] for name in ("center", "covariance", "exact_fit") if name in fields}
-    wrong = failing(compare_fields(fields, context | implied, case.method.schema, DEFAULT._replace(value=TOLERANCE)))
+        implied = case.method.implied(case, fields)
+    expected = {name: fields[name] for name in _CONTEXT if name in fields}
+    used = np.isfinite(case.data.values).all(axis=1)
+    for name, value in implied.items():
+        if name in fields and name not in apart_from and _could_be_worked_out(case, name, value, used):
+            expected[name] = value
+    wrong = failing(compare_fields(fields, expected | {"used": used}, case.method.schema, TOLERANCE))
     return f"{wrong[0].name} does not follow from the data and the other fields" if wrong else None
 
 
-def _from_the_rows_kept(case: Case, fields: Fields) -> Fields:
-    if (
-        "weights" not in fields
-        or not case.method.schema["weights"].is_discrete
-        or case.options.get("reweight") is False
-    ):
-        return {}
-    rows = case.data.values[fields["weights"] == 1]
-    if len(rows) < 2:
-        return {}
-    offsets = rows - rows[0]  # so that ties give exact zeros
-    implied = {"center": rows[0] + offsets.mean(axis=0)}
-    if "covariance" in fields:
-        plain = np.atleast_2d(np.cov(offsets.T))
-        implied["covariance"] = plain * _factor(fields, plain)
-    return implied
-
-
-def _factor(fields: Fields, plain: np.ndarray) -> float:
-    """The factors that the answer reports with its objective, or else whichever fits."""
-    if fields.keys() >= {"objective", *FACTORS}:
-        stage = "raw_" if fields["objective"] == -np.inf else ""  # an exact fit is not reweighted
-        return fields[f"{stage}consistency"] * fields[f"{stage}small_sample"]
-    widest = plain.diagonal().argmax()
-    return fields["covariance"][widest, widest] / plain[widest, widest]
-
-
-def _from_the_estimate(X: np.ndarray, fields: Fields) -> Fields:
-    implied: Fields = {"used": np.isfinite(X).all(axis=1)}
-    if fields.keys() >= {"distances", "outliers"} and fields["outliers"].any():
-        implied["outliers"] = fields["distances"] >= fields["distances"][fields["outliers"] == 1].min()
-    if not fields.keys() >= {"center", "covariance"}:
-        return implied
-    deviations = np.sqrt(fields["covariance"].diagonal())
-    if (deviations > NO_SPREAD * np.abs(fields["center"])).all():
-        implied["correlation"] = correlation = fields["covariance"] / deviations / deviations[:, None]
-        magnification = np.linalg.cond(correlation) * np.max(1 + np.abs(fields["center"]) / deviations)
-        if not fields.get("exact_fit") and magnification < LARGEST_MAGNIFICATION:
-            offsets = (X - fields["center"]) / deviations
-            distances = (offsets @ np.linalg.inv(correlation) * offsets).sum(axis=1)
-            implied["distances"] = np.where(np.isnan(distances), np.inf, distances)  # a far row overflows
-    return implied
+def _could_be_worked_out(case: Case, name: str, value: np.ndarray, used: np.ndarray) -> bool:
+    """Plain formulas overflow on data that the estimators take. A distance may be infinite, but nothing else."""
+    field = case.method.schema[name]
+    values = np.asarray(value)[used] if field.is_per_row else np.asarray(value)
+    return field.is_discrete or not (np.isnan(values) if name.endswith("distances") else ~np.isfinite(values)).any()

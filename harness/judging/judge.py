@@ -1,68 +1,34 @@
 """From a case and two sides to a verdict."""
 
-import hashlib
-from dataclasses import dataclass, field, replace
-
-import numpy as np
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import chain
+from typing import NamedTuple
 
 from harness.judging.causes import explain
 from harness.judging.coherence import incoherence
-from harness.judging.equivariance import departure_from_twin, derived_twins, twin_case
+from harness.judging.equivariance import general_equivalents
+from harness.judging.judgement import Judgement
 from harness.model.case import Case
-from harness.model.differences import Difference, failing
-from harness.model.invariants import broken_property, misshapen_field
+from harness.model.differences import failing
+from harness.model.equivalents import Equivalent
+from harness.model.fields import CHECKED_ALONE, Fields
+from harness.model.invariants import broken_property, is_singular, misshapen_field
 from harness.model.known import find_known_difference, is_below
-from harness.model.method import Gives
-from harness.model.outcome import Outcome, Side
-from harness.model.records import CaseRecord, DataRecord, Explanation, SideRecord
-from harness.model.tolerances import DEFAULT, EXACT
+from harness.model.outcome import Side
 from harness.model.trial import Trial
-from harness.model.verdicts import FAILING, Verdict
+from harness.model.verdicts import Verdict
 
-NOT_ASKED = Outcome()
+__all__ = ["Judgement", "extend", "judge"]
+
+DEEPEST = 3  # equivalent problems of equivalent problems
 
 
-@dataclass
-class Judgement:
-    """A verdict with all that it rests on."""
+class Defect(NamedTuple):
+    """What is wrong with the reference's answer: its kind in a few words, and the evidence."""
 
-    verdict: Verdict
-    reason: str = ""
-    candidate: Outcome = NOT_ASKED
-    reference: Outcome = NOT_ASKED
-    differences: list[Difference] = field(default_factory=list)
-    known_difference: str | None = None
-    cause: Explanation | None = None
-    unconfirmed: bool = False  # R is at fault, and nothing shows that the candidate is right
-
-    def record(self, case: Case) -> CaseRecord:
-        """The case's entry in results.json."""
-        return CaseRecord(
-            id=case.id,
-            estimator=case.method.name,
-            title=case.method.title,
-            reference=case.reference.name,
-            reference_title=case.reference.title,
-            independent=case.reference.independent,
-            verdict=self.verdict,
-            reason=self.reason,
-            data=DataRecord(name=case.data.name, shape=case.data.values.shape, sha256=case.data.sha256),
-            seed=case.seed,
-            options=case.options,
-            candidate_side=_side_record(self.candidate),
-            reference_side=_side_record(self.reference),
-            errors={d.name: _rounded(d.error) for d in self.differences},
-            discrete=[d.name for d in self.differences if d.field.is_discrete],
-            failing=[d.name for d in failing(self.differences)],
-            tolerances={
-                d.name: (_rounded(d.tolerance.value), d.tolerance.reason)
-                for d in self.differences
-                if d.tolerance not in (DEFAULT, EXACT)
-            },
-            known_difference=self.known_difference,
-            cause=self.cause,
-            unconfirmed=self.unconfirmed,
-        )
+    kind: str
+    text: str
 
 
 def judge(case: Case, candidate: Side, reference: Side) -> Judgement:
@@ -70,11 +36,13 @@ def judge(case: Case, candidate: Side, reference: Side) -> Judgement:
     if case.robustbase_below and not is_below(reference.versions(), case.robustbase_below):
         return Judgement(Verdict.NOT_RUN, f"Needs a robustbase below {case.robustbase_below}: add --robustbase 0.95.")
     trial = Trial.run(case, candidate, reference)
-    judgement = _settle(trial)
+    judgement = _settle(trial, DEEPEST)
     judgement.candidate, judgement.reference = trial.candidate_outcome, trial.reference_outcome
-    judgement.differences = trial.differences
+    judgement.differences, judgement.remarks = trial.differences, trial.case.method.remarks
     if judgement.verdict is Verdict.MISMATCH and trial.failing:
-        judgement.cause = explain(case, trial.candidate_fields, trial.reference_fields)
+        judgement.cause = trial.case.method.explain(trial) or explain(
+            trial.case, trial.candidate_fields, trial.reference_fields
+        )
     return judgement
 
 
@@ -82,162 +50,223 @@ def extend(judgement: Judgement, later: Trial) -> None:
     """Extend a verdict to a later stage, which each side computed from its own answer."""
     judgement.differences = [*judgement.differences, *later.differences]
     if judgement.verdict is Verdict.MATCH and later.failing:
-        difference = _known_or_mismatch(later)
+        difference = _known_difference(later) or _mismatch(later)
         judgement.verdict, judgement.known_difference = difference.verdict, difference.known_difference
         judgement.reason = f"The estimates agree within tolerance, but {difference.reason}"
 
 
-def _settle(trial: Trial) -> Judgement:
-    """The verdict. Where the two answers leave a failure unexplained, ask R related questions."""
-    judgement, case = _decide(trial), trial.case
-    is_open = judgement.verdict in FAILING or judgement.unconfirmed
-    if not is_open or case.twin or trial.agrees or not trial.candidate_fields or case.method.gives is Gives.OTHER:
-        return judgement
-    if case.method.inner(case.options):
-        return _inherited(trial) or judgement
-    for twin in derived_twins(case):
-        twinned = replace(trial, case=replace(case, twin=twin))
-        again = _decide(twinned)
-        if again.verdict is Verdict.REFERENCE_DEFECT:
-            return again
-        if judgement.unconfirmed and again.verdict is Verdict.MISMATCH and _twin_refutes(twinned):
-            return again
-    return judgement
+def _settle(trial: Trial, depth: int) -> Judgement:
+    """The verdict. `depth` is how many more times an equivalent problem may be turned to."""
+    if obstacle := _obstacle(trial):
+        return obstacle
+    if trial.candidate_outcome.fields is None:
+        return _judge_refusal(trial)
+    if objection := trial.case.method.objection(trial):
+        return Judgement(Verdict.MISMATCH, objection)
+    if trial.reference_fields and not trial.differences:
+        return Judgement(Verdict.NOT_RUN, "The two sides offer no field in common.")
+    if (trial.candidate.is_ours or not trial.agrees) and (flaw := _flaw(trial)):
+        if trial.failing and not _defect_on_its_face(trial):
+            return _mismatch(trial)
+        return Judgement(Verdict.MISMATCH, f"The candidate's answer cannot be right: {flaw}.")
+    required = trial.case.method.required_equivalent(trial) if trial.candidate.is_ours else None
+    if required:
+        return _judge_by_required(trial, required, depth)
+    return _judge_agreement(trial) if trial.agrees else _judge_disagreement(trial, depth)
 
 
-def _twin_refutes(trial: Trial) -> bool:
-    """Whether it counts against the candidate that its answer does not follow from R's to a derived twin."""
-    assert trial.case.twin
-    harmless = trial.case.method.in_convention_of_reference(trial.of(twin_case(trial.case)))
-    if harmless.agrees:
-        return trial.case.twin.is_exact
-    return _decide(harmless).verdict is Verdict.MISMATCH
-
-
-def _inherited(trial: Trial) -> Judgement | None:
-    """Our answer has the verdict of the estimator inside it, if R makes the same of our estimate."""
-    inner = trial.inner() if trial.candidate.is_ours else None
-    if not inner or not inner.candidate_fields:
-        return None
-    judgement = _settle(inner)
-    if judgement.verdict not in (Verdict.KNOWN_DIFFERENCE, Verdict.REFERENCE_DEFECT):
-        return None
-    given = trial.case.method.given_inner(trial, inner)
-    own = trial.case.method.known_differences
-    if not given.agrees and not (given.failing and any(known.demonstrate(given) for known in own)):
-        return None
-    reason = f"The estimate inside differs. {judgement.reason} From our estimate, R gives our PCA."
-    return replace(judgement, reason=reason)
-
-
-def _decide(trial: Trial) -> Judgement:
-    candidate, reference, schema = trial.candidate_outcome, trial.reference_outcome, trial.case.method.schema
+def _obstacle(trial: Trial) -> Judgement | None:
+    """Why the two outcomes cannot be compared at all."""
+    candidate, reference = trial.candidate_outcome, trial.reference_outcome
     for outcome in (candidate, reference):
         if outcome.failure == "unsupported":
             return Judgement(Verdict.NOT_RUN, outcome.message)
     if reference.failure == "error":
         return Judgement(Verdict.ERROR, f"The reference could not be called: {reference.message}")
-    if reference.failure == "timeout" and not trial.case.twin:  # nothing shows that R would never have answered
-        return Judgement(Verdict.ERROR, f"{reference.message}. Raise --time-limit.")
-    if unknown := [name for name in trial.reference_fields if name not in schema]:
+    if unknown := [name for name in trial.reference_fields if name not in trial.case.method.schema]:
         return Judgement(Verdict.ERROR, f"The reference gives {', '.join(unknown)}, which the method's spec lacks.")
-    if candidate.fields is None:
-        return _without_an_answer(trial)
-    if not candidate.fields:
-        return Judgement(Verdict.ERROR, "The candidate returned no known field, such as center or covariance.")
-    if reference.fields is not None and not trial.differences:
-        return Judgement(Verdict.NOT_RUN, "The two sides offer no field in common.")
-    lacking = [name for name in schema if name in trial.reference_fields and name not in candidate.fields]
-    if lacking and trial.candidate.is_ours:  # other candidates are judged on what they offer
-        return Judgement(Verdict.MISMATCH, f"Our answer lacks {', '.join(lacking)}, which R gives.")
-    if not trial.agrees:
-        return _weigh_evidence(trial)
-    for known in trial.case.method.known_differences:
-        if known.code == trial.case.witness_of and known.applies(trial):
-            return Judgement(Verdict.MISMATCH, f"The known difference {known.code} no longer shows: remove it.")
+    if candidate.fields is None and candidate.failure != "refused":
+        return Judgement(Verdict.ERROR, f"The candidate failed: {candidate.message}")
+    return None
+
+
+def _flaw(trial: Trial) -> str | None:
+    """What is wrong with the candidate's answer in itself."""
+    case, fields = trial.case, trial.candidate_fields
+    if case.method.reference_is_definition:
+        return None
+    if misshapen := misshapen_field(fields, case):
+        return f"{misshapen} has a wrong shape"
+    confirmed = {difference.name for difference in trial.differences} if trial.agrees else set()
+    return broken_property(fields, case) or incoherence(case, fields, apart_from=confirmed)
+
+
+def _defect_on_its_face(trial: Trial) -> Defect | None:
+    """What is wrong with the reference's outcome in itself."""
+    outcome = trial.reference_outcome
+    if outcome.failure == "refused":
+        return Defect("stops with an error", f"R stops: “{outcome.message.strip(' .')}”.")
+    if outcome.fields is None:
+        return Defect("hangs or crashes", f"{outcome.message}.")
+    if trial.case.method.reference_is_definition:
+        return None
+    if broken := broken_property(outcome.fields, trial.case):
+        return Defect("gives an impossible answer", f"R's {broken}.")
+    return None
+
+
+def _judge_agreement(trial: Trial) -> Judgement:
+    """A match, unless the case is there to show a difference."""
+    witnessed = trial.case.witness_of
+    known = {known.code: known for known in trial.case.method.known_differences}.get(witnessed or "")
+    if witnessed and (known.applies(trial) if known else trial.candidate.is_ours):
+        return Judgement(Verdict.MISMATCH, f"The answer is R's, so the difference {witnessed} no longer shows.")
     return Judgement(Verdict.MATCH)
 
 
-def _weigh_evidence(trial: Trial) -> Judgement:
-    """The candidate has an answer, and it is not R's."""
-    case = trial.case
-    if flaw := _flaw_of_candidate(case.method.in_convention_of_reference(trial) if case.twin else trial):
-        if trial.failing and not broken_property(trial.reference_fields, case):
-            return _mismatch(trial)
-        return Judgement(Verdict.MISMATCH, f"R has no valid answer, but the candidate's is wrong: {flaw}")
-    if defect := _defect_of_reference(trial):
-        if not case.reference.independent:
-            return Judgement(Verdict.NOT_RUN, "The plain-R reference breaks down on this input.")
-        if case.twin:
-            confirmed = f"The candidate's answer follows from R's answer to a twin problem: {case.twin.property}."
-            return Judgement(Verdict.REFERENCE_DEFECT, f"{defect} {confirmed}")
-        reason = f"{defect} The candidate's answer is consistent in itself, but is not confirmed."
-        return Judgement(Verdict.REFERENCE_DEFECT, reason, unconfirmed=True)
-    return _known_or_mismatch(trial)
+def _judge_disagreement(trial: Trial, depth: int) -> Judgement:
+    """The candidate has an answer that is sound in itself, and it is not R's."""
+    defect = _defect_on_its_face(trial)
+    if not defect and (known := _known_difference(trial)):
+        return known
+    if inherited := _inherited(trial, depth):
+        return inherited
+    refutation = None
+    for equivalent in _equivalents(trial) if depth else ():
+        judgement = _judge_by(trial, equivalent, depth)
+        if judgement and judgement.passes:
+            return judgement
+        refutation = refutation or judgement
+    if not defect:
+        return _mismatch(trial)
+    if refutation:
+        return refutation
+    if trial.reference_outcome.failure == "timeout":  # nothing shows that R would never have answered
+        return _too_slow(trial)
+    reason = f"{defect.text} The candidate's answer is consistent in itself, but is not confirmed."
+    return Judgement(Verdict.REFERENCE_DEFECT, reason, defect=defect.kind, unconfirmed=True)
 
 
-def _known_or_mismatch(trial: Trial) -> Judgement:
+def _equivalents(trial: Trial) -> Iterable[Equivalent]:
+    return chain(general_equivalents(trial), trial.case.method.equivalents(trial))
+
+
+def _judge_by_required(trial: Trial, equivalent: Equivalent, depth: int) -> Judgement:
+    """The verdict on data where R is known to be wrong, so that agreeing with it shows nothing."""
+    if judgement := _judge_by(trial, equivalent, depth):
+        return judgement
+    defect = _defect_on_its_face(trial) or Defect(equivalent.defect, f"On such data R {equivalent.defect}.")
+    reason = f"{defect.text} The candidate's answer could not be confirmed through {equivalent.claim}."
+    return Judgement(Verdict.REFERENCE_DEFECT, reason, defect=defect.kind, unconfirmed=True)
+
+
+def _judge_by(trial: Trial, equivalent: Equivalent, depth: int) -> Judgement | None:
+    """The verdict that an equivalent problem leads to, if it settles anything."""
+    if equivalent.case is None:
+        expected = expected_of_r = equivalent.lift({})
+        there = Judgement(Verdict.MATCH)
+    else:
+        other = trial.of(equivalent.case)
+        there = _settle(other, max(depth - 1, 0))
+        if not there.passes:
+            is_refuted = equivalent.is_binding and there.verdict is Verdict.MISMATCH
+            reason = f"The answer must follow from {equivalent.claim}. There it fails: {there.reason}"
+            return Judgement(Verdict.MISMATCH, reason) if is_refuted else None
+        expected = expected_of_r = equivalent.lift(_confirmed_fields(other, there))
+        if there.verdict is Verdict.KNOWN_DIFFERENCE:
+            expected_of_r = equivalent.lift(other.reference_fields)
+    if departure := _departure(trial, trial.candidate_fields, expected):
+        reason = f"The answer does not follow from {equivalent.claim}: {departure}."
+        return Judgement(Verdict.MISMATCH, reason) if equivalent.is_binding else None
+    confirmed = f"The candidate's answer follows from {equivalent.claim}."
+    defect = _defect_on_its_face(trial)
+    if not defect and (departure := _departure(trial, trial.reference_fields, expected_of_r)):
+        defect = Defect(equivalent.defect, f"R {equivalent.defect}: {departure}.")
+    if defect:
+        return Judgement(Verdict.REFERENCE_DEFECT, f"{defect.text} {confirmed}", defect=defect.kind)
+    if trial.agrees:
+        return _judge_agreement(trial)
+    return None
+
+
+def _confirmed_fields(trial: Trial, judgement: Judgement) -> Fields:
+    """The right answer to a case that passed: the candidate's, with R's own numbers wherever the two match."""
+    schema = trial.case.method.schema
+    fields = {name: value for name, value in trial.candidate_fields.items() if schema[name].stage != CHECKED_ALONE}
+    return fields | trial.reference_fields if judgement.verdict is Verdict.MATCH else fields
+
+
+def _departure(trial: Trial, fields: Fields, expected: Fields) -> str | None:
+    """How an answer fails to be what is expected."""
+    if lacking := [name for name in trial.case.method.main_fields if name not in expected]:
+        return f"nothing confirms {lacking[0]}"
+    tolerance = trial.case.method.tolerance(trial.case, expected)
+    return "; ".join(map(str, failing(trial.compare(fields, expected, tolerance))[:3])) or None
+
+
+def _inherited(trial: Trial, depth: int) -> Judgement | None:
+    """Our answer has the verdict of the estimator inside it, if what follows from our estimate is confirmed."""
+    inner = trial.inner() if trial.candidate.is_ours else None
+    if not inner or not inner.candidate_fields:
+        return None
+    inside = _settle(inner, depth)
+    if not inside.passes:
+        return inside if inside.unconfirmed else None
+    after = _settle(trial.of(trial.case.method.given_inner(trial.case, inner.candidate_fields)), depth)
+    if not after.passes:
+        return None
+    if inside.verdict is Verdict.MATCH:
+        return None if after.verdict is Verdict.MATCH else after
+    rest = after.reason or "R gives our answer."
+    return replace(inside, reason=f"The estimate inside differs. {inside.reason} From our estimate: {rest}")
+
+
+def _judge_refusal(trial: Trial) -> Judgement:
+    """The candidate refuses the data, which is right only if R has no estimate either, here or in other units."""
+    message = trial.candidate_outcome.message
+    if trial.reference_outcome.failure == "timeout":
+        return _too_slow(trial)
+    defect = _defect_on_its_face(trial)
+    if not defect and not trial.case.method.reference_is_definition and is_singular(trial.reference_fields):
+        defect = Defect("", "R's covariance is singular.")
+    if not defect:
+        return _refusal_inherited(trial) or Judgement(
+            Verdict.MISMATCH, f"R answers, but the candidate refuses: {message}"
+        )
+    for equivalent in general_equivalents(trial):
+        answer = trial.reference.run(equivalent.case).fields if equivalent.case else None
+        if answer and _is_usable(equivalent.lift(answer), trial.case):
+            reason = f"{defect.text} But there is an answer, from {equivalent.claim}. The candidate refuses: {message}"
+            return Judgement(Verdict.MISMATCH, reason)
+    return Judgement(Verdict.BOTH_REFUSE, f"{defect.text} The candidate refuses: {message}")
+
+
+def _refusal_inherited(trial: Trial) -> Judgement | None:
+    """Where the estimator inside rightly differs from R's, R too may make nothing of our estimate."""
+    inner = trial.inner() if trial.candidate.is_ours else None
+    if not inner or inner.agrees:
+        return None
+    inside = _settle(inner, DEEPEST)
+    if inside.passes:
+        given = trial.of(trial.case.method.given_inner(trial.case, inner.candidate_fields))
+        inside = _settle(given, DEEPEST)
+    return inside if inside.verdict is Verdict.BOTH_REFUSE else None
+
+
+def _is_usable(fields: Fields, case: Case) -> bool:
+    return not broken_property(fields, case) and not is_singular(fields)
+
+
+def _known_difference(trial: Trial) -> Judgement | None:
     if known := find_known_difference(trial):
         code, evidence = known
         return Judgement(Verdict.KNOWN_DIFFERENCE, evidence, known_difference=code)
-    return _mismatch(trial)
+    return None
 
 
 def _mismatch(trial: Trial) -> Judgement:
     return Judgement(Verdict.MISMATCH, "; ".join(map(str, trial.failing[:3])))
 
 
-def _without_an_answer(trial: Trial) -> Judgement:
-    candidate, reference = trial.candidate_outcome, trial.reference_outcome
-    if candidate.failure == "refused" and not trial.case.twin:  # a case with a twin has an answer
-        if reference.failure == "refused":
-            return Judgement(Verdict.MATCH, "Both sides refuse this input.")
-        if reference.fields and (broken := broken_property(reference.fields, trial.case)):
-            reason = f"R's {broken}. The candidate refuses: {candidate.message}"
-            return Judgement(Verdict.REFERENCE_DEFECT, reason, unconfirmed=True)
-        for known in trial.case.method.known_differences:
-            if known.explains_refusal and known.applies(trial) and (evidence := known.demonstrate(trial)):
-                reason = f"{evidence} {candidate.message}"
-                return Judgement(Verdict.KNOWN_DIFFERENCE, reason, known_difference=known.code)
-    return Judgement(Verdict.ERROR, f"The candidate failed: {candidate.message}")
-
-
-def _flaw_of_candidate(trial: Trial) -> str | None:
-    case, fields = trial.case, trial.candidate_fields
-    if misshapen := misshapen_field(fields, case):
-        return f"{misshapen} has a wrong shape"
-    if broken := broken_property(fields, case):
-        return broken
-    if case.twin and (departure := departure_from_twin(trial, fields)):
-        return departure
-    return None if case.method.gives is Gives.OTHER else incoherence(case, fields)
-
-
-def _defect_of_reference(trial: Trial) -> str | None:
-    reference = trial.reference_outcome
-    if reference.failure == "refused":
-        return f"R stops: “{reference.message.strip(' .')}”."
-    if reference.fields is None:
-        return f"{reference.message}."
-    if broken := broken_property(reference.fields, trial.case):
-        return f"R's {broken}."
-    if trial.case.twin and (departure := departure_from_twin(trial, reference.fields)):
-        return f"R contradicts its own answer to the twin problem: {departure}."
-    return None
-
-
-def _side_record(outcome: Outcome) -> SideRecord:
-    record = SideRecord(call=outcome.call, failure=outcome.failure, message=outcome.message, warnings=outcome.warnings)
-    if outcome.fields:
-        digest = hashlib.sha256()
-        for name in sorted(outcome.fields):
-            values = np.asarray(outcome.fields[name])
-            if values.dtype.kind == "f":
-                values = np.where(np.isnan(values), np.nan, values)  # R's NA is a NaN with other bits
-            digest.update(name.encode() + values.tobytes())
-        record.answer_hash = digest.hexdigest()[:16]
-    return record
-
-
-def _rounded(number: float) -> float | None:
-    return float(f"{number:.3g}") if np.isfinite(number) else None
+def _too_slow(trial: Trial) -> Judgement:
+    return Judgement(Verdict.ERROR, f"{trial.reference_outcome.message}. Raise --time-limit.")

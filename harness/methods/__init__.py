@@ -3,6 +3,7 @@
 import functools
 import importlib
 import pkgutil
+from types import ModuleType
 from typing import Any
 
 from harness.model.case import Case, Dataset, Options
@@ -13,11 +14,14 @@ from harness.model.rounding import ROUNDING_DECIDES
 from harness.model.tolerances import REASONS
 
 
+def _modules() -> list[ModuleType]:
+    return [importlib.import_module(found.name) for found in pkgutil.iter_modules(__path__, f"{__name__}.")]
+
+
 @functools.cache
 def all_methods() -> dict[str, Method]:
     """Every spec by its name: estimators of scatter first, then of components, then the rest."""
-    modules = (importlib.import_module(found.name) for found in pkgutil.iter_modules(__path__, f"{__name__}."))
-    specs = [spec for module in modules for spec in getattr(module, "SPECS", ())]
+    specs = [spec for module in _modules() for spec in getattr(module, "SPECS", ())]
     specs.sort(key=lambda spec: (spec.gives.value, not spec.is_default, not spec.usual_on, not spec.is_robust))
     return {spec.name: spec for spec in specs}
 
@@ -58,4 +62,6 @@ def known_differences() -> dict[str, KnownDifference]:
 
 def tolerance_reasons() -> dict[str, str]:
     """The reason for every tolerance, by its key."""
-    return REASONS | {key: reason for method in all_methods().values() for key, reason in method.reasons.items()}
+    tables = [method.reasons for method in all_methods().values()]
+    tables += [getattr(module, "REASONS", {}) for module in _modules()]
+    return REASONS | {key: reason for table in tables for key, reason in table.items()}

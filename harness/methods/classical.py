@@ -34,6 +34,9 @@ class Pearson(Method):
     is_robust = False
     references = (Reference("pearson", "stats", "cor"),)
 
+    def is_affine_equivariant(self, options: Options) -> bool:
+        return True
+
     def stages(self, X: np.ndarray, options: Options, seed: int) -> Stages:
         scatter = Step("final estimate", (shared.DIVISOR,), shared.final_factors)
         steps = (Step("final estimate", (), _all_rows), scatter, shared.DISTANCES, shared.FLAGS)

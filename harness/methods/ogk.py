@@ -8,6 +8,7 @@ import numpy as np
 from harness.methods import conventions as shared
 from harness.model.case import Case, Dataset, Options
 from harness.model.fields import Fields
+from harness.model.implied import chi2, free_columns, of_scatter
 from harness.model.known import KnownDifference, once_allowed_for
 from harness.model.method import Method, Reference
 from harness.model.replay import Convention, Recipe, Stages, State, Step
@@ -22,7 +23,7 @@ DOUBLE_QN = {"scale": "double_qn"}  # has the adapter give R an exact Qn
 
 
 def _single_precision_qn(trial: Trial) -> str | None:
-    if trial.option("scale") != "qn":
+    if trial.case.options.get("scale") != "qn":
         return None
     again = trial.of(trial.case_with(**DOUBLE_QN))
     return once_allowed_for(f"{trial.failing[0]}. With a double-precision Qn in R", again)
@@ -42,7 +43,7 @@ SCALE = Convention("scale", "The robust scale", {"tau": "the τ scale", "mad": "
 ITERATIONS = Convention("n_iter", "The number of iterations", {count: str(count) for count in (2, 1, 3)})
 STEPS = (
     Step("raw estimate", (SCALE, ITERATIONS), _raw_fit),
-    Step("raw estimate", (shared.RAW_CONSISTENCY,), _raw_factor),
+    Step("raw estimate", (shared.RAW_CONSISTENCY,), _raw_factor, may_be_hidden=True),
     shared.WEIGHTS,
     Step("final estimate", (shared.DIVISOR, shared.CONSISTENCY), shared.final_factors),
     shared.DISTANCES,
@@ -59,7 +60,7 @@ class Ogk(Method):
         Reference(
             "CovOgk",
             "rrcov",
-            on_all_tables=({}, MAD, QN),
+            on_all_tables=({}, MAD, QN, {"as_r": True}),
             on_a_few=({"n_iter": 1}, {"n_iter": 3}, {"beta": 0.975}, {"reweight": False}, DOUBLE_QN),
         ),
         Reference(
@@ -86,7 +87,6 @@ class Ogk(Method):
             "when the same R function is given an exact Qn, every field matches at the default tolerance, or what is "
             "left is another known difference.",
             _single_precision_qn,
-            holds_inside=True,
         ),
     )
 
@@ -100,6 +100,23 @@ class Ogk(Method):
 
     def tolerance(self, case: Case, reference: Fields) -> Tolerance:
         return Tolerance(1e-5, "built_on_qn") if case.options.get("scale") == "qn" else DEFAULT
+
+    def implied(self, case: Case, fields: Fields) -> Fields:
+        implied = super().implied(case, fields) | {"raw_small_sample": 1.0, "consistency": 1.0, "small_sample": 1.0}
+        if "raw_distances" in fields:
+            p, distances = len(free_columns(fields, case.data.values.shape[1])), fields["raw_distances"]
+            factor = np.median(distances[np.isfinite(distances)]) / chi2(p, 0.5)
+            implied |= {
+                "raw_consistency": factor,
+                "weights": distances < factor * chi2(p, case.options.get("beta", 0.9)),
+            }
+            if fields.keys() >= {"raw_center", "raw_covariance"} and not fields.get("exact_fit"):
+                raw = {"center": fields["raw_center"], "covariance": fields["raw_covariance"] / factor}
+                implied["raw_distances"] = of_scatter(case, raw).get("distances", distances)
+        return implied
+
+    def final_factor(self, case: Case, fields: Fields) -> float:
+        return 1 - 1 / np.count_nonzero(fields["weights"])
 
     def why_arbitrary(self, case: Case) -> str | None:
         X, options = case.data.values, self.python_options(case.options)

@@ -1,17 +1,21 @@
 """The Olive-Hawkins estimators."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from harness.methods import conventions as shared
 from harness.model.case import Case, Dataset, Options
-from harness.model.fields import Field, Unit
+from harness.model.equivalents import Equivalent
+from harness.model.fields import STANDARD, Field, Unit
 from harness.model.method import Method, Reference
 from harness.model.replay import Convention, Recipe, Stages, State, Step
 from harness.model.samples import Samples
+from harness.model.trial import Trial
 from py_estimators import olive_hawkins
 
+SCALED = ("raw_consistency", "raw_covariance", "consistency", "covariance")
 VARIANT = Convention("variant", "The variant", {v: v.upper() for v in ("rfch", "fch", "rmvn", "mba", "rmba")})
 N_STEPS = Convention("n_steps", "The number of concentration steps", {n: str(n) for n in (5, 10, 4, 6)})
 
@@ -28,7 +32,11 @@ class OliveHawkins(Method):
     other_names = ("OliveHawkins",)
     usual_on = ("tall",)
     is_scale_equivariant = False  # the median ball is round in the data's own units
-    fields = (Field("attractor", "", Unit.DISCRETE, "subset"),)
+    fields = (
+        Field("attractor", "", Unit.DISCRETE, "subset"),
+        # Each covariance is scaled by its median distance, and so has the error of the distances.
+        *(replace(STANDARD[name], magnified_by=STANDARD["distances"].magnified_by) for name in SCALED),
+    )
     references = (
         Reference(
             "olive_hawkins",
@@ -40,6 +48,17 @@ class OliveHawkins(Method):
             "rmba", "WRS2", options={"variant": "rmba"}, on_a_few=({"variant": "rfch"}, {"n_steps": 1}, {"n_steps": 10})
         ),
     )
+
+    def equivalents(self, trial: Trial) -> Iterator[Equivalent]:
+        if trial.case.reference.independent:
+            plain = replace(trial.case, reference=self.references[0])
+            yield Equivalent("the answer of our plain R, which is free of units", plain, defect="loses its digits")
+
+    def required_equivalent(self, trial: Trial) -> Equivalent | None:
+        within = super().required_equivalent(trial)
+        if within and within.case and within.case.data.values.shape[1] == 1:  # which WRS2 does not take
+            return replace(within, case=replace(within.case, reference=self.references[0]))
+        return within
 
     def stages(self, X: np.ndarray, options: Options, seed: int) -> Stages:
         steps = (Step("raw estimate", (VARIANT, N_STEPS), _fit), shared.DISTANCES, shared.FLAGS)

@@ -1,54 +1,38 @@
-"""Principal components of a covariance estimate. The options `estimator` and `estimator_options` say which."""
+"""Principal components of a covariance estimate.
+
+The options `estimator` and `estimator_options` say which.
+
+A further option, `estimate`, gives R a centre and a covariance to decompose in place of its own.
+"""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from harness.methods import method_named
-from harness.methods.mcd.known import other_exact_fit
-from harness.model.case import Case, Options
+from harness.methods.precise_pca import MOST_COLUMNS, precise_pca
+from harness.model.case import Case, Dataset, Options
 from harness.model.differences import failing, with_signs_of
-from harness.model.fields import SIGNED, Fields
-from harness.model.invariants import REAL_EIGENVALUE, broken_property
+from harness.model.equivalents import Equivalent
+from harness.model.fields import CHECKED_ALONE, SIGNED, Field, Fields, Unit
+from harness.model.implied import ON_SUBSPACE, robust_orthogonal_cutoff
 from harness.model.known import KnownDifference
 from harness.model.method import Gives, Method, Reference
 from harness.model.samples import Samples
-from harness.model.tolerances import Tolerance
+from harness.model.tolerances import DEFAULT, Tolerance
 from harness.model.trial import Trial
 
 
-def _pca_of_an_exact_fit(trial: Trial) -> str | None:
+def _magnified_by_pca(trial: Trial) -> str | None:
     inner = trial.inner()
-    if not inner or not inner.candidate_fields.get("exact_fit"):
+    if not inner or not inner.agrees:
         return None
-    if inner.agrees:
-        matching = _matching_components(trial)
-        return matching and f"The exact fit matches. {matching}"
-    is_valid = not broken_property(inner.candidate_fields, inner.case)
-    other = other_exact_fit(inner) if is_valid and inner.failing else None
-    if not other or not trial.candidate_fields:
-        return other
-    matching = _matching_components(trial.case.method.given_inner(trial, inner))
-    return matching and f"{other} R is given our estimate. {matching}"
-
-
-def _matching_components(trial: Trial) -> str | None:
-    """Compare the components that we keep. Any more that R keeps must have no variance."""
-    if not trial.differences:
+    if not trial.of(trial.case.method.given_inner(trial.case, inner.candidate_fields)).agrees:
         return None
-    reference, k = trial.reference_fields, trial.candidate_fields["k"]
-    if (reference["eigenvalues"][k:] > REAL_EIGENVALUE * reference["eigenvalues"][0]).any():
-        return None
-    regular = {name: reference[name][..., :k] for name in ("eigenvalues", "components", "scores")}
-    regular |= {name: reference[name] for name in ("used", "center")} | {"k": len(regular["eigenvalues"])}
-    regular["score_distances"] = np.sqrt((regular["scores"] ** 2 / regular["eigenvalues"]).sum(axis=1))
-    if k == reference["k"] or not trial.case.options.get("rotation"):
-        regular["loadings"] = reference["loadings"][:, :k]
-    if failing(trial.compare(trial.candidate_fields, regular)):
-        return None
-    return f"Our {k} component(s) match; the cut-offs, orthogonal distances and flags are not confirmed."
+    return f"{trial.failing[0]}. The estimates agree within tolerance, and from ours R gives our PCA."
 
 
 def _arbitrary_sign(trial: Trial) -> str | None:
@@ -72,15 +56,11 @@ ARBITRARY_SIGN = KnownDifference(
     "only such components differ, and with their signs changed every field matches.",
     _arbitrary_sign,
 )
-PCA_OF_AN_EXACT_FIT = KnownDifference(
-    "pca_of_an_exact_fit",
-    "On a singular scatter, PcaCov keeps components of zero variance, or flags rows by orthogonal distances "
-    "that are only rounding error. We keep the components that have variance, and flag the rows off the fit.",
-    "the scatter is an exact fit, either R's or another as above. R's PCA of it has our centre, eigenvalues, "
-    "directions, loadings and scores, and no other component with variance. The cut-offs, orthogonal "
-    "distances and flags are not compared.",
-    _pca_of_an_exact_fit,
-    explains_refusal=True,  # which exact fit it is decides whether a PCA exists
+MAGNIFIED_BY_PCA = KnownDifference(
+    "magnified_by_pca",
+    "Close or small eigenvalues magnify a difference that is within the covariance estimate's tolerance.",
+    "the two covariance estimates match, and R's PCA of ours matches our PCA in every field.",
+    _magnified_by_pca,
 )
 
 
@@ -89,10 +69,11 @@ class Pca(Method):
     title = "PCA"
     gives = Gives.COMPONENTS
     main_fields = ("eigenvalues", "components")
+    fields = (Field("h_of_estimate", "", Unit.DISCRETE, CHECKED_ALONE),)
     is_scale_equivariant = False
     usual_on = ("tall",)
     usual_options = {"k": "auto"}  # PcaCov's own rule, since with every component kept there is no outlier map
-    known_differences = (PCA_OF_AN_EXACT_FIT, ARBITRARY_SIGN)
+    known_differences = (ARBITRARY_SIGN, MAGNIFIED_BY_PCA)
     references = (
         Reference(
             "PcaCov",
@@ -126,33 +107,53 @@ class Pca(Method):
 
     def keywords(self, seed: Any, options: Options) -> dict[str, Any]:
         method, given = self.inner(options)
-        own = {name: value for name, value in options.items() if name != "estimator_options"}
+        own = {name: value for name, value in options.items() if name not in ("estimator_options", "estimate")}
         return own | {"estimator": partial(method.function, **method.keywords(seed, given))}
 
-    def given_inner(self, trial: Trial, inner: Trial) -> Trial:
-        estimate = {name: inner.candidate_fields[name] for name in ("center", "covariance")}
-        return trial.with_reference_options(estimate=estimate)
+    def inner_case(self, case: Case) -> Case | None:
+        return None if "estimate" in case.options else super().inner_case(case)
+
+    def given_inner(self, case: Case, estimate: Fields) -> Case:
+        given = {name: estimate[name] for name in ("center", "covariance")}
+        return replace(case, options=case.options | {"estimate": given}, witness_of=None)
 
     def tolerance(self, case: Case, reference: Fields) -> Tolerance:
-        inner = self._inner_case(case)
-        return inner.method.tolerance(inner, {})
+        inner = self.inner_case(case)
+        return inner.method.tolerance(inner, {}) if inner else DEFAULT
 
-    def known_differences_for(self, case: Case) -> tuple[KnownDifference, ...]:
-        inherited = (known for known in self.inner(case.options)[0].known_differences if known.holds_inside)
-        return (*inherited, *super().known_differences_for(case))
+    def read(self, result: Any, case: Case) -> Fields:
+        fields = super().read(result, case)
+        if (estimate := getattr(result, "estimate", None)) and estimate.h is not None:
+            fields["h_of_estimate"] = estimate.h
+        return fields
 
-    def in_convention_of_reference(self, trial: Trial) -> Trial:
-        return self.inner(trial.case.options)[0].in_convention_of_reference(trial)
+    def implied(self, case: Case, fields: Fields) -> Fields:
+        implied = super().implied(case, fields)
+        if fields.keys() >= {"h", "h_of_estimate"}:
+            implied |= {"h": fields["h_of_estimate"], "h_of_estimate": fields["h"]}
+        if fields.keys() >= {"orthogonal_distances", "orthogonal_cutoff", "all_eigenvalues"}:
+            cutoff = robust_orthogonal_cutoff(fields["orthogonal_distances"], case.options.get("quantile", 0.975))
+            floor = min(
+                fields["orthogonal_cutoff"],
+                ON_SUBSPACE * np.sqrt(fields["all_eigenvalues"]).sum() * len(fields["center"]),
+            )
+            is_whole = not fields["all_eigenvalues"][len(fields["eigenvalues"]) :].any()
+            implied["orthogonal_cutoff"] = max(cutoff, floor) if is_whole else cutoff
+        return implied
 
-    def why_arbitrary(self, case: Case) -> str | None:
-        inner = self._inner_case(case)
-        return inner.method.why_arbitrary(inner)
-
-    def _inner_case(self, case: Case) -> Case:
-        return self.inner_case(case) or case
+    def equivalents(self, trial: Trial) -> Iterator[Equivalent]:
+        if "estimate" in trial.case.options and trial.case.data.values.shape[1] <= MOST_COLUMNS:
+            yield Equivalent(
+                "the eigenvectors of that covariance, worked out to 60 digits or more",
+                None,
+                lambda _: precise_pca(trial.case),
+                defect="takes rounding error for small eigenvalues or orthogonal distances",
+                is_binding=True,
+            )
 
     def own_cases(self, samples: Samples) -> Iterator[Case]:
-        yield self.case(samples.tables["SiegelsEx"], witness_of="pca_of_an_exact_fit")
+        units = Dataset("hard/units-1e-6-to-1e6", samples.contaminated(101, 3).values * [1e-6, 1, 1e6])
+        yield from (self.case(units, {"estimator": name}) for name in ("ogk", "pearson"))
         for n in range(40, 60):  # two standardised columns leave the components' signs to rounding
             yield self.case(samples.contaminated(n, 2), {"standardize": True, "estimator": "ogk"})
         for data, seed in samples.paper():

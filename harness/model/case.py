@@ -55,4 +55,4 @@ class Case:
     time_limit: float = 60.0  # seconds for R
     twin: Twin | None = None
     robustbase_below: str | None = None  # the case means something only with such an R
-    witness_of: str | None = None  # a known difference that must show here for as long as it applies
+    witness_of: str | None = None  # a known difference, or a fault of R, that must show here for as long as it applies

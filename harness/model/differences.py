@@ -39,6 +39,14 @@ class Difference:
         return f"{self.name} differs"
 
 
+def no_spread(answer: Fields) -> float:
+    """The standard deviation, beside its column's centre, that is only rounding error in this answer.
+
+    R works out an exact fit from plain sums of squares, which leaves ε in a variance, and so √ε here.
+    """
+    return NO_SPREAD**0.5 if answer.get("exact_fit") else NO_SPREAD
+
+
 def digits_of(error: float | None) -> float:
     """Digits of agreement, from 0 to 16. None is how a results file stores an infinite error."""
     if error is None:
@@ -94,20 +102,23 @@ def _size(field: Field, values: np.ndarray, reference: Fields) -> np.ndarray | f
     """What an error in each entry is measured against."""
     match field.unit:
         case Unit.SCATTER:
-            deviations = _deviations(values, reference.get(field.partner, 0.0))
+            deviations = _deviations(values, reference.get(field.partner, 0.0), reference)
             return np.outer(deviations, deviations)
         case Unit.LOCATION if field.partner in reference:
-            return _deviations(reference[field.partner], values)
-        case Unit.LOCATION | Unit.LENGTH:
+            return _deviations(reference[field.partner], values, reference)
+        case Unit.LOCATION | Unit.LENGTH | Unit.SPECTRUM:
             return np.abs(np.atleast_1d(values)).max(axis=0)
         case Unit.DISTANCE | Unit.LOG_DETERMINANT:
             return np.maximum(np.abs(values), 1.0)
+        case Unit.UNKNOWN:
+            sizes = np.abs(values)
+            return np.maximum(sizes, 1e-3 * sizes.max(where=np.isfinite(sizes), initial=0.0))
         case Unit.ABSOLUTE:
             return 1.0
     return np.abs(values)
 
 
-def _deviations(scatter: np.ndarray, center: np.ndarray | float) -> np.ndarray:
+def _deviations(scatter: np.ndarray, center: np.ndarray | float, answer: Fields) -> np.ndarray:
     """Standard deviations. A column that is constant but for rounding is measured against its value."""
     deviations, size = np.sqrt(np.abs(np.diag(scatter))), np.abs(center)
-    return np.where(deviations > NO_SPREAD * size, deviations, size)
+    return np.where(deviations > no_spread(answer) * size, deviations, size)

@@ -22,8 +22,11 @@ class Unit(Enum):
     SPREAD = auto()  # in each column's unit, with a relative error
     SCATTER = auto()  # entry (i, j) is measured against √(Sᵢᵢ·Sⱼⱼ)
     LOG_DETERMINANT = auto()  # of a scatter; measured as a distance
+    MEAN_SPREAD = auto()  # moves with the geometric mean of the columns' units, with a relative error
     LENGTH = auto()  # in the unit common to all columns; measured against the largest in its column
     VARIANCE = auto()  # in that unit squared, with a relative error
+    SPECTRUM = auto()  # in that unit squared; measured against the largest entry
+    UNKNOWN = auto()  # the error is relative, but no entry counts as less than a thousandth of the largest
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,8 @@ class Field:
         What can widen its tolerance: keys of `tolerances.REASONS`.
     up_to_sign
         Whether each component may have either sign. All such fields of one answer must change sign together.
+    tolerance
+        A value and the key of its reason, in place of the tolerance that would be worked out.
     """
 
     name: str
@@ -51,6 +56,7 @@ class Field:
     partner: str = ""
     magnified_by: tuple[str, ...] = ("offset",)
     up_to_sign: bool = False
+    tolerance: tuple[float, str] | None = None
 
     @property
     def is_discrete(self) -> bool:
@@ -72,6 +78,9 @@ class Field:
 
 Schema = Mapping[str, Field]  # in the order of computing, so that the first field to differ points at the cause
 
+CHECKED_ALONE = "checked against other fields"  # the stage of those that no reference gives
+STREAM = "next_uniform"
+
 _INVERSE = ("offset", "conditioning")
 _EIGEN = ("offset", "eigenvalue_gap")
 
@@ -81,6 +90,7 @@ STANDARD: Schema = {
         Field("used", "n", Unit.DISCRETE, "used"),
         Field("h", "", Unit.DISCRETE, "h"),
         Field("exact_fit", "", Unit.DISCRETE, "exact_fit"),
+        Field("unmasked", "", Unit.DISCRETE, CHECKED_ALONE),
         Field("subset", None, Unit.ROWS, "subset"),
         Field("objective", "", Unit.LOG_DETERMINANT, "raw estimate", magnified_by=_INVERSE),
         Field("raw_center", "p", Unit.LOCATION, "raw estimate", "raw_covariance"),
@@ -95,16 +105,35 @@ STANDARD: Schema = {
         Field("covariance", "pp", Unit.SCATTER, "final estimate", "center"),
         Field("correlation", "pp", Unit.ABSOLUTE, "final estimate"),
         Field("distances", "n", Unit.DISTANCE, "final estimate", magnified_by=_INVERSE),
+        Field("cutoff", "", Unit.RATIO, "final estimate"),
+        Field("scale", "p", Unit.SPREAD, "components"),
+        Field("all_eigenvalues", None, Unit.SPECTRUM, "components"),
         Field("k", "", Unit.DISCRETE, "components"),
         Field("eigenvalues", "k", Unit.VARIANCE, "components", magnified_by=_EIGEN),
+        Field("explained_variance_ratio", "k", Unit.ABSOLUTE, "components"),
         Field("components", "pk", Unit.ABSOLUTE, "components", magnified_by=_EIGEN),
         Field("loadings", "pk", Unit.LENGTH, "components", magnified_by=_EIGEN),
         Field("scores", "nk", Unit.LENGTH, "scores", magnified_by=_EIGEN),
+        Field("rotation_matrix", "kk", Unit.ABSOLUTE, "components", magnified_by=_EIGEN),
+        Field("rotated_scores", "nk", Unit.DISTANCE, "scores", magnified_by=_EIGEN),
         Field("score_distances", "n", Unit.DISTANCE, "scores", magnified_by=_EIGEN),
         Field("score_cutoff", "", Unit.RATIO, "scores", magnified_by=_EIGEN),
         Field("orthogonal_distances", "n", Unit.LENGTH, "scores", magnified_by=_EIGEN),
         Field("orthogonal_cutoff", "", Unit.LENGTH, "scores", magnified_by=_EIGEN),
         Field("outliers", "n", Unit.DISCRETE, "flags"),
+        Field(STREAM, "", Unit.DISCRETE, "random stream"),  # the draw that follows the fit
+        Field("same_with_threads", "", Unit.DISCRETE, CHECKED_ALONE),
+        Field("refitted", "", Unit.DISCRETE, CHECKED_ALONE),  # within the hyperplanes of an exact fit
+        Field("hyperplane_rows", None, Unit.ROWS, CHECKED_ALONE),
+        Field("redundant_columns", None, Unit.ROWS, CHECKED_ALONE),
+        Field("normals", None, Unit.ABSOLUTE, CHECKED_ALONE),
+        Field("offsets", None, Unit.UNKNOWN, CHECKED_ALONE),
+        Field("new_distances", None, Unit.DISTANCE, CHECKED_ALONE, magnified_by=_INVERSE),
+        Field("new_contributions", None, Unit.DISTANCE, CHECKED_ALONE, magnified_by=_INVERSE),
+        Field("new_scores", None, Unit.LENGTH, CHECKED_ALONE),
+        Field("new_score_distances", None, Unit.DISTANCE, CHECKED_ALONE),
+        Field("new_orthogonal_distances", None, Unit.LENGTH, CHECKED_ALONE),
+        Field("new_outliers", None, Unit.DISCRETE, CHECKED_ALONE),
     )
 }
 FACTORS = tuple(name for name, field in STANDARD.items() if field.stage == "factors")

@@ -3,8 +3,10 @@
 import numpy as np
 
 from harness.model.case import Case
-from harness.model.differences import NO_SPREAD
-from harness.model.fields import Fields, Unit
+from harness.model.differences import no_spread
+from harness.model.exact_fits import false_hyperplanes
+from harness.model.fields import CHECKED_ALONE, Fields, Unit
+from harness.model.implied import THINNEST, kept_rows, thinness, triangular_root
 
 # Eigenvalues of a correlation matrix: the first is surely more than rounding error, the second surely no more.
 REAL_EIGENVALUE = 1e-9
@@ -22,7 +24,7 @@ def broken_property(fields: Fields, case: Case) -> str | None:
     """What is wrong with an answer on its face, if anything."""
     for name, value in fields.items():
         field, values = case.method.schema[name], np.asarray(value)
-        if field.is_discrete:
+        if field.is_discrete or field.stage == CHECKED_ALONE:
             continue
         if fields.get("exact_fit") and field.unit not in (Unit.LOCATION, Unit.SCATTER):
             continue  # a singular scatter has no determinant, distances or correlations to speak of
@@ -38,18 +40,34 @@ def broken_property(fields: Fields, case: Case) -> str | None:
             smallest = np.linalg.eigvalsh(_standardized(fields, prefix)[0])[0]
             if smallest < -REAL_EIGENVALUE:
                 return f"{name} is not positive semi-definite"
-            if smallest < ZERO_EIGENVALUE and f"{prefix}distances" in fields and not fields.get("exact_fit"):
+            is_inverted = f"{prefix}distances" in fields and not fields.get("exact_fit")
+            if smallest < ZERO_EIGENVALUE and is_inverted and not _is_only_thin(fields, case):
                 return f"{name} is singular, yet distances are computed from it and no exact fit is reported"
+    if "normals" in fields:
+        return false_hyperplanes(fields, case.data.values)
     if fields.get("exact_fit") and "covariance" in fields:
         return _false_exact_fit(fields, case.data.values)
     return None
+
+
+def is_singular(fields: Fields) -> bool:
+    """Whether the answer's covariance has no inverse in double precision."""
+    return "covariance" in fields and np.linalg.eigvalsh(_standardized(fields)[0])[0] < ZERO_EIGENVALUE
+
+
+def _is_only_thin(fields: Fields, case: Case) -> bool:
+    """Whether the rows of the estimate have a thickness that their covariance, being a square, cannot show."""
+    rows = kept_rows(case, fields) if np.shape(fields.get("weights")) == case.data.values.shape[:1] else None
+    if rows is None:
+        rows = case.data.values[np.isfinite(case.data.values).all(axis=1)]
+    return thinness(triangular_root(rows)) > THINNEST
 
 
 def _standardized(fields: Fields, prefix: str = "") -> tuple[np.ndarray, np.ndarray]:
     """A scatter free of units, with zeros for a constant column, and the unit of each column."""
     scatter, size = fields[f"{prefix}covariance"], np.abs(fields.get(f"{prefix}center", 0.0))
     deviations = np.sqrt(np.abs(np.diag(scatter)))
-    varies = deviations > NO_SPREAD * size
+    varies = deviations > no_spread(fields) * size
     units = np.where(varies, deviations, np.where(size > 0, size, 1.0))
     return scatter / units / units[:, None] * np.outer(varies, varies), units
 

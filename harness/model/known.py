@@ -16,10 +16,6 @@ class KnownDifference:
         For the report: why the answers differ, and what must be shown for each case.
     demonstrate
         Returns the evidence that this trial differs for this cause, or None.
-    holds_inside
-        Whether `demonstrate` also works on a method that has this estimator inside it.
-    explains_refusal
-        Whether it also works where the candidate refuses the data.
     """
 
     code: str
@@ -27,8 +23,6 @@ class KnownDifference:
     bound: str
     demonstrate: Callable[[Trial], str | None]
     robustbase_below: str = "1.0"
-    holds_inside: bool = False
-    explains_refusal: bool = False
 
     def applies(self, trial: Trial) -> bool:
         """Whether the trial is of our estimators, against an R that has this difference."""

@@ -12,9 +12,13 @@ from typing import Any
 import numpy as np
 
 import py_estimators
-from harness.model.case import Case, Dataset, Options, Twin
-from harness.model.fields import Field, Fields, Schema, schema_with, to_fields
+from harness.model import implied as rules
+from harness.model.case import Case, Dataset, Options
+from harness.model.equivalents import Equivalent
+from harness.model.exact_fits import hyperplane_fields, within_hyperplanes
+from harness.model.fields import STREAM, Field, Fields, Schema, schema_with, to_fields
 from harness.model.known import KnownDifference
+from harness.model.records import Explanation
 from harness.model.replay import Stages
 from harness.model.rounding import ROUNDING_DECIDES
 from harness.model.samples import Samples
@@ -108,6 +112,10 @@ class Method:
         The options that `compare` gives it unasked.
     reasons
         The reason for each tolerance of its own, by key.
+    remarks
+        Sentences that qualify each of its verdicts, such as a user's choices.
+    reference_is_definition
+        Whether R's answer is right by definition, a NaN or an indefinite matrix included.
     """
 
     name: str
@@ -126,6 +134,8 @@ class Method:
     usual_options: Mapping[str, Any] = {}
     reasons: Mapping[str, str] = {}
     known_differences: tuple[KnownDifference, ...] = ()
+    remarks: tuple[str, ...] = ()
+    reference_is_definition = False
 
     def __getstate__(self) -> dict[str, Any]:
         """A spec travels to a worker with each case, without what can be worked out there."""
@@ -150,6 +160,10 @@ class Method:
         """Whether its answer depends on the seed."""
         return "seed" in self.parameters and not isinstance(options.get("nsamp"), str)
 
+    def is_affine_equivariant(self, options: Options) -> bool:
+        """Whether its answer follows any linear map of the columns, seed for seed."""
+        return False
+
     def python_options(self, options: Options) -> Options:
         """A case's options as a Python function takes them, where some mean something only to the adapter."""
         return options
@@ -167,8 +181,16 @@ class Method:
         return _source(self.name, "X", **self.keywords(seed, options))
 
     def read(self, result: Any, case: Case) -> Fields:
-        """The fields of a Python result."""
-        return to_fields(result, self.schema)
+        """The fields of a Python result, with what it makes of a few of the rows when they are given as new ones."""
+        fields = to_fields(result, self.schema)
+        new = case.data.values[rules.probed_rows(case.data.values)]
+        if isinstance(result, py_estimators.Estimate) and result.metric is not None:
+            fields["new_distances"] = result.mahalanobis(new)
+            fields |= hyperplane_fields(result.exact_fit)
+        if isinstance(result, py_estimators.PCAResult):
+            projected = to_fields(result.project(new))
+            fields |= {f"new_{name}": value for name, value in projected.items() if f"new_{name}" in self.schema}
+        return fields
 
     # Its cases
 
@@ -206,8 +228,8 @@ class Method:
         """The options with more for the estimator that does the fitting."""
         return options | more
 
-    def given_inner(self, trial: Trial, inner: Trial) -> Trial:
-        """The trial with the reference starting from the candidate's inner estimate."""
+    def given_inner(self, case: Case, estimate: Fields) -> Case:
+        """The case in which the reference starts from this answer of the estimator inside."""
         raise NotImplementedError
 
     def inner_case(self, case: Case) -> Case | None:
@@ -219,6 +241,20 @@ class Method:
 
     # Judging it
 
+    def aligned(self, trial: Trial) -> Trial:
+        """The trial as it is to be judged, for a method whose fields are known only from the answers."""
+        return trial
+
+    def objection(self, trial: Trial) -> str | None:
+        """Why the candidate offers too little. Any must give the main result, and ours all that R does."""
+        offered = trial.candidate_fields
+        if lacking := [name for name in self.main_fields if name not in offered]:
+            return f"The candidate does not give {' or '.join(lacking)}, the main result of this method."
+        lacking = [name for name in trial.reference_fields if name not in offered and name != STREAM]
+        if lacking and trial.candidate.is_ours:
+            return f"Our answer lacks {', '.join(lacking)}, which R gives."
+        return None
+
     def tolerance(self, case: Case, reference: Fields) -> Tolerance:
         """The least tolerance of its continuous fields, given the reference's answer."""
         return DEFAULT
@@ -227,16 +263,33 @@ class Method:
         """The known differences to try, in order."""
         return (*self.known_differences, ROUNDING_DECIDES)
 
-    def in_convention_of_reference(self, trial: Trial) -> Trial:
-        """The trial with our estimator following an older reference's convention, where there is one."""
-        return trial
+    def implied(self, case: Case, fields: Fields) -> Fields:
+        """What an answer's fields must be, given the data and its other fields. This checks those that R lacks."""
+        found = rules.of_any_answer(case, fields)
+        if self.gives is Gives.SCATTER:
+            return found | rules.of_scatter(case, fields)
+        if self.gives is Gives.COMPONENTS:
+            return found | rules.of_components(case, fields)
+        return found
 
-    def twins(self, case: Case) -> Iterator[Twin]:
-        """Equivalent problems, beyond those of other units and nearer outliers."""
+    def final_factor(self, case: Case, fields: Fields) -> float | None:
+        """What the covariance of the rows of weight 1 is multiplied by, where the other fields tell."""
+        return None
+
+    def equivalents(self, trial: Trial) -> Iterator[Equivalent]:
+        """Ways to confirm an answer that is not R's, beyond other units, nearer outliers and uncorrelated columns."""
         yield from ()
+
+    def required_equivalent(self, trial: Trial) -> Equivalent | None:
+        """What our answer must follow from, where it shows that these are data on which R is wrong."""
+        return within_hyperplanes(trial.case, trial.candidate_fields)
 
     def why_arbitrary(self, case: Case) -> str | None:
         """A sentence that shows why the definition leaves a continuum of answers on these data, if it does."""
+        return None
+
+    def explain(self, trial: Trial) -> Explanation | None:
+        """The cause of a mismatch, for a method that has a diagnosis of its own in place of `stages`."""
         return None
 
     def stages(self, X: np.ndarray, options: Options, seed: int) -> Stages | None:

@@ -1,8 +1,8 @@
 """What is stored of one judged case. A report needs nothing else, and the size does not depend on that of the data."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from harness.model.verdicts import Verdict
 
@@ -15,6 +15,7 @@ class Cause(BaseModel, frozen=True):
     code: str
     stage: str
     text: str
+    remedy: str = ""  # what to change in the candidate
     is_guess: bool = False  # other causes fit the candidate's fields equally well
 
 
@@ -29,6 +30,8 @@ class Explanation(BaseModel, frozen=True):
         The largest error over all fields, before and after allowing for the causes; None if it is not finite.
     summary
         The findings as one paragraph.
+    readings
+        Every set of conventions that fits, for weighing against other cases. It is not stored.
     """
 
     first_stage: str | None
@@ -38,6 +41,12 @@ class Explanation(BaseModel, frozen=True):
     error_after: float | None = None
     notes: tuple[str, ...] = ()
     summary: str = ""
+    readings: Any = Field(None, exclude=True, repr=False)
+
+    def restated(self, **changes: Any) -> Self:
+        """A copy with these changes, and its summary to match."""
+        changed = self.model_copy(update=changes)
+        return changed.model_copy(update={"summary": " ".join(changed.findings)})
 
     @property
     def findings(self) -> list[str]:
@@ -92,6 +101,8 @@ class CaseRecord(BaseModel):
         For a reference defect, its kind in a few words.
     unconfirmed
         The reference has no valid answer, and nothing shows that the candidate's is right.
+    remarks
+        Sentences that qualify the verdict, such as a user's choices.
     scripts
         The folder with the data and the scripts that show a mismatch.
     """
@@ -116,5 +127,6 @@ class CaseRecord(BaseModel):
     known_difference: str | None = None
     defect: str | None = None
     unconfirmed: bool = False
+    remarks: tuple[str, ...] = ()
     cause: Explanation | None = None
     scripts: str | None = None

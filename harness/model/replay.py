@@ -31,6 +31,7 @@ class Step:
     stage: str
     conventions: tuple[Convention, ...]
     run: Callable[[State, Recipe], State]
+    may_be_hidden: bool = False  # an answer can lack its fields, and then shows its choices only through the next step
 
     def choices(self, usual: Recipe) -> Iterator[tuple[int, Recipe]]:
         """Every way to take this step, with its number of departures from the usual."""

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from harness.model.fields import Fields, Schema
+from harness.model.fields import Field, Fields, Schema
 
 
 class Tolerance(NamedTuple):
@@ -40,11 +40,15 @@ def tolerances_for(reference: Fields, schema: Schema, base: Tolerance = DEFAULT)
             "eigenvalue_gap": _inverse_gap(reference),
         }
     widened = {reason: magnified(factor, reason) for reason, factor in factors.items()}
-    return {
-        name: EXACT if field.is_discrete else max([base, *(widened[reason] for reason in field.magnified_by)])
-        for name, field in schema.items()
-        if name in reference
-    }
+
+    def of(field: Field) -> Tolerance:
+        if field.is_discrete:
+            return EXACT
+        if field.tolerance:
+            return Tolerance(*field.tolerance)
+        return max([base, *(widened[reason] for reason in field.magnified_by)])
+
+    return {name: of(field) for name, field in schema.items() if name in reference}
 
 
 def magnified(factor: float, reason: str) -> Tolerance:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -27,11 +27,13 @@ class Trial:
     reference_outcome: Outcome
 
     @classmethod
-    def run(cls, case: Case, candidate: Side, reference: Side) -> Self:
+    def run(cls, case: Case, candidate: Side, reference: Side) -> "Trial":
         """Put the case to both sides."""
         outcome = candidate.run(case)
         is_needed = outcome.failure != "unsupported"
-        return cls(case, candidate, reference, outcome, reference.run(case) if is_needed else Outcome())
+        return case.method.aligned(
+            cls(case, candidate, reference, outcome, reference.run(case) if is_needed else Outcome())
+        )
 
     @property
     def candidate_fields(self) -> Fields:
@@ -57,9 +59,9 @@ class Trial:
     def agrees(self) -> bool:
         return bool(self.differences) and not self.failing
 
-    def compare(self, found: Fields, expected: Fields) -> list[Difference]:
+    def compare(self, found: Fields, expected: Fields, tolerance: Tolerance | None = None) -> list[Difference]:
         """Compare any two answers to this case."""
-        return compare_fields(found, expected, self.case.method.schema, self.tolerance)
+        return compare_fields(found, expected, self.case.method.schema, tolerance or self.tolerance)
 
     def of(self, case: Case) -> "Trial":
         """Put another case to both sides."""
@@ -70,23 +72,14 @@ class Trial:
         case = self.case.method.inner_case(self.case)
         return self.of(case) if case else None
 
-    def option(self, name: str) -> Any:
-        """An option of the estimator that does the fitting."""
-        return (self.case.method.inner_case(self.case) or self.case).options.get(name)
-
     def case_with(self, **options: Any) -> Case:
-        """The case with more options for the estimator that does the fitting."""
-        return replace(self.case, options=self.case.method.with_options(self.case.options, options), witness_of=None)
+        """The case with more options."""
+        return replace(self.case, options=self.case.options | options, witness_of=None)
 
     def with_candidate_options(self, **options: Any) -> "Trial":
         """Run the candidate again with more options, against the same answer of the reference."""
         case = self.case_with(**options)
         return replace(self, case=case, candidate_outcome=self.candidate.run(case))
-
-    def with_reference_options(self, **options: Any) -> "Trial":
-        """Run the reference again with more options, against the same answer of the candidate."""
-        case = replace(self.case, options=self.case.options | options)
-        return replace(self, reference_outcome=self.reference.run(case))
 
     def nudged_answers(self) -> Iterator[Fields]:
         """The reference's answers when each nonzero value moves by at most one unit in its last place.

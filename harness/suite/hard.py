@@ -24,7 +24,7 @@ def hard_cases(method: Method, samples: Samples) -> Iterator[Case]:
     problems += _other_units(X, method)
     if method.gives is not Gives.SCALES:
         problems.append(("missing-values", changed(X, ([3, 40, 99], [1, 0, 2]), [np.nan, np.inf, -np.inf]), {}))
-        problems += _degenerate(X) if method.is_robust else ()
+        problems += (*_degenerate(X), *_collinear(X)) if method.is_robust else ()
     sets = [(Dataset(f"hard/{name}", values), more) for name, values, more in problems]
     sets += [(data, {}) for data in samples.tied]
     for reference in method.references:
@@ -49,6 +49,15 @@ def _other_units(X: np.ndarray, method: Method) -> Iterator[Problem]:
     shifted = X + 1e9
     twin = Twin("shifting the data shifts the estimate", Dataset("hard/shifted-back", shifted - 1e9), shift=1e9)
     yield "plus-1e9", shifted, {"twin": twin}
+
+
+def _collinear(X: np.ndarray) -> Iterator[Problem]:
+    """Outliers within a hyperplane, and directions that are thin but real."""
+    X = changed(X, np.s_[:10], X[:10] + 20)
+    yield "with-a-total", np.column_stack([X[:, 0] + X[:, 1], X]), {}
+    yield "with-two-redundant-columns", np.column_stack([X, np.ones(len(X)), X[:, 2] - 3 * X[:, 0]]), {}
+    start = 1e6 * X[:, 0]
+    yield "start-and-end", np.column_stack([start, start + 5 + X[:, 1] / 10, X[:, 2]]), {}
 
 
 def _degenerate(X: np.ndarray) -> Iterator[Problem]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from harness.execution.progress import track
 from harness.execution.runner import TaskFailure, run_tasks
-from harness.judging.causes import write_scripts
+from harness.judging.causes import reconcile, write_scripts
 from harness.judging.judge import Judgement, judge
 from harness.methods import known_differences
 from harness.model.case import Case
@@ -42,6 +42,7 @@ def run_cases(
             records.append(result[0])
             if recording:
                 recording.add(case, result[1])
+    reconcile(records)
     return sorted(records, key=lambda record: record.id)
 
 
@@ -67,7 +68,7 @@ def _run_case(
 ) -> tuple[CaseRecord, dict[str, Outcome]]:
     recorder = Recorder(reference)
     judgement = judge(case, candidate, recorder if record else reference)
-    if record and not candidate.is_ours:  # a recording must also serve whoever takes more options
+    if record and not candidate.is_ours and not case.method.reference_is_definition:  # a recording must also serve whoever takes more options
         judge(case, Ours(), recorder)
     entry = judgement.record(case)
     if folder and judgement.verdict is Verdict.MISMATCH:

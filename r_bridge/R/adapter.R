@@ -28,7 +28,7 @@ adapt <- function(call, X, fields_of, seed = NULL) {
     e$reference_call <- text
     stop(e)
   })
-  c(fields_of(fit), list(call = text))
+  c(list(next_uniform = if (!is.null(seed)) stats::runif(1), call = text), fields_of(fit))
 }
 
 # The reference has nothing that corresponds to this case, which is then not run.
@@ -54,9 +54,10 @@ vec <- function(x) if (!is.null(x)) array(x, length(x))
 correlation_of <- function(S) if (isTRUE(all(diag(S) > 0))) S / tcrossprod(sqrt(diag(S)))
 
 # The final fields of a location and scatter. Distances are left out where the scatter cannot be inverted.
-scatter_fields <- function(X, center, S) {
+# `kept` marks the rows of which the scatter is a multiple of the covariance, where there are such.
+scatter_fields <- function(X, center, S, kept = NULL) {
   used <- finite_rows(X)
-  distances <- tryCatch(squared_distances(X[used, , drop = FALSE], center, S), error = function(e) NULL)
+  distances <- tryCatch(squared_distances(X[used, , drop = FALSE], center, S, kept), error = function(e) NULL)
   list(
     used = used, center = vec(center), covariance = S, correlation = correlation_of(S),
     distances = per_row(distances, used),

@@ -3,7 +3,8 @@
 fit_pearson <- function(X, seed = 1, options = list()) {
   adapt(bquote(stats::cor(.(finite_X(X)))), X, function(correlation) {
     rows <- X[finite_rows(X), , drop = FALSE]
-    utils::modifyList(scatter_fields(X, colMeans(rows), stats::cov(rows)), list(correlation = correlation))
+    fields <- scatter_fields(X, colMeans(rows), stats::cov(rows), rep(TRUE, nrow(rows)))
+    utils::modifyList(fields, list(correlation = correlation))
   })
 }
 

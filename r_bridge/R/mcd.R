@@ -16,7 +16,10 @@ mcd_arguments <- function(X, options) {
     scales <- list(qn = quote(robustbase::Qn), tau = quote(robustbase::scaleTau2), double_qn = quote(double_Qn))
     arguments$scalefn <- scales[[options[["scale"]]]]
   }
-  if (!is.null(options[["start"]])) arguments$initHsets <- bquote(cbind(.(as.integer(options[["start"]] + 1))))
+  if (!is.null(options[["start"]])) arguments$initHsets <- {
+    rows <- match(options[["start"]] + 1, which(finite_rows(X))) # R counts only the complete rows
+    bquote(cbind(.(rows)))
+  }
   arguments
 }
 
@@ -39,13 +42,36 @@ mcd_fields <- function(X, part) {
   )
 }
 
-fit_covMcd <- function(X, seed = 1, options = list()) {
-  call <- with_arguments(quote(robustbase::covMcd(X)), mcd_arguments(X, options))
-  adapt(call, X, function(fit) mcd_fields(X, function(name) fit[[name]]), seed)
+# The fit with each small-sample factor applied only if it lies in (0, 10].
+with_sound_factors <- function(X, options, fit_with) {
+  n <- sum(finite_rows(X))
+  alpha <- option(options, "alpha", 0.5)
+  factors <- c(robustbase::.MCDcnp2(ncol(X), n, alpha), robustbase::.MCDcnp2.rew(ncol(X), n, alpha))
+  is_sound <- option(options, "correction", TRUE) & factors > 0 & factors <= 10
+  fields <- fit_with(utils::modifyList(options, list(correction = is_sound[1], sound_factors = NULL)))
+  if (isFALSE(options[["reweight"]]) || sum(fields$weights) == n) return(fields)
+  factor <- if (is_sound[2]) factors[2] else 1
+  final <- scatter_fields(X, c(fields$center), fields$covariance * factor / fields$small_sample)
+  utils::modifyList(fields, c(final, list(small_sample = factor)))
 }
 
+# `function_name` is covMcd's or CovMcd's, and `part(fit, name)` reads its result by covMcd's names.
+fit_mcd <- function(X, seed, options, function_name, part) {
+  fit_with <- function(options) {
+    call <- with_arguments(bquote(.(function_name)(X)), mcd_arguments(X, options))
+    adapt(call, X, function(fit) mcd_fields(X, function(name) part(fit, name)), seed)
+  }
+  if (isTRUE(options[["sound_factors"]])) return(with_sound_factors(X, options, fit_with))
+  fields <- fit_with(options)
+  if (!isTRUE(options[["converge"]]) || is.null(fields$subset)) return(fields)
+  # R's deterministic search has no step limit that matters, so it goes on from where the random one stopped.
+  further <- fit_with(utils::modifyList(options, list(nsamp = "deterministic", start = c(fields$subset))))
+  utils::modifyList(further, list(next_uniform = fields$next_uniform, call = paste0(fields$call, " # and then from its $best, as initHsets")))
+}
+
+fit_covMcd <- function(X, seed = 1, options = list()) fit_mcd(X, seed, options, quote(robustbase::covMcd), `[[`)
+
 fit_CovMcd <- function(X, seed = 1, options = list()) {
-  slot_name <- function(name) switch(name, raw.weights = "raw.wt", mcd.wt = "wt", name)
-  call <- with_arguments(quote(rrcov::CovMcd(X)), mcd_arguments(X, options))
-  adapt(call, X, function(fit) mcd_fields(X, function(name) methods::slot(fit, slot_name(name))), seed)
+  part <- function(fit, name) methods::slot(fit, switch(name, raw.weights = "raw.wt", mcd.wt = "wt", name))
+  fit_mcd(X, seed, options, quote(rrcov::CovMcd), part)
 }

@@ -29,7 +29,7 @@ ogk_fields <- function(X, options, raw_center, raw_cov, raw_distances, weights, 
     raw_center = vec(raw_center), raw_covariance = raw_cov, raw_distances = per_row(raw_distances, used)
   )
   if (isFALSE(options[["reweight"]])) return(c(raw, scatter_fields(X, raw_center, raw_cov)))
-  c(raw, list(weights = per_row(weights == 1, used, FALSE)), scatter_fields(X, center, cov))
+  c(raw, list(weights = per_row(weights == 1, used, FALSE)), scatter_fields(X, center, cov, weights == 1))
 }
 
 fit_CovOgk <- function(X, seed = 1, options = list()) {

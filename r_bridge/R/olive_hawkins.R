@@ -1,11 +1,20 @@
 # The Olive-Hawkins family. WRS2 has Olive's own RMBA; the other four are written here from the definition.
 
 # As stats::mahalanobis, but the same in any units, and Inf rather than NaN for a row that overflows.
-squared_distances <- function(X, center, S) {
+# Given the rows that S comes from, their QR decomposition keeps twice the digits of a thin direction.
+squared_distances <- function(X, center, S, kept = NULL) {
   deviations <- sqrt(diag(S))
-  root <- chol(S / tcrossprod(deviations))
-  if (min(diag(root)) < 1e-7) stop("the scatter is singular")
-  colSums(backsolve(root, (t(X) - center) / deviations, transpose = TRUE)^2)
+  offsets <- (t(X) - center) / deviations
+  if (is.null(kept)) {
+    root <- chol(S / tcrossprod(deviations))
+  } else {
+    root <- qr.R(qr(scale(t(offsets[, kept, drop = FALSE]), scale = FALSE), tol = 0))
+    root <- root / rep(sqrt(colSums(root^2)), each = nrow(root))
+  }
+  if (nrow(root) < ncol(root) || min(abs(diag(root))) < if (is.null(kept)) 1e-7 else 1e-12) {
+    stop("the scatter is singular")
+  }
+  structure(colSums(backsolve(root, offsets, transpose = TRUE)^2), log_det = 2 * sum(log(abs(diag(root)) * deviations)))
 }
 
 olive_hawkins <- function(X, variant = "rfch", n_steps = 5) {
@@ -14,7 +23,7 @@ olive_hawkins <- function(X, variant = "rfch", n_steps = 5) {
     rows <- X[kept, , drop = FALSE]
     list(center = colMeans(rows), cov = stats::cov(rows), kept = kept)
   }
-  distances <- function(fit) squared_distances(X, fit$center, fit$cov)
+  distances <- function(fit) squared_distances(X, fit$center, fit$cov, fit$kept)
   concentrate <- function(fit) {
     for (step in seq_len(n_steps)) {
       d <- distances(fit)
@@ -23,10 +32,11 @@ olive_hawkins <- function(X, variant = "rfch", n_steps = 5) {
     fit
   }
   rescale <- function(fit, quantile = 0.5) {
-    fit$cov <- fit$cov * stats::median(distances(fit)) / stats::qchisq(quantile, p)
+    fit$factor <- stats::median(distances(fit)) / stats::qchisq(quantile, p)
+    fit$cov <- fit$cov * fit$factor
     fit
   }
-  log_det <- function(fit) as.vector(determinant(fit$cov)$modulus)
+  log_det <- function(fit) attr(distances(fit), "log_det")
 
   middle <- apply(X, 2, stats::median)
   radii <- sqrt(rowSums(sweep(X, 2, middle)^2))
@@ -44,7 +54,7 @@ olive_hawkins <- function(X, variant = "rfch", n_steps = 5) {
   }
   list(
     center = fit$center, cov = fit$cov, raw_center = raw$center, raw_cov = raw$cov, weights = fit$kept,
-    raw_distances = distances(raw),
+    raw_distances = distances(raw), raw_factor = raw$factor, factor = fit$factor,
     attractor = if (take_ball) "median_ball" else "dgk", same_attractors = identical(dgk$kept, ball$kept)
   )
 }
@@ -52,7 +62,8 @@ olive_hawkins <- function(X, variant = "rfch", n_steps = 5) {
 fit_olive_hawkins <- function(X, seed = 1, options = list()) {
   arguments <- renamed(options, c(variant = "variant", n_steps = "n_steps"))
   adapt(with_arguments(bquote(olive_hawkins(.(finite_X(X)))), arguments), X, function(fit) {
-    c(scatter_fields(X, fit$center, fit$cov), list(
+    c(scatter_fields(X, fit$center, fit$cov, fit$weights), list(
+      raw_consistency = fit$raw_factor, consistency = fit$factor, raw_small_sample = 1, small_sample = 1,
       attractor = if (!fit$same_attractors) fit$attractor, raw_center = vec(fit$raw_center),
       raw_covariance = fit$raw_cov, raw_distances = per_row(fit$raw_distances, finite_rows(X)),
       weights = per_row(fit$weights, finite_rows(X), FALSE)

@@ -100,8 +100,10 @@ count_components <- function(eigenvalues, rule) {
 
 fit_PcaCov <- function(X, seed = 1, options = list()) {
   need_two_columns(X)
-  control <- pca_control(X, option(options, "estimator", "mcd"), option(options, "estimator_options", list()))
-  if (!is.null(given <- options[["estimate"]])) { # a centre and covariance to use instead
+  if (is.null(given <- options[["estimate"]])) {
+    control <- pca_control(X, option(options, "estimator", "mcd"), option(options, "estimator_options", list()))
+  } else { # a centre and covariance to use instead; nothing is drawn
+    seed <- NULL
     control <- bquote(control_for(function(x) list(center = .(c(given$center)), cov = .(given$covariance))))
   }
   arguments <- renamed(options, c(k = "k", standardize = "scale", quantile = "crit.pca.distances"))
@@ -114,10 +116,12 @@ fit_PcaCov <- function(X, seed = 1, options = list()) {
   }
   adapt(call, X, seed = seed, function(fit) {
     used <- finite_rows(X)
-    partial <- fit@k < ncol(X) # with every component, orthogonal distances are only rounding error
+    # With every component that has variance, orthogonal distances are mostly rounding error, and so is their cut-off.
+    partial <- fit@k < sum(fit@eig0 > 1e-13 * fit@eig0[1])
     list(
       used = used, center = vec(fit@center), k = as.integer(fit@k), eigenvalues = vec(fit@eigenvalues),
-      components = fit@loadings,
+      scale = vec(rep_len(if (is.numeric(fit@scale)) fit@scale else 1, ncol(X))), all_eigenvalues = vec(fit@eig0),
+      explained_variance_ratio = vec(fit@eigenvalues / fit@totvar0), components = fit@loadings,
       loadings = rotated(fit@loadings %*% diag(sqrt(fit@eigenvalues), fit@k), options[["rotation"]]),
       scores = per_row(fit@scores, used), score_distances = per_row(fit@sd, used), score_cutoff = fit@cutoff.sd,
       orthogonal_distances = if (partial) per_row(fit@od, used), orthogonal_cutoff = if (partial) fit@cutoff.od,

@@ -1,16 +1,18 @@
 """Explain a mismatch: replay each side from the data, and name the conventions in which the two replays differ."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from harness.judging.causes.search import Replay, search
+from harness.judging.causes.readings import Part, Readings
+from harness.judging.causes.search import Replay, search, variations
 from harness.model.case import Case
 from harness.model.differences import Difference, compare_fields, failing, field_error
-from harness.model.fields import Fields, Schema, Unit
-from harness.model.records import Cause, Explanation
+from harness.model.fields import STREAM, Fields, Schema, Unit
+from harness.model.records import Explanation
 from harness.model.replay import Stages, State
 from harness.model.tolerances import DEFAULT, Tolerance, tolerances_for
 
@@ -33,9 +35,8 @@ def explain(case: Case, candidate: Fields, reference: Fields) -> Explanation:
             found = diagnosis.run(_on_rows(candidate, used, schema), _on_rows(reference, used, schema), failed)
             if not found.get("explained"):
                 found["notes"] = (*found.get("notes", ()), *_hints(candidate, reference, failed))
-    errors = dict.fromkeys(("error_before", "error_after"), _largest(failed))
-    explanation = Explanation(first_stage=failed[0].field.stage, **errors | found)
-    return explanation.model_copy(update={"summary": " ".join(explanation.findings)})
+    error = _largest(failed)
+    return Explanation(first_stage=failed[0].field.stage, error_before=error, error_after=error).restated(**found)
 
 
 class _Diagnosis:
@@ -49,19 +50,24 @@ class _Diagnosis:
         baseline = next(iter(self._replays(reference, None)), None)
         if baseline is None or baseline.depth < len(self.steps):
             return {"notes": ("The reference's own stages could not be replayed, so no cause was tested.",)}
-        replays = sorted(self._replays(candidate, baseline), key=lambda replay: self._rank(replay, baseline))
-        readings = list(dict.fromkeys(tuple(self._causes(replay, baseline)) for replay in replays))
-        if not readings or not readings[0]:
+        replays = self._replays(candidate, baseline)
+        if not replays:
             return {}
-        state = self._finish(replays[0])
+        replay = min(replays, key=lambda replay: self._rank(replay, baseline))
+        certain = tuple(self.stages.causes(replay.state, baseline.state))
+        readings = Readings(certain, tuple(self._parts(replay, baseline, self._agreement_with(candidate))))
+        state = self._finish(replay)
         left = compare_fields(state, candidate, self.schema, self.tolerance)
-        left += [difference for difference in failed if difference.name not in state]
-        explained = replays[0].depth == len(self.steps) and all(difference.ok for difference in left)
-        if not explained and not self._helps(left, failed):
+        left += [difference for difference in failed if difference.name not in (*state, STREAM)]
+        explained = replay.depth == len(self.steps) and all(difference.ok for difference in left)
+        if not readings.causes() or not (explained or self._helps(left, failed)):
             return {}
-        others = [" ".join(cause.text for cause in causes if cause not in readings[0]) for causes in readings[1:]]
-        notes = tuple(f"This would fit the fields offered equally well: {text}" for text in others[:2] if text)
-        return {"causes": readings[0], "explained": explained, "error_after": _largest(left), "notes": notes}
+        return {
+            "causes": readings.causes(),
+            "readings": readings,
+            "explained": explained,
+            "error_after": _largest(left),
+        }
 
     def _rank(self, replay: Replay, baseline: Replay) -> tuple[int, list[bool]]:
         """First the reading with the fewest choices to fit by chance, then the one that departs earliest."""
@@ -72,19 +78,34 @@ class _Diagnosis:
     @staticmethod
     def _helps(left: list[Difference], failed: list[Difference]) -> bool:
         """Whether some field that differed no longer does."""
-        return bool({d.field for d in failed} - {d.field for d in left if not d.ok})
+        return bool({d.name for d in failed if d.name != STREAM} - {d.name for d in left if not d.ok})
 
     def _replays(self, side: Fields, baseline: Replay | None) -> list[Replay]:
         state, usual = (baseline.state, baseline.recipe) if baseline else (None, self.stages.usual)
         starts = self.stages.starts(side, state)
+        begun = ((cost, start | {"side": side}) for cost, start in starts)
+        return search(begun, self.steps, usual, self._agreement_with(side))
+
+    def _agreement_with(self, side: Fields) -> Callable[[State], bool]:
         allowed = tolerances_for(side, self.schema, self.tolerance)
 
         def agrees(output: State) -> bool:
-            return all(
-                field_error(self.schema[name], output, side) <= allowed[name].value for name in output.keys() & side
-            )
+            shared = output.keys() & side.keys()
+            return all(field_error(self.schema[name], output, side) <= allowed[name].value for name in shared)
 
-        return search(((cost, start | {"side": side}) for cost, start in starts), self.steps, usual, agrees)
+        return agrees
+
+    def _parts(self, replay: Replay, baseline: Replay, agrees: Callable[[State], bool]) -> Iterator[Part]:
+        """The steps that the replay reproduces, cut after each one at which different choices can meet again."""
+        steps = self.steps[: replay.depth]
+        ends = [place + 1 for place, step in enumerate(steps) if not step.may_be_hidden or place + 1 == len(steps)]
+        for start, stop in pairwise([0, *ends]):
+            pairs = [(step.stage, convention) for step in steps[start:stop] for convention in step.conventions]
+            if pairs:
+                stages, conventions = zip(*pairs, strict=True)
+                recipes = (baseline.recipe, replay.recipe, *variations(replay, steps, range(start, stop), agrees))
+                of_reference, simplest, *others = (tuple(recipe[c.name] for c in conventions) for recipe in recipes)
+                yield Part(conventions, stages, of_reference, simplest, frozenset([simplest, *others]))
 
     def _finish(self, replay: Replay) -> State:
         """The replay's state, with any steps that it could not reproduce taken as the reference takes them."""
@@ -95,17 +116,6 @@ class _Diagnosis:
             except ValueError:
                 break
         return state
-
-    def _causes(self, replay: Replay, baseline: Replay) -> Iterator[Cause]:
-        yield from self.stages.causes(replay.state, baseline.state)
-        for step in self.steps:
-            for convention in step.conventions:
-                own, other = replay.recipe[convention.name], baseline.recipe[convention.name]
-                if own != other:
-                    code = convention.codes.get(own, convention.name)
-                    own, other = (convention.values.get(value, str(value)) for value in (own, other))
-                    text = f"{convention.subject} is {own}; in the reference, {other}."
-                    yield Cause(code=code, stage=step.stage, text=text)
 
 
 def _obstacles(

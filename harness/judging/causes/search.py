@@ -2,7 +2,7 @@
 
 import heapq
 import itertools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -63,3 +63,21 @@ def search(
         if node.depth < len(steps):
             branch(node, cost)
     return best
+
+
+def variations(replay: Replay, steps: Sequence[Step], free: range, agrees: Callable[[State], bool]) -> Iterator[Recipe]:
+    """Every recipe that reproduces these steps, and differs from the replay's only in the `free` ones."""
+
+    def follow(depth: int, state: State, recipe: Recipe) -> Iterator[Recipe]:
+        if depth == len(steps):
+            yield recipe
+            return
+        for _, choice in steps[depth].choices(recipe) if depth in free else [(0, {})]:
+            try:
+                output = steps[depth].run(state, {**recipe, **choice})
+            except ValueError:
+                continue
+            if agrees(output):
+                yield from follow(depth + 1, state | output, {**recipe, **choice})
+
+    return follow(0, replay.state, replay.recipe)

@@ -1,18 +1,57 @@
 """The minimum covariance determinant."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
-from harness.methods.mcd import known
+from harness.methods.mcd import known, masking
 from harness.methods.mcd.stages import McdStages
 from harness.model.case import Case, Dataset, Options, Twin
+from harness.model.equivalents import Equivalent, of_twin, without_collinearity
+from harness.model.fields import FACTORS, Fields
+from harness.model.implied import chi2
+from harness.model.invariants import broken_property, is_singular
 from harness.model.method import Method, Reference
 from harness.model.samples import Samples, changed
 from harness.model.trial import Trial
 
 DETERMINISTIC = {"nsamp": "deterministic"}
+AS_R = {"as_r": True}
+SAME_OBJECTIVE_IF_THIN = 1e-4  # a direction 1e-12 wide keeps four digits
 PAPER_FITS = {100: 125, 1000: 25}  # replicates a scenario, by n: 1,000 fits in all
+
+
+def _is_searched(case: Case, fields: Fields) -> bool:
+    """Whether the subset comes from FAST-MCD."""
+    is_given = case.options.keys() & {"start", "subset"} or case.options.get("nsamp") == "deterministic"
+    n, p = case.data.values.shape
+    return not is_given and p > 1 and fields.get("h", 0) < n and fields.get("objective") != -np.inf
+
+
+def _needless_exact_fit(trial: Trial) -> str | None:
+    """A hyperplane with fewer than h rows is an exact fit only if R's reweighted rows lie on it too."""
+    reference, rows = trial.reference_fields, trial.candidate_fields.get("hyperplane_rows")
+    if rows is None or "h" not in reference or len(rows) >= reference["h"] or reference.get("exact_fit"):
+        return None
+    if broken_property(reference, trial.case) or is_singular(reference):
+        return None
+    return f"The candidate's exact fit holds {len(rows)} rows, fewer than h, and R finds none."
+
+
+def _thin_without_a_seed(trial: Trial) -> Iterator[Equivalent]:
+    """The deterministic starts depend on the coordinates, so on uncorrelated columns R may end at another subset.
+
+    Ours must then be no worse than that, and R started from it must give our answer.
+    """
+    answer = trial.candidate_fields
+    for searched in without_collinearity(trial.case, answer) if answer.keys() >= {"subset", "objective"} else ():
+        assert searched.case
+        found = searched.lift(trial.reference.run(searched.case).fields or {})
+        if answer["objective"] <= found.get("objective", -np.inf) + SAME_OBJECTIVE_IF_THIN:
+            options = trial.case.options | {"start": answer["subset"].tolist()}
+            claim = f"{searched.claim}, from our subset, which is as good as R's own there"
+            yield replace(searched, claim=claim, case=replace(searched.case, options=options))
 
 
 class Mcd(Method):
@@ -26,7 +65,7 @@ class Mcd(Method):
         Reference(
             "covMcd",
             "robustbase",
-            on_all_tables=({}, {"alpha": 0.75}, DETERMINISTIC),
+            on_all_tables=({}, {"alpha": 0.75}, DETERMINISTIC, AS_R),
             on_a_few=(
                 *({"alpha": alpha} for alpha in (0.51, 0.6, 0.875, 0.9, 0.99, 1.0)),
                 *({"nsamp": nsamp} for nsamp in (1, 10, 50, 1000)),
@@ -45,16 +84,46 @@ class Mcd(Method):
         ),
     )
 
-    def in_convention_of_reference(self, trial: Trial) -> Trial:
-        return known.in_older_convention(trial)
+    def is_affine_equivariant(self, options: Options) -> bool:
+        return options.get("nsamp") != "deterministic"
 
-    def twins(self, case: Case) -> Iterator[Twin]:
-        if case.data.values.shape[1] == 1:
+    def python_options(self, options: Options) -> Options:
+        return {name: value for name, value in options.items() if name not in known.SOUND_FACTORS}
+
+    def implied(self, case: Case, fields: Fields) -> Fields:
+        implied = super().implied(case, fields)
+        if case.options.get("reweight") is False and "distances" in fields and _is_searched(case, fields):
+            distances = np.sort(fields["distances"][implied["used"]])  # R scales this cut-off by the median distance
+            implied["cutoff"] *= distances[len(distances) // 2 - 1] / chi2(case.data.values.shape[1], 0.5)
+        return implied
+
+    def final_factor(self, case: Case, fields: Fields) -> float | None:
+        if not fields.keys() >= {"objective", *FACTORS}:
+            return None
+        stage = "raw_" if fields["objective"] == -np.inf else ""  # R does not reweight an exact fit
+        return fields[f"{stage}consistency"] * fields[f"{stage}small_sample"]
+
+    def equivalents(self, trial: Trial) -> Iterator[Equivalent]:
+        case, answer = trial.case, trial.candidate_fields
+        n, p = case.data.values.shape
+        if n <= 3 * p and not known.SOUND_FACTORS.items() <= case.options.items():
+            claim = "R's answer without the small-sample factors that lie outside (0, 10]"
+            yield Equivalent(claim, trial.case_with(**known.SOUND_FACTORS), is_binding=True)
+        if not self.is_affine_equivariant(case.options) and trial.reference_fields.get("exact_fit", True):
+            yield from _thin_without_a_seed(trial)
+        if p == 1:
             exact = {option: value for option, value in case.options.items() if option not in ("nsamp", "scale")}
-            if exact != case.options:
-                yield Twin("in one column every search gives the exact MCD", case.data, options=exact)
             mirrored = Dataset(f"{case.data.name}/twin", -case.data.values)
-            yield Twin("mirroring the data mirrors the estimate", mirrored, -1.0, options=exact)
+            twin = Twin("mirroring the data mirrors the estimate", mirrored, -1.0, options=exact, is_exact=False)
+            if exact != case.options:
+                twin = Twin("in one column every search gives the exact MCD", case.data, options=exact)
+            yield of_twin(case, twin, answer)
+
+    def required_equivalent(self, trial: Trial) -> Equivalent | None:
+        return super().required_equivalent(trial) or masking.from_our_subset(trial)
+
+    def objection(self, trial: Trial) -> str | None:
+        return super().objection(trial) or masking.needless_takeover(trial) or _needless_exact_fit(trial)
 
     def stages(self, X: np.ndarray, options: Options, seed: int) -> McdStages:
         return McdStages(X, options, seed)
@@ -64,6 +133,7 @@ class Mcd(Method):
         yield from self._options(samples)
         yield from self._one_column(samples)
         yield from self._awkward_shapes(samples)
+        yield from self._masked(samples)
         for data in samples.classic:
             yield from (self.case(data, seed=seed) for seed in (2, 3))
             yield self.case(data, {"convention": "robustbase-0.95"}, robustbase_below="0.99")
@@ -78,6 +148,7 @@ class Mcd(Method):
             yield self.case(data, {"alpha": 0.75}, seed=2)
         for n, p in ((25000, 4), (25001, 4), (150000, 8)):  # the cap on the last steps
             yield self.case(samples.contaminated(n, p))
+        yield self.case(samples.contaminated(150000, 8), {"converge": True})
 
     def _options(self, samples: Samples) -> Iterator[Case]:
         for data in samples.few:
@@ -89,6 +160,18 @@ class Mcd(Method):
             yield from (self.case(samples.contaminated(n, 3), options) for n in (450, 1000))
         for n in (999, 1000):  # the deterministic search changes its scale here
             yield from (self.case(samples.contaminated(n, 3), DETERMINISTIC | more) for more in ({}, {"scale": "qn"}))
+
+    def _masked(self, samples: Samples) -> Iterator[Case]:
+        """Shifted groups that no random start avoids, and heavy tails on which R's answer must stay."""
+        for n, p, share, shift in ((1000, 30, 0.3, 5), (400, 40, 0.25, 10), (6000, 20, 0.4, 4)):
+            X = samples.gaussian(n, p)
+            X[: int(share * n)] += shift
+            data = Dataset(f"hard/masked-{n}x{p}", X)
+            yield self.case(data, witness_of="masking")
+            yield self.case(data, AS_R)
+        for seed in range(1, 6):
+            divisors = np.sqrt(np.mean(samples.gaussian(150, 3, seed + 10) ** 2, axis=1, keepdims=True))
+            yield self.case(Dataset(f"hard/heavy-tails-150x30/{seed}", samples.gaussian(150, 30, seed) / divisors))
 
     def _one_column(self, samples: Samples) -> Iterator[Case]:
         def column(name: str, values: np.ndarray) -> Dataset:

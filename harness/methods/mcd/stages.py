@@ -40,7 +40,7 @@ def _subset(state: State, recipe: Recipe) -> State:
 _RAW_FACTORS = (shared.RAW_DIVISOR, shared.RAW_CONSISTENCY, shared.RAW_SMALL_SAMPLE, shared.RAW_REPORT)
 _STEPS = (
     Step("raw estimate", (RAW_CENTER,), _subset),
-    Step("raw estimate", _RAW_FACTORS, shared.raw_factors),
+    Step("raw estimate", _RAW_FACTORS, shared.raw_factors, may_be_hidden=True),
     shared.WEIGHTS,
     Step("final estimate", (shared.DIVISOR, shared.CONSISTENCY, shared.SMALL_SAMPLE), shared.final_factors),
     shared.DISTANCES,
@@ -138,7 +138,12 @@ class McdStages(Stages):
             if h != len(reference_rows):
                 rounded = ", (n + p + 1)/2 rounded up," if 2 * h == n + p + 2 else ""
                 text = f"h is {h}{rounded} where the reference has {len(reference_rows)}."
-                yield Cause(code="subset_size", stage="h", text=text)
+                yield Cause(
+                    code="subset_size",
+                    stage="h",
+                    text=text,
+                    remedy="Take h = ⌊(n + p + 1)/2⌋, or R's h for this alpha.",
+                )
                 reference_rows, whose = self.searched(h), "that of our seeded search at this h"
             if np.array_equal(rows, reference_rows):
                 return
@@ -152,6 +157,7 @@ class McdStages(Stages):
         yield Cause(
             code="other_optimum" if converged else "unconverged_subset",
             stage="subset",
+            remedy="Draw R's starts from R's random stream." if converged else "Take C-steps until the subset repeats.",
             text=f"The subset {what}: {len(np.setdiff1d(rows, reference_rows))} of {h} rows differ, and {verdict} "
             f"(log-determinant {own:.6g} for the candidate, against {other:.6g}).",
         )

@@ -1,5 +1,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,8 +10,8 @@ from harness.judging.judge import judge
 from harness.methods import make_case
 from harness.model.case import Dataset, Twin
 from harness.model.fields import to_fields
+from harness.model.outcome import Outcome
 from harness.sides import Candidate, LiveR, Ours
-from harness.testing import assert_conforms
 from py_estimators import mcd
 from r_bridge import RChoice
 
@@ -20,6 +21,14 @@ R, OLD_R = LiveR(), LiveR(RChoice(robustbase="0.95"))
 @pytest.fixture(scope="module")
 def case(samples):
     return make_case("covMcd", samples.contaminated(101, 3), seed=5)
+
+
+def classical(X, seed):
+    return {"center": X.mean(axis=0), "covariance": np.cov(X.T)}
+
+
+def refusing(X, seed):
+    raise ValueError("no")
 
 
 def changed_covariance(change):
@@ -84,7 +93,7 @@ def test_a_defect_of_r_excuses_only_a_right_answer(case):
     tiny = replace(case, data=Dataset("tiny", case.data.values * 1e-8), twin=twin)
     assert judge(tiny, Ours(), R).verdict == "reference_defect"
     assert judge(tiny, Candidate(in_one_entry(1.001)), R).verdict == "mismatch"
-    assert judge(tiny, Candidate(lambda X, seed: float("x")), R).verdict == "error"
+    assert judge(tiny, Candidate(lambda X, seed: 1 / 0), R).verdict == "error"
 
 
 @dataclass(frozen=True)
@@ -121,50 +130,72 @@ def test_the_plain_r_olive_hawkins_checks_the_raw_distances(case):
     assert judge(make_case("olive_hawkins", case.data), Changed("raw_distances", slightly), R).verdict == "mismatch"
 
 
-def test_an_answer_that_r_cannot_check_is_marked_and_must_be_consistent(samples):
+def test_an_answer_with_too_few_rows_for_rs_factors_is_confirmed(samples):
     few_rows = make_case("covMcd", Dataset("few", samples.gaussian(9, 5)))  # R's variances are negative
-    record = judge(few_rows, Ours(), R).record(few_rows)
-    assert (record.verdict, record.unconfirmed) == ("reference_defect", True)
-    assert "is not confirmed" in record.reason
-    faults = [Changed(name, slightly) for name in ("center", "covariance", "correlation", "distances")]
+    judgement = judge(few_rows, Ours(), R)
+    assert (judgement.verdict, judgement.passes) == ("reference_defect", True)
+    faults = [Changed(name, slightly) for name in ("center", "covariance", "correlation", "distances", "objective")]
     faults += [Changed(name, in_the_last_row) for name in ("used", "weights")]
     faults += [Changed("distances", lambda distances: distances[1:])]
     assert [judge(few_rows, fault, R).verdict for fault in faults] == ["mismatch"] * len(faults)
-    with pytest.raises(AssertionError, match="not confirmed"):
-        assert_conforms(lambda X, seed: {"covariance": np.eye(5)}, data=few_rows.data.values)
+
+
+def test_an_answer_that_nothing_confirms_is_no_pass(case):
+    class Broken(LiveR):
+        def run(self, case):
+            return Outcome(None, "refused", "no")
+
+    judgement = judge(case, Ours(), Broken())
+    assert (judgement.verdict, judgement.unconfirmed, judgement.passes) == ("reference_defect", True, False)
 
 
 def test_a_derived_twin_confirms_or_refutes_an_answer_where_r_is_broken(case):
     tiny = replace(case, data=Dataset("tiny", case.data.values * 1e-8))
     judgement = judge(tiny, Ours(), R)
     assert (judgement.verdict, judgement.unconfirmed) == ("reference_defect", False)
-    assert judge(tiny, Candidate(lambda X, seed: {"covariance": np.cov(X.T)}), R).verdict == "mismatch"
+    assert judge(tiny, Candidate(classical), R).verdict == "mismatch"
     for name in ("objective", "raw_distances", "raw_consistency"):
         only_when_tiny = Changed(name, slightly, lambda case: case.data.name == "tiny")
         assert judge(tiny, only_when_tiny, R).verdict == "mismatch"
 
 
-@pytest.mark.parametrize(
-    ("reference", "code", "faults"),
-    [
-        ("covMcd", "other_exact_fit", {"raw_covariance": slightly, "outliers": in_the_last_row}),
-        ("PcaCov", "pca_of_an_exact_fit", dict.fromkeys(("eigenvalues", "loadings", "score_distances"), slightly)),
-    ],
-)
-def test_another_exact_fit_excuses_no_fault(samples, reference, code, faults):
-    possum = make_case(reference, samples.tables["possum.mat"])
-    assert judge(possum, Ours(), R).known_difference == code
+def test_another_exact_fit_excuses_no_fault(samples):
+    possum = make_case("covMcd", samples.tables["possum.mat"], {"as_r": True})
+    assert judge(possum, Ours(), R).known_difference == "other_exact_fit"
+    faults = {"raw_covariance": slightly, "outliers": in_the_last_row, "normals": lambda normals: normals[:, ::-1]}
     assert {judge(possum, Changed(*fault), R).verdict for fault in faults.items()} == {"mismatch"}
 
 
-def test_another_optimum_must_follow_from_its_own_subset(samples):
-    tied = next(
-        c
-        for c in (make_case("covMcd", data) for data in samples.tied)
-        if judge(c, Ours(), R).known_difference == "other_optimum_on_ties"
+class WithoutASearch(Ours):
+    """An MCD that takes C-steps from the first rows."""
+
+    def run(self, case):
+        if "subset" in case.options:
+            return super().run(case)
+        h = super().run(case).fields["h"]
+        return super().run(replace(case, options=case.options | {"start": list(range(h))}))
+
+
+def test_another_optimum_must_follow_from_its_own_subset_and_be_as_good_as_rs(samples):
+    cases = (
+        make_case("covMcd", data) for data in samples.tied if "five-levels/200" in data.name or "60x3" in data.name
     )
+    tied = next(case for case in cases if judge(case, Ours(), R).known_difference == "other_optimum_on_ties")
     after_a_search = Changed("raw_covariance", slightly, lambda case: "subset" not in case.options)
     assert judge(tied, after_a_search, R).verdict == "mismatch"
+    assert judge(tied, WithoutASearch(), R).verdict == "mismatch"
+
+
+def test_one_tie_excuses_no_other_subset(samples):
+    class OtherSeed(Ours):
+        def run(self, case):
+            return super().run(replace(case, seed=case.seed + 1))
+
+    X = samples.gaussian(200, 6)
+    X[1, 0] = X[0, 0]
+    one_tie = make_case("covMcd", Dataset("one tie", X))
+    verdicts = [judge(one_tie, side, R).verdict for side in (Ours(), WithoutASearch(), OtherSeed())]
+    assert verdicts == ["match", "mismatch", "mismatch"]
 
 
 def with_cell(X, value):
@@ -185,13 +216,14 @@ def with_cell(X, value):
             "covMcd",
             lambda X: np.column_stack([np.arange(len(X)) < 54, X]),
             {"nsamp": "deterministic", "reweight": False},
-            "known_difference",
+            "reference_defect",
         ),
     ],
 )
 def test_data_without_a_twin_get_their_cause_which_excuses_no_fault(case, reference, change, options, verdict):
     own = make_case(reference, Dataset("own", change(case.data.values)), options, time_limit=2)
-    assert judge(own, Ours(), R).verdict == verdict
+    judgement = judge(own, Ours(), R)
+    assert (judgement.verdict, judgement.passes) == (verdict, True)
     assert judge(own, OursWithAFault(), R).verdict in ("mismatch", "error")
 
 
@@ -211,12 +243,38 @@ def test_a_sign_is_excused_only_where_it_is_arbitrary(samples):
 
 def test_a_slow_r_is_not_called_defective(samples):
     slow = make_case("covMcd", samples.contaminated(500, 20), time_limit=0.01)
-    assert judge(slow, Candidate(lambda X, seed: {"center": X[0]}), R).verdict == "error"
+    assert judge(slow, Candidate(classical), R).verdict == "error"
+
+
+def test_a_candidate_must_give_the_main_result(case):
+    fit = mcd(case.data.values, seed=case.seed)
+    for result in ({"h": fit.h}, {}, SimpleNamespace(center=fit.center, cov=np.eye(3))):
+        judgement = judge(case, Candidate(lambda X, seed, result=result: result), R)
+        assert (judgement.verdict, "covariance, the main result" in judgement.reason) == ("mismatch", True)
+
+
+def test_a_refusal_is_right_only_where_r_has_no_answer_in_any_units(case):
+    mixed_units = make_case("rmba", Dataset("mixed", case.data.values * [1e-6, 1, 1e9]))
+    tiny = make_case("CovOgk", Dataset("tiny", case.data.values * 1e-150))
+    square = make_case("covMcd", Dataset("square", case.data.values[:3]))
+    assert [R.run(each).failure for each in (mixed_units, tiny, square)] == ["refused"] * 3
+    judgements = [judge(each, Candidate(refusing, ["variant"]), R) for each in (case, mixed_units, tiny, square)]
+    assert [each.verdict for each in judgements] == ["mismatch", "mismatch", "mismatch", "both_refuse"]
+    assert not judgements[-1].passes and "R stops" in judgements[-1].reason and "no" in judgements[-1].reason
+
+
+def test_a_field_of_rs_that_the_spec_lacks_is_an_error(case):
+    class WithMore(LiveR):
+        def run(self, case):
+            outcome = super().run(case)
+            return replace(outcome, fields=outcome.fields | {"rho": 0.1})
+
+    judgement = judge(case, Ours(), WithMore())
+    assert (judgement.verdict, "rho" in judgement.reason) == ("error", True)
 
 
 def test_nothing_to_compare_is_never_a_pass(case):
     assert judge(case, Candidate(lambda X, seed: {"centre": X[0]}), R).verdict == "error"
-    assert judge(case, Candidate(lambda X, seed: {"eigenvalues": X[0]}), R).verdict == "not_run"
     assert judge(replace(case, options={"alpha": 0.75}), Candidate(lambda X, seed: mcd(X)), R).verdict == "not_run"
 
 

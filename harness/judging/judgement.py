@@ -1,0 +1,84 @@
+"""A verdict with all that it rests on, and what is stored of it."""
+
+import hashlib
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from harness.model.case import Case
+from harness.model.differences import Difference, failing
+from harness.model.outcome import Outcome
+from harness.model.records import CaseRecord, DataRecord, Explanation, SideRecord
+from harness.model.tolerances import DEFAULT, EXACT
+from harness.model.verdicts import PASSING, Verdict
+
+NOT_ASKED = Outcome()
+
+
+@dataclass
+class Judgement:
+    """A verdict with all that it rests on."""
+
+    verdict: Verdict
+    reason: str = ""
+    candidate: Outcome = NOT_ASKED
+    reference: Outcome = NOT_ASKED
+    differences: list[Difference] = field(default_factory=list)
+    known_difference: str | None = None
+    defect: str | None = None  # the kind of R's fault
+    cause: Explanation | None = None
+    remarks: tuple[str, ...] = ()
+    unconfirmed: bool = False  # R is at fault, and nothing shows that the candidate is right
+
+    @property
+    def passes(self) -> bool:
+        """Whether the candidate's answer is confirmed."""
+        return self.verdict in PASSING and not self.unconfirmed
+
+    def record(self, case: Case) -> CaseRecord:
+        """The case's entry in results.json."""
+        return CaseRecord(
+            id=case.id,
+            estimator=case.method.name,
+            title=case.method.title,
+            reference=case.reference.name,
+            reference_title=case.reference.title,
+            independent=case.reference.independent,
+            verdict=self.verdict,
+            reason=self.reason,
+            data=DataRecord(name=case.data.name, shape=case.data.values.shape, sha256=case.data.sha256),
+            seed=case.seed,
+            options=case.options,
+            candidate_side=_side_record(self.candidate),
+            reference_side=_side_record(self.reference),
+            errors={d.name: _rounded(d.error) for d in self.differences},
+            discrete=[d.name for d in self.differences if d.field.is_discrete],
+            failing=[d.name for d in failing(self.differences)],
+            tolerances={
+                d.name: (_rounded(d.tolerance.value), d.tolerance.reason)
+                for d in self.differences
+                if d.tolerance not in (DEFAULT, EXACT)
+            },
+            known_difference=self.known_difference,
+            remarks=self.remarks,
+            defect=self.defect,
+            cause=self.cause,
+            unconfirmed=self.unconfirmed,
+        )
+
+
+def _side_record(outcome: Outcome) -> SideRecord:
+    record = SideRecord(call=outcome.call, failure=outcome.failure, message=outcome.message, warnings=outcome.warnings)
+    if outcome.fields:
+        digest = hashlib.sha256()
+        for name in sorted(outcome.fields):
+            values = np.asarray(outcome.fields[name])
+            if values.dtype.kind == "f":
+                values = np.where(np.isnan(values), np.nan, values)  # R's NA is a NaN with other bits
+            digest.update(name.encode() + values.tobytes())
+        record.answer_hash = digest.hexdigest()[:16]
+    return record
+
+
+def _rounded(number: float) -> float | None:
+    return float(f"{number:.3g}") if np.isfinite(number) else None

@@ -1,0 +1,55 @@
+"""The PCA of a given covariance in high precision, for where R's loses its small eigenvalues."""
+
+import numpy as np
+
+from harness.model.case import Case
+from harness.model.fields import Fields
+from harness.model.implied import ON_SUBSPACE, chi2, robust_orthogonal_cutoff
+from py_estimators.decomposition.eigen import as_loadings, count_components
+
+MOST_COLUMNS = 60  # the decomposition then takes about ten seconds
+ZERO_EIGENVALUE = 1e-13  # of the correlation matrix, as a share of its largest
+
+
+def precise_pca(case: Case) -> Fields:
+    """The fields of the PCA of the case's `estimate`. Those that an exact fit leaves to rounding are left out."""
+    X, options = case.data.values, case.options
+    center, covariance = (np.asarray(options["estimate"][name]) for name in ("center", "covariance"))
+    deviations = np.sqrt(covariance.diagonal())
+    scale = deviations if options.get("standardize") else np.ones(len(center))
+    values, vectors = _eigen(covariance / scale / scale[:, None])
+    divisors = np.where(deviations > 0, deviations, 1.0)
+    spectrum = np.linalg.eigvalsh(covariance / divisors / divisors[:, None])
+    rank = np.count_nonzero(spectrum > ZERO_EIGENVALUE * spectrum[-1])
+    values[rank:] = 0.0
+    k = min(count_components(values, options.get("k")), rank)
+
+    coordinates = (X - center) / scale @ vectors
+    along = np.hypot.reduce(np.abs(coordinates[:, :k]) / np.sqrt(values[:k]), axis=1)
+    across = np.hypot.reduce(np.abs(coordinates[:, k:]), axis=1, initial=0.0)
+    level = options.get("quantile", 0.975)
+    fields = {"center": center, "scale": scale, "all_eigenvalues": values, "k": k, "eigenvalues": values[:k]}
+    fields |= {"used": np.isfinite(X).all(axis=1), "explained_variance_ratio": values[:k] / values.sum()}
+    fields |= {"components": vectors[:, :k], "loadings": as_loadings(values, vectors, k, options.get("rotation"))}
+    fields |= {"scores": coordinates[:, :k], "score_distances": along, "score_cutoff": np.sqrt(chi2(k, level))}
+    if k < rank:
+        cutoff = robust_orthogonal_cutoff(across, level)
+        fields |= {"orthogonal_distances": across, "orthogonal_cutoff": cutoff}
+    else:
+        cutoff = ON_SUBSPACE * (deviations / scale @ np.abs(vectors[:, k:])).max(initial=0.0)
+    return fields | {"outliers": (along > fields["score_cutoff"]) | (across > cutoff)}
+
+
+def _eigen(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Falling eigenvalues, and eigenvectors whose first largest entry is positive."""
+    import mpmath
+
+    variances = matrix.diagonal()[matrix.diagonal() > 0]
+    with mpmath.workdps(60 + int(np.ptp(np.log10(variances)))):
+        values, vectors = (
+            np.array(part.tolist(), dtype=float) for part in mpmath.eigsy(mpmath.matrix(matrix.tolist()))
+        )
+    values, vectors = values.ravel()[::-1], vectors[:, ::-1]
+    vectors = np.where(np.abs(vectors) < 1e-50, 0.0, vectors)  # so that a constant column stays apart
+    leaders = (np.abs(vectors) >= np.abs(vectors).max(axis=0) * (1 - 1e-12)).argmax(axis=0)
+    return values, vectors * np.sign(vectors[leaders, np.arange(len(vectors))])

@@ -1,0 +1,65 @@
+"""Every public field and method of a result is compared with R, or checked against fields that are."""
+
+from dataclasses import fields, is_dataclass
+
+import numpy as np
+import pytest
+
+from harness.methods import all_methods
+from harness.model.case import Dataset
+from harness.model.method import Gives
+from harness.sides import LiveR, Ours
+
+METHODS = [method for method in all_methods().values() if method.gives in (Gives.SCATTER, Gives.COMPONENTS)]
+X = np.random.default_rng(0).standard_t(4, size=(60, 4))
+
+# These hold no statistic: they are labels, text, the way to store a result, or what it is computed with.
+DESCRIPTIVE = {
+    *("method", "estimator", "options", "notes", "summary", "columns", "index", "component_names"),
+    *("save", "metric", "complement", "resolution"),
+}
+# These are checked through other fields.
+THROUGH = {
+    "factors": "consistency",
+    "exact_fit": "covariance",  # its own parts have the test below
+    "unmasked": "covariance",  # it decides what the answer must follow from
+    "mahalanobis": "new_distances",
+    "contributions": "new_contributions",
+    "project": "new_scores",
+    "estimate": "eigenvalues",  # and by its own method's cases
+}
+
+
+def checked_fields(method, options):
+    cases = [method.case(Dataset("X", X), options, reference=each.name) for each in method.references]
+    answer = Ours().run(cases[0]).fields
+    by_r = {name for case in cases for name in LiveR().run(case).fields or {}}
+    return answer, by_r | method.implied(cases[0], answer).keys()
+
+
+@pytest.mark.parametrize("method", METHODS, ids=lambda method: method.name)
+def test_nothing_public_goes_unchecked(method):
+    options = {"k": 2, "rotation": "varimax"} if method.gives is Gives.COMPONENTS else {}
+    result = method.fit(X, 1, options)
+    answer, checked = checked_fields(method, options)
+    offered = {name for name in dir(result) if not name.startswith("_") and getattr(result, name) is not None}
+    if "center" not in answer:  # Spearman's estimate measures no rows
+        offered -= {"mahalanobis", "contributions", "unmasked"}
+    needed = {THROUGH.get(name, name) for name in offered - DESCRIPTIVE} | answer.keys() - THROUGH.keys()
+    assert needed - (checked & answer.keys()) == set()
+
+
+def test_every_part_of_an_exact_fit_is_a_field():
+    case = all_methods()["mcd"].case(Dataset("X", np.column_stack([X, X[:, 0] + X[:, 1]])))
+    with pytest.warns(UserWarning):
+        exact_fit = case.method.fit(case.data.values, 1, {}).exact_fit
+    assert is_dataclass(exact_fit)
+    assert {field.name for field in fields(exact_fit)} == {
+        "rows",
+        "normals",
+        "offsets",
+        "redundant",
+        "refitted",
+        "names",
+    }
+    assert Ours().run(case).fields.keys() >= {"hyperplane_rows", "normals", "offsets", "redundant_columns"}
