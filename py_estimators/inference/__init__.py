@@ -1,0 +1,1 @@
+"""Tests for outliers that keep their level in small samples."""

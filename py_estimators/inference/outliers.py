@@ -1,0 +1,168 @@
+"""The calibrated test for outliers."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from py_estimators.core.errors import InputError, check_choice, check_number
+from py_estimators.core.estimate import Estimate
+from py_estimators.core.labels import Flags, Labels, Result, Vector, field, table
+from py_estimators.core.notebook import Table, as_html
+from py_estimators.inference.calibration import calibrate
+from py_estimators.inference.simulation import tested_distances
+
+_CONTROLS = {"row": "for each row", "family": "for any false alarm", "fdr": "for the false discovery rate"}
+_LISTED = 10
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class OutlierTest(Result):
+    """The result of `outlier_test`. For a DataFrame, the per-row fields are Series.
+
+    Attributes
+    ----------
+    p_values : ndarray of shape (m,)
+        The chance that a regular row lies at least as far out, not adjusted for the number of rows.
+        It is NaN for an incomplete row, and 0 for a row off the hyperplane of an exact fit.
+    outliers : ndarray of bool, shape (m,)
+        The rows that the test rejects.
+    distances : ndarray of shape (m,)
+        The squared distances that were tested: the fit's own, but `deleted_distances` for an MRCD with p ≥ h.
+    cutoff : float
+        The squared distance from which a row is rejected.
+    level : float
+        The error rate that was asked for.
+    control : {"row", "family", "fdr"}
+        Which error rate that is.
+    calibration : {"exact", "asymptotic", "simulated"}
+        Where the distribution of the distances came from.
+    method : str
+        The name of the estimate's method.
+    index : pandas.Index or None
+        The rows' labels.
+    """
+
+    p_values: Vector = field("index")
+    outliers: Flags = field("index")
+    distances: Vector = field("index")
+    cutoff: float
+    level: float
+    control: str
+    calibration: str
+    method: str
+    index: Labels = None
+
+    def summary(self) -> str:
+        """Count the outliers, and list the furthest."""
+        parts = [self._heading(), self._account()]
+        for caption, furthest in self._tables().items():
+            parts += ["", caption, table(*furthest)]
+        return "\n".join(parts)
+
+    def _repr_html_(self) -> str:
+        return as_html(self._heading(), [self._account()], self._tables())
+
+    def _heading(self) -> str:
+        tested = np.count_nonzero(~np.isnan(self.p_values))
+        return f"Outlier test on {self.method}: {np.count_nonzero(self.outliers)} of {tested} rows are outliers"
+
+    def _account(self) -> str:
+        level = f"Level {self.level:g} {_CONTROLS[self.control]}"
+        return f"{level}; the {self.calibration} cut-off is a squared distance of {self.cutoff:.4g}"
+
+    def _tables(self) -> dict[str, Table]:
+        flagged, distances = np.flatnonzero(self.outliers), np.asarray(self.distances)
+        if not len(flagged):
+            return {}
+        rows = flagged[np.argsort(-distances[flagged], kind="stable")[:_LISTED]]
+        values = np.column_stack([distances[rows], np.asarray(self.p_values)[rows]])
+        labels = rows if self.index is None else self.index[rows]
+        return {"The furthest outliers": (values, labels, ["Squared distance", "p-value"])}
+
+
+def outlier_test(
+    fit: Estimate, new: ArrayLike | None = None, *, level: float = 0.025, control: str = "row"
+) -> OutlierTest:
+    """Test which rows are outliers, at a level that holds for this estimator and this size of sample.
+
+    The χ² cut-off behind `Estimate.outliers` flags far too many regular rows unless the sample is large. This test
+    compares each squared distance with those that the same estimator, with the same options, gives in normal samples
+    of the same size. They are simulated from a fixed seed when first needed, and kept until Python exits. Pearson's
+    estimate has exact distributions, and large samples need no simulation.
+
+    Parameters
+    ----------
+    fit : Estimate
+        The result of a covariance estimator.
+    new : array_like of shape (m, p), optional
+        Rows that were not among the fitted ones. By default the fitted rows are tested.
+    level : float, default 0.025
+        The error rate to keep to.
+    control : {"row", "family", "fdr"}, default "row"
+        Which error rate: the chance that a given regular row is flagged, the chance that any regular row is (Holm's
+        method), or the expected share of regular rows among the flagged ones (Benjamini and Hochberg's).
+
+    Returns
+    -------
+    OutlierTest
+        With `p_values` and `outliers`, one for each row.
+
+    Notes
+    -----
+    A regular row is one from the same normal population as the majority. Heavy tails and skewness give more alarms.
+
+    References
+    ----------
+    Hardin, J. and Rocke, D. M. (2005). The distribution of robust distances. Journal of Computational and Graphical
+    Statistics 14, 928-946.
+
+    Cerioli, A. (2010). Multivariate outlier detection with high-breakdown estimators. Journal of the American
+    Statistical Association 105, 147-156.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from py_estimators import mcd
+    >>> X = np.random.default_rng(0).normal(size=(100, 3))
+    >>> X[:3] += 8
+    >>> np.flatnonzero(outlier_test(mcd(X), control="family").outliers)
+    array([0, 1, 2])
+    """
+    if not isinstance(fit, Estimate):
+        raise InputError(f"fit must be the result of a covariance estimator such as mcd, not {type(fit).__name__}")
+    level = check_number("level", level, 0, 1, ends=False)
+    check_choice("control", control, _CONTROLS)
+    if new is None:
+        labelled, calibration = tested_distances(fit), calibrate(fit)
+        distribution = calibration.fitted
+    else:
+        labelled, calibration = fit.mahalanobis(new), calibrate(fit)
+        distribution = calibration.new
+    distances = np.asarray(labelled)
+    p_values = distribution.survival(distances)
+    threshold = _threshold(p_values[~np.isnan(p_values)], level, control)
+    return OutlierTest(
+        p_values=p_values,
+        outliers=p_values <= threshold,
+        distances=distances,
+        cutoff=distribution.critical(threshold),
+        level=level,
+        control=control,
+        calibration=calibration.source,
+        method=fit.method,
+        index=getattr(labelled, "index", None),
+    )
+
+
+def _threshold(p_values: Vector, level: float, control: str) -> float:
+    """The p-value up to which rows are rejected."""
+    count = len(p_values)
+    if control == "row" or count == 0:
+        return level
+    ranks, ordered = np.arange(1, count + 1), np.sort(p_values)
+    if control == "family":  # step down until a p-value exceeds its limit
+        limits = level / ranks[::-1]
+        return float(limits[ordered > limits].min(initial=level))
+    limits = level * ranks / count  # step up to the last p-value within its limit
+    return float(limits[ordered <= limits].max(initial=limits[0]))
