@@ -4,41 +4,104 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import multivariate_normal
+from sklearn.base import is_outlier_detector
 from sklearn.covariance import MinCovDet
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import RobustScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from py_estimators import DroppedRowsWarning, InputError, mcd, ogk, olive_hawkins, pca
-from py_estimators.sklearn import MCD, OGK, OliveHawkins, RobustPCA
+import py_estimators as functions
+from py_estimators import DroppedRowsWarning, InputError, mcd, ogk, pca
+from py_estimators import sklearn as classes
+from py_estimators.inference import calibration, simulation
+from py_estimators.inference.outliers import outlier_test
+from py_estimators.sklearn import MCD, OGK, RobustPCA
 
 X = np.random.default_rng(0).standard_t(3, size=(120, 4))
+NEW = np.random.default_rng(1).standard_t(3, size=(300, 4))
 FRAME = pd.DataFrame(X, columns=list("abcd"), index=range(100, 220))
 
 
+@pytest.fixture(autouse=True, scope="module")
+def short_simulations():
+    """These tests are of the interface, on many sizes of data; those of `outlier_test` check the level."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(simulation, "sample_count", lambda n, p: 1 + 1000 // n)
+        yield
+    calibration._simulated.cache_clear()
+
+
+def checked(name):
+    """The checks want some outliers among three tight clusters, where a test at 2.5% may rightly find none."""
+    model = getattr(classes, name)()
+    return model.set_params(level=0.25) if is_outlier_detector(model) else model
+
+
 @pytest.mark.filterwarnings("ignore::py_estimators.DroppedRowsWarning")
-@parametrize_with_checks([MCD(), OGK(), OliveHawkins(), RobustPCA(), RobustPCA(1, estimator=OGK())])
+@pytest.mark.filterwarnings("ignore::py_estimators.core.errors.ExactFitWarning")
+@parametrize_with_checks([*map(checked, classes.__all__), RobustPCA(1, estimator=OGK())])
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
 
 @pytest.mark.parametrize(
-    ("model", "fit"),
+    ("name", "function", "options"),
     [
-        (MCD(), lambda: mcd(X)),
-        (MCD(random_state=7, alpha=0.75, nsamp=3), lambda: mcd(X, seed=7, alpha=0.75, nsamp=3)),
-        (OGK(scale="mad"), lambda: ogk(X, scale="mad")),
-        (OliveHawkins(variant="rmvn"), lambda: olive_hawkins(X, variant="rmvn")),
+        ("MCD", "mcd", {}),
+        ("MCD", "mcd", {"alpha": 0.75, "nsamp": 3, "as_r": True}),
+        ("OGK", "ogk", {"scale": "mad"}),
+        ("OliveHawkins", "olive_hawkins", {"variant": "rmvn"}),
+        ("MRCD", "mrcd", {"rho": 0.2}),
+        ("SEstimator", "s_estimate", {"breakdown": 0.25}),
+        ("MMEstimator", "mm_estimate", {"efficiency": 0.9}),
+        ("MVE", "mve", {"nsamp": 20}),
+        ("CovRob", "cov_rob", {"method": "mcd", "nsamp": 50}),
     ],
 )
-def test_a_class_gives_its_functions_numbers(model, fit):
-    expected = fit()
-    flags = model.fit_predict(X) == -1
+def test_a_detector_gives_its_functions_numbers_and_the_tests_flags(name, function, options):
+    model, expected = getattr(classes, name)(level=0.1, **options), getattr(functions, function)(X, **options)
+    fitted, new = outlier_test(expected, level=0.1).outliers, outlier_test(expected, NEW, level=0.1).outliers
+    assert is_outlier_detector(model)
+    np.testing.assert_array_equal(model.fit_predict(X) == -1, fitted)
+    np.testing.assert_array_equal(model.predict(np.vstack([NEW, X[::-1]])) == -1, [*new, *fitted[::-1]])
+    assert model.estimate_.options == expected.options
     np.testing.assert_array_equal(model.covariance_, expected.covariance)
-    np.testing.assert_array_equal(flags, expected.outliers)
-    np.testing.assert_allclose(model.mahalanobis(X), expected.distances)
+    np.testing.assert_array_equal(model.score_samples(NEW), -expected.mahalanobis(NEW))
     np.testing.assert_allclose(model.precision_ @ model.covariance_, np.eye(4), atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("name", "function", "options"),
+    [
+        ("RobustPCA", "pca", {"standardize": True}),
+        ("ROBPCA", "robpca", {"alpha": 0.9}),
+        ("SphericalPCA", "spherical_pca", {"as_r": True}),
+        ("PursuitPCA", "pursuit_pca", {"search": "rows"}),
+        ("ClassicalPCA", "classical_pca", {"quantile": 0.99}),
+    ],
+)
+def test_a_transformer_gives_its_functions_numbers(name, function, options):
+    model, expected = getattr(classes, name)(2, **options).fit(X), getattr(functions, function)(X, k=2, **options)
+    assert model.result_.options == expected.options
+    np.testing.assert_array_equal(model.transform(NEW), expected.project(NEW).scores)
+
+
+def test_random_state_is_rs_seed():
+    np.testing.assert_array_equal(MCD(random_state=7, nsamp=1).fit(X).location_, mcd(X, seed=7, nsamp=1).center)
+
+
+def test_the_score_with_labels_is_the_accuracy():
+    model, truth = MCD().fit(X), np.ones(len(NEW))
+    assert model.score(NEW, truth) == np.mean(model.predict(NEW) == 1)
+    assert model.score(NEW, truth, sample_weight=model.predict(NEW) == 1) == 1
+
+
+def test_wide_data_are_scored_without_a_covariance_matrix():
+    wide = np.random.default_rng(2).normal(size=(24, 30_000))  # reading the covariance would be refused
+    wide[[0, -1]] += 1
+    flags = classes.MRCD(level=0.001).fit(wide[:20]).predict(wide)
+    assert np.flatnonzero(flags == -1).tolist() == [0, 23]
 
 
 def test_mcd_has_what_min_cov_det_has():
@@ -51,7 +114,7 @@ def test_mcd_has_what_min_cov_det_has():
     assert ours.error_norm(ours.covariance_) == 0
 
 
-@pytest.mark.parametrize("options", [{"assume_centered": True}, {"support_fraction": 0.3}])
+@pytest.mark.parametrize("options", [{"assume_centered": True}, {"support_fraction": 0.3}, {"level": 2}])
 def test_what_covmcd_cannot_do_is_refused(options):
     with pytest.raises(InputError, match=next(iter(options))):
         MCD(**options).fit(X)

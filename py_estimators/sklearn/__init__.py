@@ -1,0 +1,25 @@
+"""The estimators as scikit-learn classes. The numbers are the functions' own."""
+
+try:
+    import sklearn  # noqa: F401
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError("These classes need scikit-learn: in the project, pip install '.[sklearn]'") from error
+
+from py_estimators.sklearn.covariance import MCD, MRCD, MVE, OGK, CovRob, MMEstimator, OliveHawkins, SEstimator
+from py_estimators.sklearn.decomposition import ROBPCA, ClassicalPCA, PursuitPCA, RobustPCA, SphericalPCA
+
+__all__ = [
+    "MCD",
+    "MRCD",
+    "MVE",
+    "OGK",
+    "ROBPCA",
+    "ClassicalPCA",
+    "CovRob",
+    "MMEstimator",
+    "OliveHawkins",
+    "PursuitPCA",
+    "RobustPCA",
+    "SEstimator",
+    "SphericalPCA",
+]
