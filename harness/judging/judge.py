@@ -233,7 +233,7 @@ def _judge_refusal(trial: Trial) -> Judgement:
         return _refusal_inherited(trial) or Judgement(
             Verdict.MISMATCH, f"R answers, but the candidate refuses: {message}"
         )
-    for equivalent in general_equivalents(trial):
+    for equivalent in _equivalents(trial):
         answer = trial.reference.run(equivalent.case).fields if equivalent.case else None
         if answer and _is_usable(equivalent.lift(answer), trial.case):
             reason = f"{defect.text} But there is an answer, from {equivalent.claim}. The candidate refuses: {message}"

@@ -2,14 +2,18 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from harness.methods import conventions as shared
 from harness.model.case import Case, Options
+from harness.model.equivalents import Equivalent
+from harness.model.fields import Fields
 from harness.model.method import Method, Reference
 from harness.model.replay import Convention, Recipe, Stages, State, Step
 from harness.model.samples import Samples
+from harness.model.trial import Trial
 
 RANKS = Convention(
     "ranks", "Ranking", {"average": "by average ranks", "ordinal": "with ties in row order", "min": "by lowest ranks"}
@@ -36,6 +40,15 @@ class Pearson(Method):
 
     def is_affine_equivariant(self, options: Options) -> bool:
         return True
+
+    def final_factor(self, case: Case, fields: Fields) -> float:
+        return 1.0
+
+    def required_equivalent(self, trial: Trial) -> Equivalent | None:
+        """Only the distances come from within a hyperplane. The rest is R's to the last digits."""
+        if within := super().required_equivalent(trial):
+            return replace(within, lift=lambda fields: within.lift(fields) | trial.reference_fields)
+        return None
 
     def stages(self, X: np.ndarray, options: Options, seed: int) -> Stages:
         scatter = Step("final estimate", (shared.DIVISOR,), shared.final_factors)

@@ -8,7 +8,7 @@ import numpy as np
 from harness.methods import conventions as shared
 from harness.model.case import Case, Dataset, Options
 from harness.model.equivalents import Equivalent
-from harness.model.fields import STANDARD, Field, Unit
+from harness.model.fields import FACTORS, STANDARD, Field, Unit
 from harness.model.method import Method, Reference
 from harness.model.replay import Convention, Recipe, Stages, State, Step
 from harness.model.samples import Samples
@@ -23,7 +23,8 @@ N_STEPS = Convention("n_steps", "The number of concentration steps", {n: str(n) 
 def _fit(state: State, recipe: Recipe) -> State:
     fit = olive_hawkins(state["X"], variant=recipe["variant"], n_steps=recipe["n_steps"])
     names = ("attractor", "raw_center", "raw_covariance", "raw_distances", "weights", "center", "covariance")
-    return {name: getattr(fit, name) for name in (*names, "correlation")} | {"unscaled": fit.distances, "factor": 1.0}
+    fields = {name: getattr(fit, name) for name in (*names, "correlation")}
+    return fields | {name: getattr(fit.factors, name) for name in FACTORS} | {"unscaled": fit.distances, "factor": 1.0}
 
 
 class OliveHawkins(Method):

@@ -38,6 +38,8 @@ def free_columns(fields: Fields, p: int) -> np.ndarray:
 
 def kept_rows(case: Case, fields: Fields) -> np.ndarray | None:
     """The rows whose mean and covariance make the estimate, if it is made that way."""
+    if not case.method.is_robust and "center" in fields:
+        return case.data.values[np.isfinite(case.data.values).all(axis=1)]
     if "weights" not in fields or case.options.get("reweight") is False:
         return None
     is_kept = fields["weights"] == 1

@@ -12,7 +12,7 @@ from py_estimators import RRandom, get_threads, set_threads
 THREADS = 3  # more than one on any machine, and no divisor of the usual numbers of pieces
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Ours(Side):
     """The functions of py_estimators.
 

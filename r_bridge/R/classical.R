@@ -3,7 +3,9 @@
 fit_pearson <- function(X, seed = 1, options = list()) {
   adapt(bquote(stats::cor(.(finite_X(X)))), X, function(correlation) {
     rows <- X[finite_rows(X), , drop = FALSE]
-    fields <- scatter_fields(X, colMeans(rows), stats::cov(rows), rep(TRUE, nrow(rows)))
+    fields <- scatter_fields(X, colMeans(rows), stats::cov(rows))
+    # With nearly collinear columns, the distances from R's covariance would keep too few digits to judge by.
+    if (anyNA(correlation) || rcond(correlation) < 1e-10) fields[c("distances", "outliers")] <- NULL
     utils::modifyList(fields, list(correlation = correlation))
   })
 }

@@ -72,8 +72,9 @@ def test_as_r_gives_rs_answer_and_r_is_not_blamed_for_its_rounding(name):
 @pytest.mark.parametrize("reference", ["CovOgk", "olive_hawkins", "rmba", "pearson"])
 @pytest.mark.parametrize("name", ["start and end", "a total in single precision"])
 def test_nearly_collinear_data_get_a_confirmed_verdict(reference, name):
-    assert judge(case_of(reference, name, {}), Ours(), R).verdict in ("match", "reference_defect", "both_refuse")
-    assert not judge(case_of(reference, name, {}), Ours(), R).unconfirmed
+    judgement = judge(case_of(reference, name, {}), Ours(), R)
+    assert judgement.passes, judgement.reason
+    assert judge(case_of(reference, name, {}), Faulty(field="distances"), R).verdict == "mismatch"
 
 
 class AlwaysAsR(Ours):

@@ -21,17 +21,22 @@ R_IS_WRONG = {
     "hard/few-rows-9x5": "negative variance",
     "hard/few-rows-8x4": "negative variance",
     "covMcd/hard/51-equal/default": "illegal 'singularity$kind'",
+    "covMcd/hard/60-on-a-plane/default": "not robust within the hyperplane",
+    "covMcd/hard/with-a-total/default": "not robust within the hyperplane",
+    "covMcd/hard/masked-1000x30/default": "is masked",
+    "PcaCov/hard/units-1e-6-to-1e6/estimator=pearson": "60 digits",
+}
+BOTH_REFUSE = {
     "CovOgk/hard/constant-column": "column 1",
     "CovOgk/hard/60-equal": "column 0",
-    "CovOgk/hard/duplicated-column": "column 2",
+    "covMcd/hard/zeros-3x2/default": "at least 4 rows",
+    "covMcd/hard/square-5x5/default": "at least 7 rows",
 }
 OTHERS_ARE_WRONG = (
     "hard/clean-250x2/",
-    "covMcd/hard/60-on-a-plane/default",
-    "covMcd/hard/35x4-mostly-one-value/default",
     "covMcd/hard/one-column/7-of-10-equal",
-    "covMcd/hard/zeros-3x2",
-    "covMcd/hard/square-5x5",
+    "hard/heavy-tails",
+    "hard/masked-1000x30/as_r",
     "hard/gaussian-60x30",
 )
 SAMPLE = (
@@ -54,7 +59,7 @@ def suite(r):
 @pytest.fixture(scope="module")
 def records(suite):
     cases = [case for case in select(suite, (), SAMPLE, {}) if "wide" not in case.id]
-    return run_cases(cases, Ours(), LiveR())
+    return run_cases(cases, Ours(is_thorough=True), LiveR())
 
 
 def matching(records, part):
@@ -75,7 +80,7 @@ def test_an_id_selects_its_case_alone(suite):
 
 
 def test_nothing_fails(records):
-    assert [(r.id, r.reason) for r in records if r.verdict in ("mismatch", "error")] == []
+    assert [(r.id, r.reason) for r in records if r.verdict in ("mismatch", "error") or r.unconfirmed] == []
 
 
 @pytest.mark.parametrize("part", R_IS_WRONG)
@@ -83,6 +88,16 @@ def test_the_harness_shows_where_r_is_wrong(records, part):
     (record,) = matching(records, part)
     assert record.verdict == "reference_defect"
     assert R_IS_WRONG[part] in record.reason
+
+
+@pytest.mark.parametrize("part", BOTH_REFUSE)
+def test_a_refusal_by_both_sides_shows_both_messages(records, part):
+    (record,) = matching(records, part)
+    assert (record.verdict, record.reason.startswith("R"), BOTH_REFUSE[part] in record.reason) == (
+        "both_refuse",
+        True,
+        True,
+    )
 
 
 @pytest.mark.parametrize("part", OTHERS_ARE_WRONG)

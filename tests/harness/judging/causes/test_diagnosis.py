@@ -12,6 +12,7 @@ from harness.methods import make_case
 from harness.model.case import Dataset
 from harness.model.fields import to_fields
 from harness.sides import Candidate, LiveR
+from harness.suite.run import run_cases
 from py_estimators import mcd, ogk, olive_hawkins, pearson, spearman
 from py_estimators.covariance.mcd.factors import alpha_for_size, small_sample_factors
 from r_bridge import RChoice
@@ -203,7 +204,16 @@ def test_a_missing_factor_goes_before_a_cut_off_that_fits_by_chance(seed):
     offered = {name: fit[name] for name in ("subset", "weights", "center", "covariance")}
     explanation = explain(data, offered, to_fields(mcd(data)))
     assert codes(explanation) == {"raw_small_sample", "small_sample"}
-    assert "equally well" in explanation.summary
+    assert [cause.is_guess for cause in explanation.causes] == [True, False]
+
+
+def test_across_cases_one_set_of_conventions_explains_min_cov_det(samples):
+    cases = [make_case("covMcd", data) for data in (*samples.classic, *samples.few[2:])]
+    records = run_cases(cases, Candidate("sklearn.covariance:MinCovDet"), LiveR(), workers=1)
+    assert all(record.cause.explained for record in records)
+    named = {cause.code for record in records for cause in record.cause.causes}
+    in_its_source = {"raw_divisor", "divisor", "raw_small_sample", "small_sample", "pseudo_inverse"}
+    assert {"divisor", "raw_small_sample"} <= named <= in_its_source | {"subset_size", "other_optimum"}
 
 
 def test_incomplete_rows_do_not_hide_the_cause(diagnose):
