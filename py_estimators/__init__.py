@@ -1,40 +1,71 @@
 """Robust covariance estimators and PCA that give R's answers."""
 
-from py_estimators.core.errors import DroppedRowsWarning, InputError
+from importlib.metadata import version as _version
+
+from py_estimators.core.errors import DroppedRowsWarning, ExactFitWarning, InputError
 from py_estimators.core.estimate import Estimate, Factors
 from py_estimators.core.hyperplanes import ExactFit
+from py_estimators.core.random import RRandom
 from py_estimators.core.scales import mad, qn, tau_scale
+from py_estimators.core.spatial_median import spatial_median
 from py_estimators.core.threads import get_threads, set_threads
 from py_estimators.covariance.classical import pearson, spearman
+from py_estimators.covariance.cov_rob import cov_rob
 from py_estimators.covariance.mcd.estimator import mcd
+from py_estimators.covariance.mm import MMEstimate, mm_estimate
+from py_estimators.covariance.mrcd.estimator import MrcdEstimate, mrcd
+from py_estimators.covariance.mve import mve
 from py_estimators.covariance.ogk import ogk
 from py_estimators.covariance.olive_hawkins import olive_hawkins
+from py_estimators.covariance.s import SEstimate, s_estimate
+from py_estimators.decomposition.classical import classical_pca
 from py_estimators.decomposition.eigen import principal_loadings
 from py_estimators.decomposition.pca import pca
 from py_estimators.decomposition.psi import psi
+from py_estimators.decomposition.pursuit import pursuit_pca
 from py_estimators.decomposition.result import PCAResult, Projection
-from py_estimators.decomposition.rotation import varimax
+from py_estimators.decomposition.robpca import robpca
+from py_estimators.decomposition.rotation import promax, varimax
+from py_estimators.decomposition.spherical import spherical_pca
+
+__version__ = _version("robconform")
 
 __all__ = [
     "DroppedRowsWarning",
     "Estimate",
     "ExactFit",
+    "ExactFitWarning",
     "Factors",
     "InputError",
+    "MMEstimate",
+    "MrcdEstimate",
     "PCAResult",
     "Projection",
+    "RRandom",
+    "SEstimate",
+    "classical_pca",
+    "cov_rob",
     "get_threads",
     "mad",
     "mcd",
+    "mm_estimate",
+    "mrcd",
+    "mve",
     "ogk",
     "olive_hawkins",
     "pca",
     "pearson",
     "principal_loadings",
+    "promax",
     "psi",
+    "pursuit_pca",
     "qn",
+    "robpca",
+    "s_estimate",
     "set_threads",
+    "spatial_median",
     "spearman",
+    "spherical_pca",
     "tau_scale",
     "varimax",
 ]

@@ -152,6 +152,7 @@ class Pca(Method):
             )
 
     def own_cases(self, samples: Samples) -> Iterator[Case]:
+        yield self.case(samples.tables["alcohol"], {"estimator": "olive_hawkins"})  # nearly collinear
         units = Dataset("hard/units-1e-6-to-1e6", samples.contaminated(101, 3).values * [1e-6, 1, 1e6])
         yield from (self.case(units, {"estimator": name}) for name in ("ogk", "pearson"))
         for n in range(40, 60):  # two standardised columns leave the components' signs to rounding

@@ -94,7 +94,10 @@ def field_error(field: Field, candidate: Fields, reference: Fields) -> float:
     if field.unit is Unit.DISTANCE:
         found, expected = np.minimum(found, OVERFLOW), np.minimum(expected, OVERFLOW)
     with np.errstate(all="ignore"):
-        errors = np.where(found == expected, 0.0, np.abs(found - expected) / _size(field, expected, reference))
+        is_same = found == expected
+        if field.unit is Unit.UNKNOWN:  # a user's R function may mean its NaN
+            is_same |= np.isnan(found) & np.isnan(expected)
+        errors = np.where(is_same, 0.0, np.abs(found - expected) / _size(field, expected, reference))
     return math.inf if np.isnan(errors).any() else float(errors.max(initial=0.0))
 
 

@@ -47,6 +47,7 @@ SAMPLE = (
     "covMcd/data/possum.mat",
     "/tied/integers/*x2",
     "/9x3/1/",
+    "PcaCov/data/alcohol/estimator=olive_hawkins",
     "PcaCov/grid/*x2/",
 )
 
