@@ -56,7 +56,7 @@ class Pearson(Method):
         return Stages(X, steps, {**shared.WITHOUT_FACTORS, "reweighting_cutoff": 1})
 
     def own_cases(self, samples: Samples) -> Iterator[Case]:
-        return (self.case(data) for data, _ in samples.paper())
+        return map(self.case, (samples.large, *(data for data, _ in samples.paper())))
 
 
 class Spearman(Method):
@@ -71,7 +71,7 @@ class Spearman(Method):
         return Stages(X, [Step("final estimate", (RANKS,), _rank_correlation)], {})
 
     def own_cases(self, samples: Samples) -> Iterator[Case]:
-        return map(self.case, (*samples.sizes, *(data for data, _ in samples.paper())))
+        return map(self.case, (*samples.sizes, samples.large, *(data for data, _ in samples.paper())))
 
 
 SPECS = (Pearson(), Spearman())

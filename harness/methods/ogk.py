@@ -133,7 +133,7 @@ class Ogk(Method):
 
     def own_cases(self, samples: Samples) -> Iterator[Case]:
         yield self.case(samples.tables["milk"], QN, witness_of="single_precision_qn")
-        yield from map(self.case, samples.sizes)
+        yield from map(self.case, (*samples.sizes, samples.large))
         for data, _ in samples.paper():
             yield self.case(data)
             yield self.case(data, MAD, reference="covOGK")

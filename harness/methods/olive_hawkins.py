@@ -66,7 +66,7 @@ class OliveHawkins(Method):
         return Stages(X, steps, {**shared.WITHOUT_FACTORS, **options})
 
     def own_cases(self, samples: Samples) -> Iterator[Case]:
-        yield from (self.case(data, reference="rmba") for data in samples.sizes)
+        yield from (self.case(data, reference="rmba") for data in (*samples.sizes, samples.large))
         for data in (Dataset("hard/square-5x5", samples.gaussian(5, 5)), *(data for data, _ in samples.paper())):
             yield from (self.case(data, reference=reference.name) for reference in self.references)
         yield from (self.case(data, {"variant": "rfch"}, reference="rmba") for data, _ in samples.paper())

@@ -64,6 +64,11 @@ class Samples:
     def mostly_one_value(self) -> Dataset:
         return Dataset("hard/one-column/7-of-10-equal", np.array([[1.0]] * 7 + [[2.0], [3.0], [5.0]]))
 
+    @cached_property
+    def large(self) -> Dataset:
+        """Enough rows for every pass over them to be cut into pieces for threads."""
+        return self.contaminated(150000, 8)
+
     def paper(self, replicates: Mapping[int, int] | None = None) -> Iterator[tuple[Dataset, int]]:
         """The study's data and seeds: two replicates a scenario, or as many as are given for its n."""
         for scenario in self.scenarios:

@@ -146,9 +146,9 @@ class Mcd(Method):
         for data in (*(samples.contaminated(n, 1) for n in (5, 10, 101, 700)), *samples.sizes):
             yield from (self.case(data, seed=seed) for seed in (1, 0, -7, 2**31 - 1))
             yield self.case(data, {"alpha": 0.75}, seed=2)
-        for n, p in ((25000, 4), (25001, 4), (150000, 8)):  # the cap on the last steps
-            yield self.case(samples.contaminated(n, p))
-        yield self.case(samples.contaminated(150000, 8), {"converge": True})
+        for data in (samples.contaminated(25000, 4), samples.contaminated(25001, 4), samples.large):
+            yield self.case(data)  # R caps the last steps from n·p = 100,000 on
+        yield self.case(samples.large, {"converge": True})
 
     def _options(self, samples: Samples) -> Iterator[Case]:
         for data in samples.few:

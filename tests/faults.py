@@ -1,0 +1,248 @@
+"""Faults to plant in py_estimators. Each is one edit, with the part of the suite in which to look for it."""
+
+from typing import NamedTuple
+
+
+class Fault(NamedTuple):
+    acts_on: str  # "any data", or the only kind of case that it changes
+    file: str
+    right: str
+    wrong: str
+    estimator: str
+    cases: str
+
+
+ANY, TIES, EXACT, THREADS, LARGE, SEED = "any data", "ties", "exact fits", "threads", "large n", "one seed"
+MCD, SEARCH = "covariance/mcd/estimator.py", "covariance/mcd/search.py"
+OGK, OH, RESULT = "covariance/ogk.py", "covariance/olive_hawkins.py", "decomposition/result.py"
+HBK, FEW, TIED, TOTAL = "data/hbk/", "grid/101x3/", "tied/*/*x3/", "hard/with-a-total/"
+
+FAULTS = {
+    # The MCD
+    "h rounded up": Fault(
+        ANY,
+        "covariance/mcd/factors.py",
+        "half = (n + p + 1) // 2\n    return",
+        "half = (n + p + 2) // 2\n    return",
+        "mcd",
+        HBK,
+    ),
+    "cut-off at 0.97": Fault(ANY, MCD, "cutoff = chi2_quantile(p)", "cutoff = chi2_quantile(p, 0.97)", "mcd", HBK),
+    "only the reported cut-off wrong": Fault(
+        ANY, "core/scatter.py", "cutoff=cutoff,", "cutoff=cutoff * 1.000001,", "ogk", HBK
+    ),
+    "objective in the wrong units": Fault(
+        ANY, MCD, "+ 2 * float(np.log(data.unit)", "+ float(np.log(data.unit)", "mcd", HBK
+    ),
+    "nine fits kept": Fault(ANY, SEARCH, "_KEPT = 10", "_KEPT = 9", "mcd", "covMcd/paper/*n100/*/default"),
+    "one start fewer": Fault(
+        ANY, SEARCH, "_Plan([data.rows()], h, nsamp, source)", "_Plan([data.rows()], h, nsamp - 1, source)", "mcd", HBK
+    ),
+    "the raw cut-off not scaled": Fault(
+        ANY, MCD, "elif found.by_fast_mcd and not is_exact:", "elif False:", "mcd", FEW
+    ),
+    "new rows without the factor": Fault(
+        ANY, "core/scatter.py", "metric=final.metric(factor)", "metric=final.metric()", "mcd", HBK
+    ),
+    "contributions without the factor": Fault(
+        ANY, "core/metric.py", "(precisions / self.factor)", "precisions", "mcd", HBK
+    ),
+    "no safeguard": Fault(
+        "masked data",
+        "covariance/masking.py",
+        "return rows if _is_masked(found, scatter) else None",
+        "return None",
+        "mcd",
+        "hard/masked",
+    ),
+    "the stream not passed on": Fault(ANY, SEARCH, "self._shared[:] = stream", "pass", "mcd", HBK),
+    # OGK, Olive-Hawkins and the classical estimators
+    "OGK's divisor m - 1": Fault(ANY, OGK, "(size - 1) / size", "1.0", "ogk", HBK),
+    "OGK's level fixed": Fault(ANY, OGK, "chi2_quantile(p, beta)", "chi2_quantile(p, 0.9)", "ogk", FEW),
+    "OGK's raw factor not reported": Fault(
+        ANY, OGK, "Factors(raw_consistency=raw_factor)", "Factors()", "ogk", "CovOgk/data/hbk/default"
+    ),
+    "one reweighting": Fault(
+        ANY,
+        OH,
+        'range(2 if variant.startswith("r") else 0)',
+        'range(variant.startswith("r"))',
+        "olive_hawkins",
+        "data/*/default",
+    ),
+    "RMVN as RFCH": Fault(ANY, OH, 'if variant == "rmvn" else 0.5', "if False else 0.5", "olive_hawkins", HBK),
+    "Pearson's divisor n": Fault(
+        ANY, "covariance/classical.py", "squares, 1 / (n - 1),", "squares, 1 / n,", "pearson", HBK
+    ),
+    "the MAD's constant unrounded": Fault(
+        ANY, "core/scales.py", "_MAD_CONSTANT = 1.4826 ", "_MAD_CONSTANT = 1.4826022 ", "mad", HBK
+    ),
+    "one of Qn's factors wrong": Fault(ANY, "core/scales.py", "0.66993", "0.66939", "qn", "grid/"),
+    # PCA
+    "shares of the kept variance": Fault(
+        ANY, RESULT, "(spectrum.sum() if whole_spectrum", "(spectrum[:k].sum() if whole_spectrum", "pca", HBK
+    ),
+    "new rows not scaled": Fault(
+        ANY,
+        RESULT,
+        "(self.center, self.scale, self.components)",
+        "(self.center, self.scale**0, self.components)",
+        "pca",
+        HBK,
+    ),
+    "flags by the score distance alone": Fault(
+        ANY, RESULT, " | (orthogonal > cutoffs[1])", "", "pca", "PcaCov/data/b*"
+    ),
+    "the orthogonal cut-off's power": Fault(ANY, "decomposition/subspace.py", "** 1.5", "** 1.5001", "pca", HBK),
+    "the rotation matrix transposed": Fault(
+        ANY,
+        RESULT,
+        "rotation_matrix=rotation,",
+        "rotation_matrix=None if rotation is None else rotation.T,",
+        "pca",
+        FEW,
+    ),
+    # Only on ties
+    "no search on tied data": Fault(
+        TIES,
+        SEARCH,
+        "    fits = _search(plan)\n",
+        "    fits = _search(plan._replace(starts=1) if len(np.unique(data.columns[0])) < n / 5 else plan)\n",
+        "mcd",
+        TIED,
+    ),
+    "few starts if a value repeats": Fault(
+        TIES,
+        SEARCH,
+        "    fits = _search(plan)\n",
+        "    fits = _search(plan._replace(starts=20) if len(np.unique(data.columns[0])) < n else plan)\n",
+        "mcd",
+        "covMcd/data/b*/default",
+    ),
+    "a wrong factor on tied data": Fault(
+        TIES,
+        OGK,
+        "(size - 1) / size",
+        "(size - 1) / size + 1e-6 * (len(np.unique(data.columns[0])) < n / 2)",
+        "ogk",
+        "tied/integers/20x2",
+    ),
+    "ties at the median distance left out": Fault(
+        TIES, OH, "steps, keep_ties=True)", "steps, keep_ties=False)", "olive_hawkins", "tied/"
+    ),
+    "an open median ball": Fault(
+        TIES,
+        OH,
+        "return squares <= inner,",
+        "return squares < inner if inner == outer else squares <= inner,",
+        "olive_hawkins",
+        "tied/",
+    ),
+    # Only on exact fits
+    "no fit within a hyperplane": Fault(
+        EXACT, MCD, "within_hyperplanes(sample, fit, as_r)", "within_hyperplanes(sample, fit, True)", "mcd", TOTAL
+    ),
+    "a hyperplane's offset": Fault(
+        EXACT,
+        "core/hyperplanes.py",
+        "normal, normal @ plane.anchor",
+        "normal, normal @ plane.anchor + 0.1",
+        "mcd",
+        TOTAL,
+    ),
+    "a hyperplane's rows counted from 1": Fault(
+        EXACT,
+        "core/hyperplanes.py",
+        "ExactFit(rows, normals",
+        "ExactFit(rows[:-1] + 1, normals",
+        "mcd",
+        "hard/60-on-a-plane/",
+    ),
+    "finite distances off a hyperplane": Fault(
+        EXACT,
+        "core/exact_fit.py",
+        "np.where(is_off, np.inf, value)",
+        "np.where(is_off, 1e6, value)",
+        "mcd",
+        "hard/60-equal/",
+    ),
+    "rows off a hyperplane not flagged": Fault(
+        EXACT, "core/exact_fit.py", '"outliers") | is_off', '"outliers")', "mcd", "hard/60-on-a-plane/"
+    ),
+    "a redundant column's centre": Fault(
+        EXACT,
+        "core/exact_fit.py",
+        "plane.anchor[0] - plane.unit[0] *",
+        "plane.anchor[0] + plane.unit[0] *",
+        "olive_hawkins",
+        TOTAL,
+    ),
+    "new rows off a hyperplane": Fault(
+        EXACT,
+        "core/metric.py",
+        "distances[~on_all(self.hyperplanes, values)] = np.inf",
+        "distances[~on_all(self.hyperplanes, values)] = np.inf if len(values) > 16 else 0",
+        "mcd",
+        "hard/60-on-a-plane/",
+    ),
+    "a PCA flags rounding error": Fault(
+        EXACT, "decomposition/subspace.py", "resolution = 1e-5 *", "resolution = 0 *", "pca", "PcaCov/data/*/default"
+    ),
+    # Only with threads
+    "results in reverse order": Fault(
+        THREADS,
+        "core/threads.py",
+        "for position in range(len(items))]",
+        "for position in reversed(range(len(items)))]",
+        "ogk",
+        "grid/",
+    ),
+    "a wrong guess of the stream kept": Fault(
+        THREADS,
+        "covariance/mcd/starts.py",
+        "if i and not np.array_equal(guesses[i].stream, source.stream):",
+        "if False:",
+        "mcd",
+        "covMcd/tied/",
+    ),
+    # Only on large data
+    "one step more on large data": Fault(
+        LARGE, SEARCH, "max(12 - math.ceil", "max(13 - math.ceil", "mcd", "grid/150000x8/default"
+    ),
+    "the best fit alone from 5,000 rows": Fault(
+        LARGE, SEARCH, "_ALL_REFINED_UP_TO = 5000", "_ALL_REFINED_UP_TO = 4999", "mcd", "grid/5000x2"
+    ),
+    "the larger groups first": Fault(
+        LARGE,
+        SEARCH,
+        "[(n + i) // count for i in range(count)]",
+        "[(n + i) // count for i in reversed(range(count))]",
+        "mcd",
+        "grid/1499x3",
+    ),
+    "the last piece of a sum lost": Fault(
+        LARGE,
+        "core/threads.py",
+        "operator.iadd, run(task, items))",
+        "operator.iadd, run(task, items)[:-1])",
+        "pearson",
+        "grid/",
+    ),
+    # Only for one seed
+    "negative seeds": Fault(
+        SEED,
+        "core/random.py",
+        "    return _seeded(seed)\n",
+        "    return _seeded(abs(seed))\n",
+        "mcd",
+        "grid/200x6/default",
+    ),
+    "the largest seed": Fault(
+        SEED,
+        "core/random.py",
+        'seed_stream(check_integer("seed", seed,',
+        'seed_stream(check_integer("seed", seed - (seed == 2**31 - 1),',
+        "mcd",
+        "grid/200x6/default",
+    ),
+}
