@@ -2,12 +2,14 @@
 
 from importlib.metadata import version as _version
 
+from py_estimators.batch import Batch, FailedFitsWarning, fit_each
 from py_estimators.core.errors import DroppedRowsWarning, ExactFitWarning, InputError
 from py_estimators.core.estimate import Estimate, Factors
 from py_estimators.core.hyperplanes import ExactFit
 from py_estimators.core.random import RRandom
 from py_estimators.core.scales import mad, qn, tau_scale
 from py_estimators.core.spatial_median import spatial_median
+from py_estimators.core.storage import load
 from py_estimators.core.threads import get_threads, set_threads
 from py_estimators.covariance.classical import pearson, spearman
 from py_estimators.covariance.cov_rob import cov_rob
@@ -27,25 +29,31 @@ from py_estimators.decomposition.result import PCAResult, Projection
 from py_estimators.decomposition.robpca import robpca
 from py_estimators.decomposition.rotation import promax, varimax
 from py_estimators.decomposition.spherical import spherical_pca
+from py_estimators.inference.outliers import OutlierTest, outlier_test
 
 __version__ = _version("robconform")
 
 __all__ = [
+    "Batch",
     "DroppedRowsWarning",
     "Estimate",
     "ExactFit",
     "ExactFitWarning",
     "Factors",
+    "FailedFitsWarning",
     "InputError",
     "MMEstimate",
     "MrcdEstimate",
+    "OutlierTest",
     "PCAResult",
     "Projection",
     "RRandom",
     "SEstimate",
     "classical_pca",
     "cov_rob",
+    "fit_each",
     "get_threads",
+    "load",
     "mad",
     "mcd",
     "mm_estimate",
@@ -53,6 +61,7 @@ __all__ = [
     "mve",
     "ogk",
     "olive_hawkins",
+    "outlier_test",
     "pca",
     "pearson",
     "principal_loadings",

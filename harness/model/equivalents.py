@@ -57,7 +57,7 @@ def _from_twin(case: Case, twin: Twin, answer: Fields, fields: Fields) -> Fields
         in_place = np.isclose((X - shift) / scale, twin.data.values, rtol=1e-12, atol=0).all(axis=1)
         for name, value in fields.items():
             field = case.method.schema[name]
-            if name == "scale":
+            if name == "scale" and field.unit is Unit.SPREAD:
                 expected[name] = value * np.abs(scale) if is_standardized else value
                 continue
             expected[name] = _moved(field, value, scale, shift, 1.0 if is_standardized else length)

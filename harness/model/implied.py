@@ -68,6 +68,11 @@ def of_any_answer(case: Case, fields: Fields) -> Fields:
     for name in ("distances", "scores", "score_distances", "orthogonal_distances", "outliers"):
         if fields.keys() >= {name, f"new_{name}"}:
             implied[f"new_{name}"] = fields[name][probed_rows(X)]
+    if fields.keys() >= {"new_contributions", "new_distances"}:  # where nothing tells more, they must at least add up
+        parts, distances = fields["new_contributions"], fields["new_distances"]
+        surplus = np.where(np.isfinite(distances), parts.sum(axis=1) - distances, 0.0)
+        is_rounding = np.abs(surplus) <= 1e-6 * np.abs(parts).sum(axis=1)
+        implied["new_contributions"] = parts - np.where(is_rounding, 0.0, surplus)[:, None]
     return implied
 
 

@@ -186,6 +186,7 @@ class Method:
         new = case.data.values[rules.probed_rows(case.data.values)]
         if isinstance(result, py_estimators.Estimate) and result.metric is not None:
             fields["new_distances"] = result.mahalanobis(new)
+            fields["new_contributions"] = result.contributions(new)
             fields |= hyperplane_fields(result.exact_fit)
         if isinstance(result, py_estimators.PCAResult):
             projected = to_fields(result.project(new))
