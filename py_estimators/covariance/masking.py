@@ -69,7 +69,7 @@ def _densest_rows(data: Standardized, h: int) -> Booleans:
 def _is_masked(found: Booleans, other: Scatter) -> bool:
     """Whether, seen from the other estimate, the found rows hold a group that lies apart in one direction."""
     data, distances = other.data, other.distances()
-    if np.count_nonzero(distances[found] > _APART**2) < _FEWEST:
+    if np.count_nonzero(distances[found] > _APART**2 + data.p) < _FEWEST:  # the cheap test first
         return False
     gaps = _along_widest_direction(found, other)
     if np.count_nonzero(gaps[found] > _APART) < _FEWEST:

@@ -1,6 +1,7 @@
 """The searches that draw nothing: the six starts of Hubert, Rousseeuw and Verdonck (2012), and one variable."""
 
 from collections.abc import Callable
+from itertools import chain
 
 import numpy as np
 from scipy import special
@@ -52,10 +53,16 @@ def converged(data: Standardized, start: Booleans, h: int) -> Booleans:
 def robust_starts(data: Standardized, h: int, scale: str) -> list[Booleans]:
     """The six starts of the deterministic MCD."""
     scales = positive_scales(scale, data.by_column, data.n)
-    shapes, scratch = _six_shapes(data, scales, scale), threads.once_a_thread(lambda: aligned(*data.by_column.shape))
+    all_axes = np.linalg.eigh(np.array(_six_shapes(data, scales, scale)))[1]
+    cost = data.n * (data.p * SCALE_COSTS[scale] + 4 * step_cost(data.p))
+    together = len(all_axes) if cost < threads.PIECE else 1  # on small data, calls cost more than their work
+    scratch = threads.once_a_thread(lambda: aligned(together * data.p, data.by_column.shape[1]))
+    batches = [all_axes[i : i + together] for i in range(0, len(all_axes), together)]
     # Each thread needs a copy of the data. Where that is large, the starts take turns, and each uses every thread.
-    cost = data.n * (data.p * SCALE_COSTS[scale] + 4 * step_cost(data.p)) if data.by_column.size < _LARGE else 0
-    return threads.run(lambda shape: _central_rows(data, scales, shape, h, scale, scratch()), shapes, cost)
+    if data.by_column.size >= _LARGE:
+        cost = 0
+    starts = threads.run(lambda batch: _central_rows(data, scales, batch, h, scale, scratch()), batches, cost)
+    return list(chain.from_iterable(starts))
 
 
 def _six_shapes(data: Standardized, scales: Doubles, scale: str) -> list[Doubles]:
@@ -88,11 +95,18 @@ def _six_shapes(data: Standardized, scales: Doubles, scale: str) -> list[Doubles
 
 
 def _central_rows(
-    data: Standardized, scales: Doubles, shape: Doubles, h: int, scale: str, scratch: Doubles
-) -> Booleans:
-    """The h rows nearest to a robust centre, measured along the eigenvectors of `shape` in robust scales."""
-    n, p, columns = data.n, data.p, data.by_column
-    axes = np.linalg.eigh(shape)[1]
-    projected = data.project(columns, axes / scales[:, None], scratch)
-    sphered = data.project(projected, axes.T / positive_scales(scale, projected, n)[:, None], projected)
-    return data.nearest(data.distances(make_fit(column_medians(sphered, n), np.ones(p)), sphered), h)
+    data: Standardized, scales: Doubles, all_axes: Doubles, h: int, scale: str, scratch: Doubles
+) -> list[Booleans]:
+    """For each set of axes, the h rows nearest to a robust centre, measured along them in robust scales."""
+    n, p = data.n, data.p
+    blocks = scratch.reshape(len(all_axes), p, -1)
+    for axes, block in zip(all_axes, blocks, strict=True):
+        data.project(data.by_column, axes / scales[:, None], block)
+    spreads = positive_scales(scale, scratch, n).reshape(-1, p, 1)
+    for axes, block, spread in zip(all_axes, blocks, spreads, strict=True):
+        data.project(block, axes.T / spread, block)
+    centers, ones = column_medians(scratch, n).reshape(-1, p), np.ones(p)
+    return [
+        data.nearest(data.distances(make_fit(center, ones), block), h)
+        for center, block in zip(centers, blocks, strict=True)
+    ]
