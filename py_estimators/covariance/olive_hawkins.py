@@ -9,6 +9,7 @@ import numpy as np
 from py_estimators.core.errors import check_choice, check_flag, check_integer
 from py_estimators.core.estimate import Estimate, Factors
 from py_estimators.core.exact_fit import within_hyperplanes
+from py_estimators.core.extended import extended_sums
 from py_estimators.core.inputs import Sample, as_sample
 from py_estimators.core.quantiles import OUTLIER_LEVEL, chi2_quantile
 from py_estimators.core.scatter import Raw, Scatter, as_estimate
@@ -119,7 +120,7 @@ def _median_ball(data: Standardized, weights: Doubles) -> tuple[Booleans, float]
     inner, outer = data.ranked(squares, rank)
     if outer <= inner * TIED:  # rounded data often tie here: settle it as R does, by summing in extended precision
         close = (squares <= inner * TIED) & (inner <= squares * TIED)
-        squares[close] = (data.columns[:, close] ** 2 * weights[:, None]).sum(axis=0, dtype=np.longdouble)
+        squares[close] = extended_sums(data.columns[:, close] ** 2 * weights[:, None])
         inner, outer = data.ranked(squares, rank)
     return squares <= inner, (math.sqrt(inner) + math.sqrt(inner if data.n % 2 else outer)) / 2
 

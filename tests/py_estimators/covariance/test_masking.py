@@ -49,6 +49,16 @@ def test_a_merely_better_optimum_leaves_rs_answer():
     assert better >= 5
 
 
+@pytest.mark.filterwarnings("ignore:Exact fit")
+@pytest.mark.parametrize("spread", [0, 0.1])
+@pytest.mark.parametrize("share", [0.1, 0.2, 0.3, 0.4])
+def test_a_point_mass_is_found_no_less_than_by_r(share, spread):
+    X, bad = shifted(200, 20, share, 0)
+    for place in (2, 4, 10):
+        X[bad] = np.random.default_rng(place).normal(size=(bad.sum(), 20)) * spread + place * np.eye(20)[0]
+        assert mcd(X).outliers[bad].sum() >= mcd(X, as_r=True).outliers[bad].sum()
+
+
 def test_the_safeguard_draws_nothing():
     X, _ = shifted(400, 30, 0.3, 5)
     ours, in_r = RRandom(1), RRandom(1)

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from harness.study.scenarios import paper_scenarios
-from py_estimators import mcd
+from py_estimators import mcd, set_threads
+from py_estimators.core.random import RRandom
 from py_estimators.covariance.mcd import search
 
 
@@ -51,3 +52,43 @@ def test_converge_takes_c_steps_until_the_subset_repeats():
     assert fit.objective < limited.objective
     assert np.array_equal(mcd(X, start=fit.subset).subset, fit.subset)
     assert np.abs(fit.correlation - np.eye(4)).max() < np.abs(limited.correlation - np.eye(4)).max()
+
+
+def on_branch(kind, n, sample):
+    X, most = np.random.default_rng(sample).normal(size=(n, 3)), slice(int(0.7 * n))
+    match kind:
+        case "total":
+            X[:, 2] = X[:, 0] + X[:, 1]
+        case "thin":
+            X[:, 2] = X[:, 0] + 1e-8 * X[:, 2]
+        case "hyperplane":
+            X[most, 2] = X[most, 0] + X[most, 1]
+        case "tied":
+            X[most, 1] = 0
+        case "one column":
+            X = X[:, :1]
+    return X
+
+
+@pytest.mark.filterwarnings("ignore:Exact fit")
+@pytest.mark.parametrize("n", [15, 100, 700, 2000])
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [
+        *((kind, {}) for kind in ("plain", "total", "thin", "hyperplane", "tied", "one column")),
+        *(("plain", options) for options in ({"alpha": 1.0}, {"nsamp": "deterministic"}, {"nsamp": 3000})),
+    ],
+)
+def test_a_shared_stream_ends_where_rs_does(r, n, kind, options):
+    for sample in range(3):
+        X = on_branch(kind, n, sample)
+        expected = r.call("fit_covMcd", X=X, seed=7, options=options).values["next_uniform"]
+        for as_r, count in ((False, 1), (True, 3)):
+            stream = RRandom(7)
+            set_threads(count)
+            try:
+                fit = mcd(X, seed=stream, as_r=as_r, **options)
+            finally:
+                set_threads(None)
+            assert stream.runif(1)[0] == expected
+            assert np.array_equal(fit.covariance, mcd(X, seed=7, as_r=as_r, **options).covariance)
