@@ -67,10 +67,10 @@ class RSession:
             self._prepared_by.add(function)
 
     def versions(self, *packages: str) -> dict[str, str]:
-        """R, its BLAS, rpy2, and those of the packages that are installed."""
+        """R, its BLAS, rpy2, those of the packages that are installed, and those that the user added."""
         if packages not in self._versions:
             self._versions[packages] = self.call("bridge_versions", packages=packages).values | {"rpy2": self._rpy2}
-        return dict(self._versions[packages])
+        return self._versions[packages] | self.choice.added_packages()
 
     def close(self) -> None:
         child, self._child = self._child, None
@@ -118,7 +118,7 @@ def session_apart(choice: RChoice, purpose: Hashable) -> RSession:
     """This thread's session for code that is not ours. The one that was used longest ago makes room for a new one."""
     thread = (os.getpid(), threading.get_ident())
     key = (*thread, choice, purpose)
-    _sessions[key] = _sessions.pop(key, None) or RSession(choice)
+    _sessions[key] = _sessions.pop(key) if key in _sessions else RSession(choice)  # the latest comes last
     apart = [each for each in list(_sessions) if each[:2] == thread and each[3] is not None]
     for oldest in apart[:-MOST_APART]:
         _sessions.pop(oldest).close()

@@ -1,9 +1,11 @@
 """robconform validate"""
 
+from __future__ import annotations
+
 import contextlib
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -20,14 +22,22 @@ from harness.cli.options import (
     out_folder,
     r_choice,
 )
+from harness.cli.pair_options import AnySign, FromZero, Ignore, Pair, ReferenceName, Tolerances, choices_from, split
 from harness.model.errors import IncompleteError, UsageError
+
+if TYPE_CHECKING:
+    from harness.model.case import Case
+    from harness.model.method import Method
+    from harness.model.outcome import Side
+    from harness.sides import LiveR
+    from harness.sides.recording import RecordedR
 
 Option = typer.Option
 
 
 def validate(
     estimator: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Only this estimator: mcd, ogk, pca, … May be repeated.")
+        list[str] | None, Option(metavar="A,B,…", help="Only these estimators: mcd, ogk, pca, … May be repeated.")
     ] = None,
     case: Annotated[
         list[str] | None, Option(metavar="PATTERN", help="Only this id, or ids that contain it (* matches anything).")
@@ -39,6 +49,12 @@ def validate(
     candidate: Annotated[
         str | None, Option(metavar="MODULE:NAME", help="Judge this function f(X, seed) or scikit-learn class.")
     ] = None,
+    reference: ReferenceName = None,
+    pair: Pair = None,
+    ignore: Ignore = None,
+    any_sign: AnySign = None,
+    from_zero: FromZero = None,
+    tolerance: Tolerances = None,
     candidate_r: Annotated[
         str | None, Option(metavar="VERSION|PATH", help="Judge another R: a managed robustbase version, or an R home.")
     ] = None,
@@ -58,48 +74,43 @@ def validate(
     \b
     Examples:
       robconform validate
-      robconform validate --estimator mcd --case data/hbk
+      robconform validate --estimator mcd,ogk --case data/hbk
       robconform validate --candidate sklearn.covariance:MinCovDet --estimator mcd --case data/
+      robconform validate --reference my.R:f --candidate my:f
       robconform validate --record r.zip
       robconform validate --recording r.zip
       robconform validate --candidate-r 0.95 --estimator mcd --case data/
     """
-    from harness.methods import method_named
-    from harness.model.outcome import Side
+    from harness.methods import all_methods, method_named
+    from harness.methods.user import user_method
     from harness.reporting.render import check_replaceable
-    from harness.sides import Candidate, LiveR, Ours
-    from harness.sides.recording import RecordedR, record_to
-    from harness.suite.cases import all_cases, select
+    from harness.sides.recording import RecordedR, record_to, reference_side
+    from harness.suite.cases import select
+    from harness.suite.pairs import with_shrunk
     from harness.suite.run import run_cases, suite_results
-    from r_bridge import session
 
     if candidate and candidate_r:
         raise UsageError("Give --candidate or --candidate-r, not both.")
     if recording and (record or r_home or robustbase):
         raise UsageError("--recording takes the place of R: leave out --record, --r-home and --robustbase.")
+    if reference and (estimator or not candidate):
+        raise UsageError("--reference needs --candidate, the Python function that ports it, and takes no --estimator.")
+    choices = choices_from(reference, pair, ignore, any_sign, from_zero, tolerance)
     choice = r_choice(r_home, robustbase)
     if not list_cases:
         folder = out_folder(out, "validate")
         check_replaceable(folder, "validate")
     if record:
         check_writable(record.parent, "--record")
-    estimators = [method_named(name).name for name in estimator or ()]
+    estimators = [method_named(name).name for name in split(estimator)]
     fixed = dict(map(name_and_value, option or ()))
 
-    side: Side = Ours()
-    if candidate:
-        side = Candidate(candidate, fixed, time_limit)
-        side.check()
+    side = _candidate_side(candidate, candidate_r, fixed, time_limit)
+    users = user_method(candidate, reference, choices) if candidate and reference else None
+    if candidate and not users:
         estimators = estimators or [estimator_of(candidate)]
-    elif candidate_r:
-        is_version = candidate_r.replace(".", "").isdigit()
-        side = LiveR(r_choice(None, candidate_r) if is_version else r_choice(Path(candidate_r), None))
-        side.versions()
-
-    reference: Side = RecordedR(recording.absolute()) if recording else LiveR(choice)
-    if "robustbase" not in reference.versions():
-        raise IncompleteError("This R lacks robustbase. `robconform doctor` says what to install.")
-    suite = reference.cases() if isinstance(reference, RecordedR) else all_cases(session(choice))
+    r_side = reference_side([users] if users else [], choice, recording)
+    suite = _suite(r_side, users, estimators, fixed)
     cases = select(suite, estimators, case or (), fixed)
     if not cases:
         raise UsageError("No case fits --estimator and --option. `robconform validate --list` shows the ids.")
@@ -109,7 +120,49 @@ def validate(
     if time_limit:  # the cases that expect a hang keep their short limit
         cases = [each if each.twin else replace(each, time_limit=time_limit) for each in cases]
 
-    with record_to(record, reference.versions()) if record else contextlib.nullcontext() as writer:
-        records = run_cases(cases, side, reference, workers=workers, folder=folder, recording=writer)
-    recorded = reference.created if isinstance(reference, RecordedR) else None
-    finish(suite_results(records, side, reference, command_line(), suite_size=len(suite), recorded=recorded), folder)
+    with record_to(record, r_side.versions()) if record else contextlib.nullcontext() as writer:
+        records = run_cases(cases, side, r_side, workers=workers, folder=folder, recording=writer)
+    if users and not recording:
+        records = with_shrunk(cases, records, side, r_side, folder)
+    recorded = r_side.created if isinstance(r_side, RecordedR) else None
+    left_out = [name for name in all_methods() if name not in estimators] if estimators and not recording else []
+    results = suite_results(
+        records, side, r_side, command_line(), suite_size=len(suite), estimators_left_out=left_out, recorded=recorded
+    )
+    if candidate:
+        results["environment"]["candidate"] = side.versions()
+    finish(results, folder)
+
+
+def _candidate_side(
+    candidate: str | None, candidate_r: str | None, built_in: dict[str, Any], time_limit: float | None
+) -> Side:
+    from harness.sides import Candidate, LiveR, Ours
+
+    if candidate:
+        side = Candidate(candidate, built_in, time_limit)
+        side.check()
+        return side
+    if candidate_r:
+        is_version = candidate_r.replace(".", "").isdigit()
+        other_r = LiveR(r_choice(None, candidate_r) if is_version else r_choice(Path(candidate_r), None))
+        other_r.versions()
+        return other_r
+    return Ours(is_thorough=True)
+
+
+def _suite(
+    r_side: LiveR | RecordedR, users: Method | None, estimators: list[str], options: dict[str, Any]
+) -> list[Case]:
+    """The cases from which to choose."""
+    from harness.sides.recording import RecordedR
+    from harness.suite.cases import all_cases
+    from harness.suite.pairs import pair_cases
+    from r_bridge import session
+
+    if "robustbase" not in r_side.versions():
+        raise IncompleteError("This R lacks robustbase. `robconform doctor` says what to install.")
+    if isinstance(r_side, RecordedR):
+        return r_side.cases(users)
+    r = session(r_side.choice)
+    return pair_cases(users, r, options) if users else all_cases(r, estimators)

@@ -3,10 +3,12 @@
 from dataclasses import dataclass, field
 
 from harness.methods import r_packages
+from harness.methods.user import RFunction
+from harness.methods.user.results import CALL
 from harness.model.case import Case
 from harness.model.outcome import Outcome, Side
 from harness.model.records import Failure
-from r_bridge import RChoice, RError, session
+from r_bridge import RChoice, Reply, RError, session
 
 R_FAILURES: dict[str, Failure] = {
     "error": "error",
@@ -19,30 +21,40 @@ R_FAILURES: dict[str, Failure] = {
 
 @dataclass(frozen=True)
 class LiveR(Side):
-    """Answers each case through its reference's adapter."""
+    """Answers each case through its reference's adapter, or through a user's own R function.
+
+    `packages` are those whose versions are wanted, beyond the packages of our own references.
+    """
 
     choice: RChoice = field(default_factory=RChoice)
+    packages: tuple[str, ...] = ()
 
     @property
     def name(self) -> str:
         return describe_r(self.versions())
 
     def versions(self) -> dict[str, str]:
-        return session(self.choice).versions(*r_packages())
+        return session(self.choice).versions(*r_packages(), *self.packages)
 
     def run(self, case: Case) -> Outcome:
-        r, reference = session(self.choice), case.reference
         try:
-            if reference.package:
-                r.load(reference.package)
-            reply = r.call(
-                reference.adapter, X=case.data.values, seed=case.seed, options=case.options, time_limit=case.time_limit
-            )
+            reply = self._ask(case)
         except RError as error:
             failure = "refused" if error.kind == "error" and error.call else R_FAILURES[error.kind]
             return Outcome(None, failure, error.message, error.warnings, error.call)
-        call = reply.values.pop("call")
+        call = reply.values.pop(CALL if isinstance(case.reference, RFunction) else "call")
         return Outcome(reply.values, warnings=reply.warnings, call=call, seconds=reply.seconds)
+
+    def _ask(self, case: Case) -> Reply:
+        reference = case.reference
+        if isinstance(reference, RFunction):
+            return reference.ask(self.choice, case)
+        r = session(self.choice)
+        if reference.package:
+            r.load(reference.package)
+        return r.call(
+            reference.adapter, X=case.data.values, seed=case.seed, options=case.options, time_limit=case.time_limit
+        )
 
 
 def describe_r(versions: dict[str, str]) -> str:

@@ -1,4 +1,4 @@
-"""Recordings: the cases of a run with R's answers, for validating where there is no R.
+"""Recordings: the cases of a run with R's answers, for checking where there is no R.
 
 A recording is a ZIP file of JSON and of .npy arrays read without pickle, so opening one runs no code.
 """
@@ -9,7 +9,7 @@ import io
 import json
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
@@ -19,14 +19,33 @@ from typing import Any
 import numpy as np
 
 from harness.methods import all_methods
+from harness.methods.user import RFunction
 from harness.model.case import Case, Dataset, Twin
 from harness.model.errors import UsageError, check_version
+from harness.model.method import Method
 from harness.model.outcome import Outcome, Side
-from harness.sides.live_r import describe_r
+from harness.sides.live_r import LiveR, describe_r
+from r_bridge import RChoice
 
 FORMAT_VERSION = 1
 KIND = "robconform recording"
 MAX_UNPACKED = 4 * 2**30  # bytes; many times the whole suite
+
+
+def reference_side(
+    methods: Iterable[Method], choice: RChoice | None, recording: str | Path | None
+) -> "LiveR | RecordedR":
+    """The recording if there is one, and otherwise a live R, once it is known to have any R function of the user's."""
+    functions = [each for method in methods for each in method.references if isinstance(each, RFunction)]
+    if recording:
+        recorded = RecordedR(Path(recording).absolute())
+        for function in functions:
+            recorded.check_function(function)
+        return recorded
+    live = LiveR(choice or RChoice(), tuple(package for function in functions for package in function.packages))
+    for function in functions:
+        function.check(live.choice)
+    return live
 
 
 def question(case: Case) -> str:
@@ -56,18 +75,33 @@ class Recorder(Side):
 
 
 class RecordingWriter:
+    """Gathers what the manifest lists: cases, the hash of each R function of the user's, and that of each table."""
+
     def __init__(self, archive: zipfile.ZipFile) -> None:
         self.archive = archive
         self.cases: list[dict[str, Any]] = []
+        self.functions: dict[str, str] = {}
+        self.tables: dict[str, str] = {}
 
     def add(self, case: Case, answers: dict[str, Outcome]) -> None:
+        """Store a case with its data, and R's answers to it and to any further questions."""
         twin = case.twin and vars(case.twin) | {"data": self._dataset(case.twin.data)}
         entry = {name: value for name, value in vars(case).items() if name != "method"}
         entry |= {"estimator": case.method.name, "reference": case.reference.name}
         self.cases.append(entry | {"data": self._dataset(case.data), "twin": twin})
+        self._add_answers(case, answers)
+
+    def add_without_data(self, case: Case, answers: dict[str, Outcome]) -> None:
+        """Store the answers to a case on a user's table, of which only the hash is kept."""
+        self.tables[case.data.name] = case.data.sha256
+        self._add_answers(case, answers)
+
+    def _add_answers(self, case: Case, answers: dict[str, Outcome]) -> None:
+        if isinstance(case.reference, RFunction):
+            self.functions[case.reference.name] = case.reference.sha256
         for key, outcome in answers.items():
             if f"answers/{key}.json" not in self.archive.NameToInfo:
-                self.archive.writestr(f"answers/{key}.json", _json(asdict(outcome)))
+                self.archive.writestr(f"answers/{key}.json", _json(asdict(outcome), sort_keys=False))
 
     def _dataset(self, data: Dataset) -> dict[str, str]:
         if f"data/{data.sha256}.npy" not in self.archive.NameToInfo:
@@ -76,15 +110,19 @@ class RecordingWriter:
         return {"name": data.name, "sha256": data.sha256}
 
 
-@contextmanager
-def record_to(path: Path, versions: dict[str, str]) -> Iterator[RecordingWriter]:
-    """The file appears only once it is whole, and replaces nothing but an earlier recording."""
+def check_recordable(path: Path) -> None:
+    """A recording replaces nothing but an earlier one."""
     if path.exists():
         try:
             _open(path)
         except UsageError:
             raise UsageError(f"{path} exists and is not a recording. Give --record another name.") from None
-        _open.cache_clear()
+
+
+@contextmanager
+def record_to(path: Path, versions: dict[str, str]) -> Iterator[RecordingWriter]:
+    """The file appears only once it is whole."""
+    check_recordable(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.partial")
     try:
@@ -93,7 +131,8 @@ def record_to(path: Path, versions: dict[str, str]) -> Iterator[RecordingWriter]
             yield writer
             created = datetime.now(UTC).isoformat(timespec="seconds")
             manifest = {"kind": KIND, "format_version": FORMAT_VERSION, "created": created, "versions": versions}
-            archive.writestr("manifest.json", _json(manifest | {"cases": writer.cases}))
+            manifest |= {"cases": writer.cases, "functions": writer.functions, "tables": writer.tables}
+            archive.writestr("manifest.json", _json(manifest))
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
@@ -116,19 +155,51 @@ class RecordedR(Side):
     def versions(self) -> dict[str, str]:
         return _open(self.path)[1]["versions"]
 
-    def cases(self) -> list[Case]:
-        """The recorded cases, after checking the whole file."""
-        archive, manifest = _open(self.path)
+    def check_function(self, function: RFunction) -> None:
+        """Raise UsageError unless it holds the answers of this R function, as its script now stands."""
+        recorded = _open(self.path)[1].get("functions", {})
+        if function.name not in recorded:
+            holds = " and ".join(recorded) or "our own references"
+            raise UsageError(f"{self.path} holds the answers of {holds}, and none of {function.name}.")
+        if recorded[function.name] != function.sha256:
+            raise UsageError(
+                f"The recording {self.path} is stale: {function.path}, or a file that it sources, has changed since. "
+                "Make it again with --record."
+            )
 
-        @functools.cache
-        def dataset(name: str, sha256: str) -> Dataset:
-            data = Dataset(name, np.load(io.BytesIO(archive.read(f"data/{sha256}.npy")), allow_pickle=False))
-            if data.sha256 != sha256:
-                raise ValueError(f"the data {name} do not have their recorded hash")
-            return data
+    def check_data(self, data: Dataset) -> None:
+        """Raise UsageError if it was made from a user's table, and these are other numbers."""
+        tables = _open(self.path)[1].get("tables")
+        if tables and data.sha256 not in tables.values():
+            raise UsageError(
+                f"The recording {self.path} is stale: it was made from {' and '.join(tables)}, and the numbers in "
+                f"{data.name} are not those. Make it again with --record."
+            )
+
+    def data_sets(self) -> list[Dataset]:
+        """The data of the recorded cases that have a name in R."""
+        with _refusing(self.path):
+            entries = {entry["data"]["name"]: entry["data"] for entry in _open(self.path)[1]["cases"]}
+            return [self._dataset(**entry) for name, entry in entries.items() if name.startswith("data/")]
+
+    def _dataset(self, name: str, sha256: str) -> Dataset:
+        member = _open(self.path)[0].read(f"data/{sha256}.npy")
+        data = Dataset(name, np.load(io.BytesIO(member), allow_pickle=False))
+        if data.sha256 != sha256:
+            raise ValueError(f"the data {name} do not have their recorded hash")
+        return data
+
+    def cases(self, pair: Method | None = None) -> list[Case]:
+        """The recorded cases, after checking the whole file. Those of a user's R function need its `pair`."""
+        archive, manifest = _open(self.path)
+        if manifest.get("tables"):
+            raise UsageError(f"{self.path} was made by `compare`, and holds no data. Give it to `compare` with them.")
+        if (functions := manifest.get("functions")) and not pair:
+            raise UsageError(f"{self.path} holds the answers of {' and '.join(functions)}. Name it with --reference.")
+        dataset = functools.cache(self._dataset)
 
         def case(estimator: str, reference: str, data: dict[str, str], twin: Any, **more: Any) -> Case:
-            method = all_methods()[estimator]
+            method = pair or all_methods()[estimator]
             twin = twin and Twin(**twin | {"data": dataset(**twin["data"])})
             return Case(method=method, reference=method.reference(reference), data=dataset(**data), twin=twin, **more)
 
@@ -150,8 +221,14 @@ class RecordedR(Side):
             return Outcome(**answer | {"fields": fields, "warnings": tuple(answer["warnings"])})
 
 
-@functools.cache
 def _open(path: Path) -> tuple[zipfile.ZipFile, dict[str, Any]]:
+    with _refusing(path):
+        status = path.stat()
+    return _open_once(path, status.st_ino, status.st_mtime_ns)
+
+
+@functools.cache
+def _open_once(path: Path, *identity: int) -> tuple[zipfile.ZipFile, dict[str, Any]]:
     with _refusing(path):
         archive = zipfile.ZipFile(path)
         if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED:
@@ -171,11 +248,9 @@ def _refusing(path: Path) -> Iterator[None]:
     except UsageError:
         raise
     except (OSError, EOFError, zipfile.BadZipFile, zlib.error, KeyError, TypeError, ValueError, RuntimeError) as error:
-        raise UsageError(
-            f"{path} is not a usable recording ({error}). Make one with `robconform validate --record FILE`."
-        ) from None
+        raise UsageError(f"{path} is not a usable recording ({error}). The option --record makes one.") from None
 
 
-def _json(value: Any) -> str:
+def _json(value: Any, sort_keys: bool = True) -> str:
     """Doubles survive exactly, NaN and infinity included."""
-    return json.dumps(value, sort_keys=True, default=lambda array: array.tolist())
+    return json.dumps(value, sort_keys=sort_keys, default=lambda array: array.tolist())

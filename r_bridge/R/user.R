@@ -8,7 +8,7 @@ user_load <- function(name, package, script, folder, packages) {
   for (each in packages) try(loadNamespace(each), silent = TRUE) # once, and not in every copy
   loadNamespace("parallel")
   if (is.null(package)) {
-    source(exprs = parse(text = script, encoding = "UTF-8"), local = globalenv())
+    with_tempdir(source(exprs = parse(text = script, encoding = "UTF-8"), local = globalenv()))
     if (!is.function(get0(name, globalenv(), inherits = FALSE))) stop("the script defines no function ", name)
     user$head <- as.name(name)
   } else {
@@ -24,21 +24,25 @@ user_call <- function(X, seed, options) {
   names(options)[!is.na(spelled)] <- parameters[spelled[!is.na(spelled)]]
   call <- as.call(c(list(user$head, quote(X)), options))
   text <- call_text(call, seed)
-  in_a_copy(function() {
+  with_tempdir(in_a_copy(function() {
     set.seed(seed)
     result <- tryCatch(eval(call, list(X = X), globalenv()), error = function(e) {
       if (!inherits(e, "packageNotFoundError")) e$reference_call <- text
       stop(e)
     })
     c(user_fields(result), list(call = text))
-  })
+  }))
+}
+
+# The worker keeps no temporary folder, as a killed R could not remove it, but a user's code may need one.
+with_tempdir <- function(code) {
+  folder <- tempdir(check = TRUE)
+  on.exit(unlink(folder, recursive = TRUE))
+  code
 }
 
 # The value of run() in a forked process, whose warnings and error are signalled again here.
 in_a_copy <- function(run) {
-  had_folder <- dir.exists(tempdir())
-  folder <- tempdir(check = TRUE)
-  if (!had_folder) on.exit(unlink(folder, recursive = TRUE))
   job <- parallel::mcparallel(mc.set.seed = FALSE, expr = {
     warnings <- character()
     keep <- function(w) {

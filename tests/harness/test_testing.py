@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
+import sklearn
 from sklearn.covariance import MinCovDet
 
 from harness.model.errors import UsageError
+from harness.sides import Candidate
 from harness.testing import assert_conforms
 from py_estimators import mcd, ogk
 
@@ -46,9 +48,11 @@ def test_what_was_not_checked_is_no_pass(candidate):
 def test_a_recording_stands_in_for_r(robconform, tmp_path):
     case = "mcd/covMcd/data/hbk/default/seed=1"
     assert robconform("validate", "--case", case, "--record", "r.zip", "--workers", 1, cwd=tmp_path).returncode == 0
-    assert_conforms(ours, recording=tmp_path / "r.zip")
+    assert_conforms(ours, data_sets=["hbk"], recording=tmp_path / "r.zip")
+    with pytest.raises(AssertionError, match="lacks these data sets: aircraft, bushfire"):
+        assert_conforms(ours, recording=tmp_path / "r.zip")
     with pytest.raises(AssertionError, match="small-sample"):
-        assert_conforms(uncorrected, recording=tmp_path / "r.zip")
+        assert_conforms(uncorrected, data_sets=["hbk"], recording=tmp_path / "r.zip")
     with pytest.raises(AssertionError, match="not_run"):
         assert_conforms(ours, data=X, recording=tmp_path / "r.zip")
 
@@ -76,4 +80,9 @@ def test_a_recording_does_not_depend_on_the_candidate_that_made_it(robconform, t
     case = "mcd/covMcd/data/hbk/alpha=0.75/seed=1"
     options = ("--candidate", "harness.peers:min_cov_det", "--record", "r.zip", "--workers", 1)
     assert "1 not_run" in robconform("validate", "--case", case, *options, cwd=tmp_path).stdout
-    assert_conforms(mcd, options={"alpha": 0.75}, recording=tmp_path / "r.zip")
+    assert_conforms(mcd, options={"alpha": 0.75}, data_sets=["hbk"], recording=tmp_path / "r.zip")
+
+
+def test_the_version_of_the_library_is_known():
+    assert Candidate(MinCovDet).versions() == {"scikit-learn": sklearn.__version__}
+    assert Candidate("harness.peers:min_cov_det").versions()["scikit-learn"] == sklearn.__version__

@@ -1,5 +1,6 @@
 """A mismatch's data, with a Python script and an R script that show it without the harness."""
 
+import json
 import re
 import sys
 import textwrap
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from harness.methods.user import RFunction
 from harness.model.case import Case
 from harness.model.outcome import Side
 from harness.model.records import CaseRecord
@@ -26,22 +28,29 @@ X = np.fromfile(Path(__file__).with_name("data.f64"), "<f8").reshape({shape})
 fit = {call}
 
 np.set_printoptions(precision=15, linewidth=120)
-parts = fit if isinstance(fit, dict) else {{name: getattr(fit, name) for name in dir(fit) if name.rstrip("_") in SHOWN}}
+{parts}
 for name, value in (parts or {{"value": fit}}).items():
     if value is not None:
         print(name, value, sep="\\n")
 """
-_PYTHON_PARTS = "h subset raw_center raw_location raw_covariance center location covariance correlation eigenvalues"
+_PYTHON_MAIN_PARTS = """\
+SHOWN = "h subset raw_center raw_location raw_covariance center location covariance correlation eigenvalues".split()
+parts = fit if isinstance(fit, dict) else {name: getattr(fit, name) for name in dir(fit) if name.rstrip("_") in SHOWN}\
+"""
+_PYTHON_ALL_PARTS = 'parts = fit if isinstance(fit, dict) else getattr(fit, "__dict__", None)'
 
 _R = """\
 {helpers}X <- matrix(readBin("data.f64", "double", {size}, endian = "little"), {rows}, byrow = TRUE)
 {seed}fit <- {call}
 
+{parts}"""
+_R_MAIN_PARTS = """\
 parts <- if (isS4(fit)) attributes(fit) else if (is.list(fit)) unclass(fit) else list(value = fit)
 shown <- c("quan", "best", "raw.center", "raw.cov", "raw_center", "raw_cov", "center", "cov", "wcenter", "wcov",
            "eigenvalues", "loadings", "value")
 print(parts[intersect(shown, names(parts))], digits = 15, max = 1000) # R counts rows from 1, Python from 0
 """
+_R_ALL_PARTS = "print(if (isS4(fit)) attributes(fit) else unclass(fit), digits = 15, max = 1000)\n"
 
 
 def write_scripts(folder: Path, case: Case, record: CaseRecord, candidate: Side) -> None:
@@ -55,19 +64,21 @@ def write_scripts(folder: Path, case: Case, record: CaseRecord, candidate: Side)
         np.savetxt(folder / "data.csv", X, fmt="%s", delimiter=",")
     finding = f"{case.id}: {record.cause.summary if record.cause else record.reason}"
     scripts = {}
-    if (call := record.candidate_side.call) and (imports := _imports(candidate, call)):
-        imports += f'\n\nSHOWN = "{_PYTHON_PARTS}".split()'
-        scripts["show.py"] = "python show.py", _PYTHON.format(imports=imports, shape=X.shape, call=call)
+    users = case.reference if isinstance(case.reference, RFunction) else None
+    if (call := record.candidate_side.call) and (imports := _imports(candidate, call, users)):
+        parts = _PYTHON_ALL_PARTS if users else _PYTHON_MAIN_PARTS
+        scripts["show.py"] = "python show.py", _PYTHON.format(imports=imports, shape=X.shape, call=call, parts=parts)
     if call := record.reference_side.call:
         seed, call = re.findall(r"(?s)^(set\.seed\(-?\d+\); )?(.*)", call)[0]
-        text = _R.format(helpers=_r_helpers(call), size=X.size, rows=len(X), seed=seed, call=call)
+        helpers, parts = (_sourcing(users), _R_ALL_PARTS) if users else (_r_helpers(call), _R_MAIN_PARTS)
+        text = _R.format(helpers=helpers, size=X.size, rows=len(X), seed=seed, call=call, parts=parts)
         scripts["show.R"] = "Rscript show.R, in this folder", text
     for name, (command, text) in scripts.items():
         comment = textwrap.wrap(" ".join(finding.split()), 116, initial_indent="# ", subsequent_indent="# ")
         (folder / name).write_text("\n".join([*comment, f"# Run: {command}", "", text]), encoding="utf-8")
 
 
-def _imports(candidate: Side, call: str) -> str | None:
+def _imports(candidate: Side, call: str, users: RFunction | None) -> str | None:
     if candidate.is_ours:
         import py_estimators
 
@@ -83,7 +94,20 @@ def _imports(candidate: Side, call: str) -> str | None:
         module = target.__module__
         if module == "__main__" or getattr(sys.modules.get(module), name, None) is not target:
             return None  # a lambda, a partial or a notebook's function, which no script can import
-    return f'import sys\nsys.path.insert(0, "")  # run it from where the candidate was run\nfrom {module} import {name}'
+    lines = ["import sys", 'sys.path.insert(0, "")  # run it from where the candidate was run']
+    if users:
+        lines[1] = f"sys.path.insert(0, {users.folder!r})"
+    if "RRandom(" in call:
+        lines.append("from py_estimators import RRandom")
+    return "\n".join([*lines, f"from {module} import {name}"])
+
+
+def _sourcing(function: RFunction) -> str:
+    """R code that runs a user's script in its own working folder. A JSON string is an R string too."""
+    if not function.path:
+        return ""
+    folder, path = (json.dumps(text, ensure_ascii=False) for text in (function.folder, function.path))
+    return f"robconform_folder <- setwd({folder})\nsource({path})\nsetwd(robconform_folder)\n\n"
 
 
 def _r_helpers(call: str) -> str:

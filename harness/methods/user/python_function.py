@@ -109,11 +109,13 @@ class Call:
 
     def __call__(self, X: Any) -> Any:
         """The function's result, or the fitted instance."""
-        stream = self.seed if isinstance(self.seed, RRandom) else RRandom(self.seed)
+        stream = self.seed
+        if STREAM_PARAMETER in self.parameters and not isinstance(stream, RRandom):
+            stream = RRandom(self.seed)
         by_position, keywords = self._arguments(stream)
         X = X.copy()  # it may write to its input
         if inspect.isclass(self.function):
-            model = self.function(**keywords)
+            model: Any = self.function(**keywords)
             model.fit(X)
             return model
         return self.function(X, *by_position, **keywords)

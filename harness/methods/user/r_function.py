@@ -42,7 +42,7 @@ class RFunction(Reference):
     def named(cls, name: str) -> Self:
         """Read the script, if there is one. Nothing is run."""
         if found := _IN_PACKAGE.fullmatch(name):
-            return cls(name, *found.groups(), folder=str(Path.cwd()))
+            return cls(name, found[1], found[2], folder=str(Path.cwd()))
         file, _, function = name.rpartition(":")
         if not file or not function:
             raise UsageError(f"The reference must be FILE.R:NAME or PACKAGE::NAME, not {name!r}.")
@@ -82,7 +82,7 @@ class RFunction(Reference):
         except RError as error:
             advice = ""
             if error.kind == "missing_package" and choice.home is None:
-                advice = "\n`robconform doctor --add NAME` adds a package to the managed R."
+                advice = "\n`robconform doctor --add-package NAME` adds a package to the managed R."
             raise UsageError(f"The reference {self.name} could not be loaded: {error}{advice}") from None
 
     def ask(self, choice: RChoice, case: Case) -> Reply:

@@ -86,8 +86,8 @@ def _as_array(value: Any) -> np.ndarray | None:
     if isinstance(value, pd.DataFrame | Mapping) or hasattr(value, "_asdict"):
         return None
     if isinstance(value, np.ma.MaskedArray):
-        return value.astype(float).filled(np.nan)
-    if isinstance(value, list | tuple) and len({np.dtype(type(each)).kind == "U" for each in value}) > 1:
+        return np.ma.filled(value.astype(float), np.nan)
+    if isinstance(value, list | tuple) and len({isinstance(each, str) for each in value}) > 1:
         return None  # NumPy would turn the numbers into text
     try:
         array = np.asarray(value)

@@ -10,6 +10,19 @@ from harness.model.differences import Difference, field_error
 from harness.model.records import Cause, Explanation
 from harness.model.trial import Trial
 
+REMEDIES = {
+    "transpose": "Transpose {}.",
+    "fill_order": 'Reshape {} with order="F".',
+    "mask": "Return the positions in {}, counted from 1.",
+    "index_base": "Add 1 to {0}, or pass --from-zero {0}.",
+    "sign": "Change the sign of {0} or, if it is arbitrary, pass --any-sign {0}.",
+    "divisor": "Check the ddof behind {}: R's var and sd divide by n − 1, and NumPy's by n.",
+    "square": "Return {} on R's scale, squared or not.",
+    "constant_factor": "Look for a constant in {} that only one side has, such as the 1.4826 in R's mad.",
+    "constant_shift": "Look for a term in {} that only one side adds.",
+    "order": "Return {} in R's order.",
+}
+
 
 class Slip(NamedTuple):
     """A slip, and the candidate's value once it is allowed for. `text` goes on from the field's name."""
@@ -28,15 +41,14 @@ def name_slips(trial: Trial) -> Explanation:
             cause, error = _slip_in(difference, trial)
         causes += [cause] if cause else []
         left.append(error)
-    explanation = Explanation(
+    return Explanation(
         first_stage=trial.failing[0].name,
         causes=tuple(causes),
         explained=len(causes) == len(trial.failing),
         error_before=_largest([difference.error for difference in trial.failing]),
         error_after=_largest(left),
         notes=tuple(_notes(trial, {cause.stage for cause in causes})),
-    )
-    return explanation.model_copy(update={"summary": " ".join(explanation.findings)})
+    ).restated()
 
 
 def _largest(errors: list[float]) -> float | None:
@@ -50,7 +62,19 @@ def _notes(trial: Trial, explained: set[str]) -> Iterator[str]:
         if found.shape != expected.shape:
             yield f"The field {name} has the shape {found.shape}; in R, {expected.shape}."
         else:
-            yield f"The field {difference}."
+            yield f"The field {difference}: {_worst_entry(found, expected)}."
+
+
+def _worst_entry(found: np.ndarray, expected: np.ndarray) -> str:
+    found, expected = np.atleast_1d(found, expected)
+    gaps = (found != expected) * 1.0
+    if not is_text(expected):
+        with np.errstate(all="ignore"):
+            gaps *= np.nan_to_num(np.abs(found.astype(float) - expected), nan=1e300)
+        gaps[np.isnan(found) & np.isnan(expected)] = 0
+    at = np.unravel_index(gaps.argmax(), gaps.shape)
+    where = f"at {list(map(int, at))}, " if gaps.size > 1 else ""
+    return f"{where}Python has {found[at].item()!r:.40} and R has {expected[at].item()!r:.40}"
 
 
 def _slip_in(difference: Difference, trial: Trial) -> tuple[Cause | None, float]:
@@ -62,7 +86,8 @@ def _slip_in(difference: Difference, trial: Trial) -> tuple[Cause | None, float]
         error = field_error(difference.field, {name: slip.mended}, trial.reference_fields)
         if error <= difference.tolerance.value and not (slip.is_fitted and len(np.unique(expected)) < 2):
             is_guess = expected.size == 1 and difference.field.is_discrete  # any count can be off by one
-            return Cause(code=slip.code, stage=name, text=f"The field {name} {slip.text}.", is_guess=is_guess), error
+            text, remedy = f"The field {name} {slip.text}.", REMEDIES[slip.code].format(name)
+            return Cause(code=slip.code, stage=name, text=text, remedy=remedy, is_guess=is_guess), error
     return None, difference.error
 
 

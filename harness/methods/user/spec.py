@@ -167,8 +167,7 @@ class UserMethod(Method):
     def explain(self, trial: Trial) -> Explanation:
         explanation = name_slips(trial)
         if objection := self.objection(trial):
-            summary = f"{explanation.summary} {objection}"
-            return explanation.model_copy(update={"notes": (*explanation.notes, objection), "summary": summary})
+            return explanation.restated(notes=(*explanation.notes, objection))
         return explanation
 
 
