@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from harness.cli.options import say
+
 LINES_SHOWN = 5
 
 
@@ -27,7 +29,9 @@ def diff(
     found = diff_runs(load_results(first), load_results(second))
     for heading, lines in found.changes.items():
         shown = lines if show_all or heading == "Versions" else lines[:LINES_SHOWN]
-        typer.echo("\n  ".join([f"{heading} ({len(lines):,})", *shown, *["…"] * (len(shown) < len(lines))]))
+        say(f"{heading} ({len(lines):,})", *(f"  {line}" for line in shown))
+        if len(shown) < len(lines):
+            say("  …")
     verdict = "Some got worse." if found.is_worse else "None got worse." if found.changes else "Nothing changed."
-    typer.echo(f"{found.shared:,} cases in both runs. {verdict}")
+    say(f"{found.shared:,} cases in both runs. {verdict}")
     raise typer.Exit(int(found.is_worse))

@@ -14,6 +14,7 @@ import typer
 from harness.model.errors import UsageError
 
 if TYPE_CHECKING:
+    from harness.reporting.folder import AddFiles
     from r_bridge import RChoice
 
 Out = Annotated[
@@ -76,29 +77,41 @@ def estimator_of(candidate: str) -> str:
     from harness.sides.candidates import Candidate
 
     estimator = Candidate(candidate).method.name
-    typer.echo(f"Judging {candidate} as {estimator}. Use --estimator if it is another.", err=True)
+    say(f"Judging {candidate} as {estimator}. Use --estimator if it is another.", err=True)
     return estimator
 
 
-def finish(results: dict[str, Any], folder: Path) -> NoReturn:
-    """Write the reports, print the summary, and exit with the run's status."""
-    from harness.cli.report import builder_of
-    from harness.model.verdicts import FAILING, Verdict
-    from harness.reporting.render import write_reports
-    from harness.reporting.results import exit_status, parse, standing
+def say(*lines: str, err: bool = False) -> None:
+    """Print lines that may hold a user's text, which must not steer the terminal."""
+    for line in lines:
+        typer.echo("".join(character if character.isprintable() else " " for character in line), err=err)
 
-    write_reports(results, folder, builder_of(results["kind"]))
-    run = parse(results)
+
+def finish(results: dict[str, Any], folder: Path, add_files: AddFiles | None = None) -> NoReturn:
+    """Write the reports and what `add_files` writes, print the summary, and exit with the run's status."""
+    from harness.cli.report import builder_of
+    from harness.model.verdicts import FAILING
+    from harness.reporting.folder import write_reports
+    from harness.reporting.results import parse
+    from harness.reporting.standing import remarks, standing
+
+    kept = write_reports(results, folder, builder_of(results["kind"]), add_files)
     failures = [case for verdict in FAILING for case in results["cases"] if case["verdict"] == verdict]
     for case in failures[:FAILURES_SHOWN]:
-        typer.echo(f"{case['verdict']}: {case['id']}\n  {case.get('cause', {}).get('summary') or case['reason']}")
+        say(f"{case['verdict']}: {case['id']}", f"  {case.get('cause', {}).get('summary') or case['reason']}")
     if len(failures) > FAILURES_SHOWN:
-        typer.echo(f"… and {len(failures) - FAILURES_SHOWN:,} more in the report.")
-    status = exit_status(run)
-    if results["environment"]["r"]:
-        word, tone = standing(run)
-        word = typer.style(word, fg="red" if status else "green" if tone is Verdict.MATCH else None, bold=True)
-        typer.echo(f"{word}: {results['candidate']} against {results['reference']}")
-        typer.echo("  " + ", ".join(f"{count:,} {verdict}" for verdict, count in results["summary"].items()))
-    typer.echo(f"Report: {folder / 'report.html'}")
-    raise typer.Exit(status)
+        say(f"… and {len(failures) - FAILURES_SHOWN:,} more in the report.")
+    run = parse(results)
+    found = standing(run)
+    colour = "red" if found.status else "green"
+    typer.secho(found.word, fg=colour if run.reference else None, bold=True, nl=False)
+    if run.reference:
+        counts = ", ".join(f"{count:,} {verdict}" for verdict, count in results["summary"].items())
+        say(f": {run.candidate} against {run.reference}", f"  {counts}")
+    else:
+        say(".")
+    say(*(f"  {line}" for line in (*found.caveats, *remarks(run))))
+    if kept:
+        say(f"This run does not reproduce the folder's earlier results, which are now in {kept}")
+    say(f"Report: {folder / 'report.html'}")
+    raise typer.Exit(found.status)

@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from harness.cli.options import say
 from harness.model.errors import UsageError
 
 if TYPE_CHECKING:
-    from harness.reporting.render import Builder
+    from harness.reporting.markup import Builder
 
 
 def report(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder that holds results.json.")]) -> None:
@@ -18,7 +19,7 @@ def report(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder 
     Example:
       robconform report robconform-validate
     """
-    from harness.reporting.render import render_reports
+    from harness.reporting.folder import render_reports
     from harness.reporting.results import load_results
 
     results = load_results(folder)
@@ -27,7 +28,7 @@ def report(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder 
         render_reports(results, folder, builder_of(results["kind"]))
     except (LookupError, TypeError, ValueError) as error:
         raise UsageError(f"The results in {folder} cannot be rendered ({error!r}). Run their command again.") from None
-    typer.echo(f"Report: {folder / 'report.html'}")
+    say(f"Report: {folder / 'report.html'}")
 
 
 def builder_of(kind: str) -> "Builder":

@@ -1,7 +1,7 @@
 """The parts that every kind of report has."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
 from harness.model.differences import digits_of
@@ -23,7 +23,8 @@ from harness.reporting.document import (
     code,
     sci,
 )
-from harness.reporting.results import Run, count_verdicts, standing
+from harness.reporting.results import Run, count_verdicts
+from harness.reporting.standing import remarks, standing
 
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
@@ -45,13 +46,21 @@ def worst_digits(case: CaseRecord) -> float:
     return min(map(digits_of, case.errors.values()), default=0.0)
 
 
-def document(run: Run, title: str, finding: str, overview: Sequence[Block], sections: Sequence[Section]) -> Document:
-    """A report that opens with the run's standing and `finding`, and ends with what it takes to repeat the run."""
-    word, tone = standing(run)
+def document(
+    run: Run, title: str, finding: str, answer: Sequence[Block], overview: Sequence[Block], sections: Sequence[Section]
+) -> Document:
+    """A report in the order of a reader's questions.
+
+    It opens with the run's standing, `finding` and all that was not confirmed. Then come the `answer` that the run was
+    made for, the verdicts with their meanings, the `overview` and the `sections`.
+    """
+    found = standing(run)
+    headline = (Span(f"{found.word}."), " ", " ".join(filter(None, [finding, *found.caveats])))
+    opening: list[Block] = [Bullets(remarks(run)), *answer]
     if run.reference:
         rows = [(badge(each), f"{count:,}", MEANINGS[each]) for each, count in count_verdicts(run).items() if count]
-        sides = Paragraph((Span(run.candidate), " against ", Span(run.reference)))
-        overview = [sides, Table(["Verdict", "Count", "Meaning"], rows, slice(1, 2)), *overview]
+        opening.append(Table(["Verdict", "Count", "Meaning"], rows, slice(1, 2)))
+        opening.append(Paragraph((Span(run.candidate), " against ", Span(run.reference)), is_note=True))
     versions: list[Text] = [
         (Span(f"{side.replace('_', ' ').title()}: "), ", ".join(f"{name} {each}" for name, each in found.items()))
         for side, found in run.environment.items()
@@ -59,7 +68,7 @@ def document(run: Run, title: str, finding: str, overview: Sequence[Block], sect
     ]
     closing = Section("Environment", [Bullets(versions), Listing(run.command, "To repeat this run")], "environment")
     stamp = f"robconform {run.environment['python']['robconform']} · {run.created[:16].replace('T', ' ')} UTC"
-    return Document(title, stamp, (Span(f"{word}."), f" {finding}"), tone, overview, [*sections, closing])
+    return Document(title, stamp, headline, found.tone, [*opening, *overview], [*sections, closing])
 
 
 def calls(run: Run, case: CaseRecord) -> SideBySide:
@@ -68,7 +77,7 @@ def calls(run: Run, case: CaseRecord) -> SideBySide:
     def listing(label: str, side: SideRecord) -> Listing:
         said = [f"{side.failure.capitalize()}: {side.message}"] if side.failure else []
         said += [f"Warning: {warning}" for warning in side.warnings]
-        return Listing("\n# ".join([side.call or "# No call was made.", *said]), label)
+        return Listing("\n# ".join([side.call or "# No call is recorded.", *said]), label)
 
     candidate = listing("Python" if run.candidate == "py_estimators" else "Candidate", case.candidate_side)
     return SideBySide([candidate, listing("R", case.reference_side)] if run.reference else [candidate])
@@ -88,14 +97,36 @@ def stage_table(run: Run, case: CaseRecord) -> Table:
     return Table(["Stage", "Error", "Tolerance", "Digits"], [row(*each) for each in case.errors.items()], slice(1, 4))
 
 
-def case_details(run: Run, case: CaseRecord) -> list[Block]:
-    """One judged case: its cause, both calls, and the error at each stage."""
+def tag(kind: str, name: str) -> str:
+    """A phrase that a case shows, by which a link to the filter finds the cases of one kind."""
+    return f"{kind}: {name.replace('_', ' ')}."
+
+
+def tags_of(case: CaseRecord) -> Iterator[str]:
+    for cause in case.cause.causes if case.cause else ():
+        yield tag("Root cause", cause.code)
+    if case.verdict is Verdict.MISMATCH and not (case.cause and case.cause.explained):
+        yield tag("Unexplained from", next(iter(case.failing), "the start"))
+    if case.known_difference:
+        yield tag("Known difference", case.known_difference)
+    if case.defect:
+        yield tag("Defect", f"R {case.defect}")
+    if case.unconfirmed:
+        yield tag("Confirmed", "no")
+
+
+def case_details(run: Run, case: CaseRecord, replay: str | None) -> list[Block]:
+    """One judged case: its cause, both calls, the error at each stage, and the command that replays it."""
     shape = " × ".join(map(str, case.data.shape))
-    data: Text = (f"Data: {case.data.name}, {shape}, SHA-256 ", code(case.data.sha256[:16]), f"; seed {case.seed}.")
+    sides = f"{case.title} against {case.reference_title}" if run.reference else case.title
+    about: list[Text] = [f"{sides} on {case.data.name}, {shape}, with seed {case.seed}. "]
+    about += ["SHA-256 of the data: ", code(case.data.sha256[:16]), ".", *(f" {each}" for each in tags_of(case))]
     if case.scripts:
-        data = (data, " Data and scripts that show it: ", code(case.scripts))
+        about += [" Data and scripts that show it: ", code(case.scripts)]
     findings = case.cause.findings if case.cause else []
-    return [Bullets(findings), calls(run, case), stage_table(run, case), Paragraph(data, is_note=True)]
+    blocks: list[Block] = [Bullets(findings), calls(run, case), stage_table(run, case)]
+    blocks.append(Paragraph(tuple(about), is_note=True))
+    return [*blocks, Listing(replay, "To replay this case alone")] if replay else blocks
 
 
 def tolerance_section(run: Run, cases: Iterable[CaseRecord]) -> Section:

@@ -17,7 +17,7 @@ from harness.methods import tolerance_reasons
 from harness.model.errors import UsageError, check_version
 from harness.model.records import CaseRecord
 from harness.model.tolerances import DEFAULT
-from harness.model.verdicts import PASSING, Verdict
+from harness.model.verdicts import Verdict
 from harness.reporting.migration import upgrade
 
 FORMAT_VERSION = 2
@@ -51,6 +51,7 @@ class SuiteRun(BaseRun):
     kind: Literal["validate"]
     known_differences: dict[str, KnownDifference]
     suite_size: int
+    estimators_left_out: list[str] = []
     recorded: str | None = None
     cases: list[CaseRecord]
 
@@ -60,12 +61,12 @@ class Rows(BaseModel):
 
     place: list[int]
     label: list[str]
-    python: dict[str, list[float | None]] = {}
-    r: dict[str, list[float | None]] = {}
+    python: dict[str, list[bool | float | None]] = {}
+    r: dict[str, list[bool | float | None]] = {}
     classical: list[float | None] | None = None
     count: list[int] = []
 
-    def of(self, side: str) -> dict[str, list[float | None]]:
+    def of(self, side: str) -> dict[str, list[bool | float | None]]:
         return {"python": self.python, "r": self.r}[side]
 
 
@@ -74,7 +75,7 @@ class DecisionsRecord(BaseModel):
     cutoffs: dict[str, dict[str, float]]
     changed_count: int | None
     changed: Rows
-    furthest: Rows
+    furthest: Rows | None = None  # only in results of format 1, which lack `outliers`
     points: Rows
 
 
@@ -87,11 +88,56 @@ class SeedsRecord(BaseModel):
 
 
 class FitRecord(CaseRecord):
-    """A case of `compare`."""
+    """A case of `compare`. `notes` are what an analyst should know of the fit, and `replay` repeats it alone."""
 
     exact_fit: bool = False
+    notes: tuple[str, ...] = ()
+    replay: str | None = None
     decisions: DecisionsRecord | None = None
     across_seeds: SeedsRecord | None = None
+
+
+Finding = Literal["outlier", "possible", "regular"]
+
+
+class Contribution(BaseModel):
+    """A column's share of a row's squared distance; None where the row is off a hyperplane in that column."""
+
+    column: str
+    share: float | None = None
+    is_high: bool
+
+
+class Suspect(BaseModel):
+    """A row that an estimator or the calibrated test flags. `seeds` is under how many the leading estimator does."""
+
+    place: int
+    label: str
+    flagged_by: list[str]
+    p_value: float | None = None
+    finding: Finding | None = None
+    columns: list[Contribution] = []
+    seeds: int | None = None
+
+
+class CalibratedTest(BaseModel):
+    """How many rows it rejects at `level`: as a false discovery rate, and as a rate for each row."""
+
+    level: float
+    outliers: int
+    by_row: int
+
+
+class OutliersRecord(BaseModel):
+    """The first of `count` suspect rows, furthest first. The `leading` estimator gives the test and the columns."""
+
+    estimators: list[str]
+    leading: str
+    count: int
+    flagged_by_all: int
+    test: CalibratedTest | None = None
+    seeds: int | None = None
+    rows: list[Suspect]
 
 
 class TableRecord(BaseModel):
@@ -104,6 +150,7 @@ class TableRecord(BaseModel):
 class CompareRun(BaseRun):
     kind: Literal["compare"]
     table: TableRecord
+    outliers: OutliersRecord | None = None
     cases: list[FitRecord]
 
 
@@ -165,15 +212,15 @@ def new_results(
         "reference": reference,
         "environment": {"python": python_environment(), "r": dict(r_versions or {})},
         "tolerance": {"default": DEFAULT.value, "reasons": tolerance_reasons()},
-        **extra,
+        **{key: _plain(value) if isinstance(value, BaseModel) else value for key, value in extra.items()},
         "cases": [_plain(case) for case in cases],
     }
     return _with_summary(results)
 
 
-def _plain(case: BaseModel) -> dict[str, Any]:
-    """A case without the keys that do not apply to it."""
-    return {key: value for key, value in json.loads(to_json(case)).items() if value is not None}
+def _plain(record: BaseModel) -> dict[str, Any]:
+    """A record without the keys that do not apply to it."""
+    return {key: value for key, value in json.loads(to_json(record)).items() if value is not None}
 
 
 def _with_summary(results: Results) -> Results:
@@ -201,27 +248,6 @@ def python_environment() -> dict[str, str]:
         "BLAS": f"{blas['name']} {blas.get('version', '')}".strip(),
         "Platform": f"{platform.system()} {platform.machine()}",
     }
-
-
-def exit_status(run: Run) -> int:
-    """1 for a mismatch; else 3 for an error, or when there was a reference and nothing was checked; else 0."""
-    summary = count_verdicts(run)
-    if summary[Verdict.MISMATCH]:
-        return 1
-    nothing_checked = run.reference and not any(summary[verdict] for verdict in PASSING)
-    return 3 if summary[Verdict.ERROR] or nothing_checked else 0
-
-
-def standing(run: Run) -> tuple[str, Verdict]:
-    """The run in a word or two, and the verdict whose colour goes with that."""
-    summary, status = count_verdicts(run), exit_status(run)
-    if status:
-        return ("Does not conform", Verdict.MISMATCH) if status == 1 else ("Incomplete", Verdict.ERROR)
-    if not run.reference:
-        return "Python only", Verdict.NOT_RUN
-    if summary[Verdict.MATCH] or summary[Verdict.KNOWN_DIFFERENCE]:
-        return "Conforms", Verdict.MATCH
-    return "No valid answer from R", Verdict.REFERENCE_DEFECT
 
 
 def to_json(results: Results | BaseModel) -> str:

@@ -1,6 +1,7 @@
 """The figures of a study's report, from its results."""
 
 import math
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,7 +18,7 @@ Cell = dict[str, Any]
 
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#333333")  # Okabe and Ito's
 MARKERS = "osD^v<>P"
-WIDTH = 8.0
+WIDTH = 4.4  # inches; at this width the text is still legible on a phone
 MAX_ROWS = 40  # scenarios in the figure of ψ
 FLOOR = 1e-17  # where a difference of zero is drawn
 
@@ -31,6 +32,10 @@ def _literal(text: str) -> str:
     return text.replace("$", r"\$")
 
 
+def _wrapped(label: str, width: int = 16) -> str:
+    return _literal(textwrap.fill(label, width, max_lines=2, placeholder="…"))
+
+
 def _column(cells: Sequence[Cell], name: str) -> np.ndarray:
     return np.array([cell[name] for cell in cells], dtype=float)
 
@@ -42,14 +47,21 @@ def _by_estimator(cells: Sequence[Cell]) -> list[list[Cell]]:
 
 def _legend(figure: Figure, groups: list[list[Cell]], *more: Line2D) -> None:
     handles = [Line2D([], [], label=_literal(group[0]["title"]), **_style(i)) for i, group in enumerate(groups)]
-    figure.legend(handles=[*handles, *more], loc="outside upper center", ncols=6, frameon=False, handletextpad=0.1)
+    figure.legend(
+        handles=[*handles, *more],
+        loc="outside upper center",
+        ncols=3,
+        frameon=False,
+        handletextpad=0.1,
+        columnspacing=1,
+    )
 
 
 def psi_figure(cells: Sequence[Cell]) -> Figure:
     """Mean ψ with its 95% interval, a band for each scenario, and the published values."""
     groups = [group[:MAX_ROWS] for group in _by_estimator(cells)]
     rows = np.arange(len(groups[0]))
-    figure = Figure((WIDTH, 1.2 + len(rows) * min(1.0, 0.12 + 0.09 * len(groups))), layout="constrained")
+    figure = Figure((WIDTH, 1.5 + len(rows) * min(1.0, 0.36 + 0.05 * len(groups))), layout="constrained")
     axes = figure.subplots()
     paper: dict[str, Any] = {"marker": "x", "ms": 5, "ls": ""}
     for number, group in enumerate(groups):
@@ -62,8 +74,8 @@ def psi_figure(cells: Sequence[Cell]) -> Figure:
         axes.errorbar(means, y, xerr=widths, elinewidth=1.2, **style)
     for row in rows[::2]:
         axes.axhspan(row - 0.5, row + 0.5, color="#f4f6f8", zorder=0)
-    axes.set_yticks(rows, [f"{_literal(cell['label'])}\nn = {cell['n']}" for cell in groups[0]], fontsize=9)
-    axes.set(ylim=(len(rows) - 0.5, -0.5), xlabel="Mean ψ in Python (lower is better)")
+    axes.set_yticks(rows, [f"{_wrapped(cell['label'])}\nn = {cell['n']}" for cell in groups[0]], fontsize=9)
+    axes.set(ylim=(len(rows) - 0.5, -0.5), xlabel="Mean ψ (lower is better)")
     axes.tick_params(left=False, top=True, labeltop=True)
     axes.grid(axis="x", color="#d9dee5", lw=0.6)
     has_published = any(cell["published"] is not None for cell in cells)
@@ -73,8 +85,8 @@ def psi_figure(cells: Sequence[Cell]) -> Figure:
 
 def agreement_figure(cells: Sequence[Cell], tolerance: float) -> Figure:
     """Each cell's mean in Python against R, and its largest difference in a single replicate."""
-    figure = Figure((WIDTH, 3.6), layout="constrained")
-    means, gaps = figure.subplots(1, 2)
+    figure = Figure((WIDTH, 5.6), layout="constrained")
+    means, gaps = figure.subplots(2, 1)
     groups = _by_estimator(cells)
     for number, group in enumerate(groups):
         in_r = _column(group, "psi_r")
@@ -94,30 +106,29 @@ def stages_figure(cells: Sequence[Cell]) -> Figure:
     groups = _by_estimator(cells)
     errors = [cell["case"].stage_errors for group in groups for cell in group]
     digits = [[digits_of(each[stage]) if stage in each else np.nan for each in errors] for stage in MAPPED_STAGES]
-    figure = Figure((WIDTH, 4.2), layout="constrained")
+    figure = Figure((WIDTH, 5.2), layout="constrained")
     axes = figure.subplots()
     image = axes.imshow(digits, cmap="RdYlBu", vmin=0, vmax=ALL_DIGITS, aspect="auto", interpolation="nearest")
     edges = np.arange(len(groups)) * len(groups[0]) - 0.5
     for edge in edges[1:]:
         axes.axvline(edge, color="white", lw=3)
-    axes.set_xticks(edges + len(groups[0]) / 2, [_literal(group[0]["title"]) for group in groups], fontsize=9)
-    axes.set_yticks(range(len(MAPPED_STAGES)), MAPPED_STAGES, fontsize=8)
-    axes.set_xlabel("Scenarios in the order of the tables, within each estimator", fontsize=9)
+    axes.set_xticks(edges + len(groups[0]) / 2, [_wrapped(group[0]["title"]) for group in groups], rotation=90)
+    axes.set_yticks(range(len(MAPPED_STAGES)), MAPPED_STAGES, fontsize=9)
+    axes.set_xlabel("Scenarios, within each estimator", fontsize=9)
     figure.colorbar(image, label="Digits of agreement")
     return figure
 
 
 def samples_figure(samples: Sequence[dict[str, Any]]) -> Figure:
     """The first two variables of one replicate of each distribution."""
-    columns = min(4, len(samples))
+    columns = min(2, len(samples))
     rows = math.ceil(len(samples) / columns)
-    figure = Figure((WIDTH * columns / 4, 2.1 * rows))
-    figure.subplots_adjust(wspace=0.35, hspace=0.45)
+    figure = Figure((WIDTH, 1.8 * rows), layout="constrained")
     for number, sample in enumerate(samples, 1):
         axes = figure.add_subplot(rows, columns, number)
         axes.plot(*np.array(sample["points"], dtype=float).T, ".", ms=3, color=COLOURS[0], alpha=0.7)
-        axes.set_title(f"{_literal(sample['label'])}, n = {sample['n']}", fontsize=9)
-        axes.tick_params(labelsize=8)
+        axes.set_title(f"{_wrapped(sample['label'], 20)}, n = {sample['n']}", fontsize=9)
+        axes.tick_params(labelsize=9)
         for axis in (axes.xaxis, axes.yaxis):
             axis.set_major_locator(MaxNLocator(3))
     return figure

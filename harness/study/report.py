@@ -1,5 +1,6 @@
 """The report of a study."""
 
+import shlex
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 from harness.model.tolerances import CEILING
 from harness.model.verdicts import Verdict
 from harness.reporting import parts
+from harness.reporting.commands import is_command_line
 from harness.reporting.document import (
     Block,
     Bullets,
@@ -25,13 +27,14 @@ from harness.reporting.document import (
     sci,
 )
 from harness.reporting.results import StudyRun, count_verdicts
-from harness.study import figures, tables
+from harness.study import figures, in_words, tables
 from harness.study.cells import GAP_CONFIDENCE
 from harness.study.conclusions import CONFIDENCE, NEGLIGIBLE
 from harness.study.records import SCORE_TOLERANCE
 from harness.study.tables import WORDS, Cell
 
 MAX_PRINTED = 12  # variables of a correlation matrix; a larger one is left to results.json
+PSI_IN_BRIEF = "is the error in the loadings of a PCA that is built on an estimator: 0 is perfect, and lower is better."
 SCORES = {
     "prediction_error": (
         "Relative prediction error",
@@ -72,8 +75,9 @@ def build_report(run: StudyRun) -> Document:
         Section("Design", list(_design(run)), "design"),
         Section("What was not checked", [Bullets(list(_not_checked(run, cells)))], "unchecked"),
     ]
+    answer = [Paragraph((Span("ψ "), PSI_IN_BRIEF)), Bullets(in_words.conclusions(run, cells))]
     overview = list(_overview(run, cells, estimators))
-    return parts.document(run, run.study["title"], _finding(run, cells), overview, sections)
+    return parts.document(run, run.study["title"], _finding(run, cells), answer, overview, sections)
 
 
 def _published(cells: list[Cell]) -> list[Cell]:
@@ -83,7 +87,7 @@ def _published(cells: list[Cell]) -> list[Cell]:
 def _finding(run: StudyRun, cells: list[Cell]) -> str:
     counts = count_verdicts(run)
     fits = sum(counts.values())
-    text = f"{fits:,} fits in {len(cells):,} cells. Nothing was compared with R."
+    text = f"{fits:,} fits in {len(cells):,} cells."
     if run.reference:
         text = f"{counts[Verdict.MATCH]:,} of {fits:,} paired fits match at every stage."
     if (gap := tables.largest(cells, "largest_psi_difference")) is not None:
@@ -113,24 +117,36 @@ def _exceptions(run: StudyRun, cells: list[Cell]) -> Iterator[Block]:
         for fit in run.exceptions if case.unusual else ():
             if fit.id in case.unusual_ids:
                 blocks += [Paragraph((badge(fit.verdict), " ", code(fit.id), f" {fit.reason}"))]
-                blocks += parts.case_details(run, fit)
+                blocks += parts.case_details(run, fit, _replay(run, fit.id))
         if case.unusual:
             blocks.append(Paragraph(f"{case.unusual:,} in all, from: {', '.join(case.unusual_ids)}", is_note=True))
             stages = f" · First stage to differ: {cell['stages']}" if cell["stages"] else ""
             entries.append(Entry(case.id, case.verdict, case.reason + stages, blocks))
     if entries:
-        yield Paragraph("These fits failed or differed. None was redrawn. --replay ID computes any one of them again.")
+        yield Paragraph("These fits failed or differed. None was redrawn.")
         yield CaseList(entries, in_markdown=20)
+
+
+def _replay(run: StudyRun, fit_id: str) -> str:
+    if is_command_line(run.command):
+        return f"{run.command} --replay {shlex.quote(fit_id)}"
+    source = run.command.removeprefix("harness.study.simulate(").rpartition(", replicates=")[0]
+    return f"harness.study.replay({source}, {fit_id!r}, python_only={not run.reference})"
 
 
 def _psi(run: StudyRun, cells: list[Cell]) -> Iterator[Block]:
     study = run.study
     truth = "the block structure" if "blocks" in study["correlation"] else "those of the true matrix"
     yield Paragraph(
-        f"ψ measures how far the loadings of a PCA on the estimated correlation matrix are from {truth}: 0 is perfect. "
-        f"Loadings are {WORDS[study['rotation']]}, and ψ is the {WORDS[study['aggregate']]} of the distances between "
-        f"matched columns. Each cell is a mean over {study['replicates']:,} replicates; ± gives its Monte Carlo "
-        "standard error."
+        "A replicate is one simulated sample. Each estimator gives its correlation matrix, and a PCA of that gives "
+        f"loadings ({WORDS[study['rotation']]}): the correlations of the variables with the components. ψ measures how "
+        f"far those are from {truth}. Each column of loadings is matched with its target, and ψ is the "
+        f"{WORDS[study['aggregate']]} of the distances between them. An estimator that outliers mislead has a ψ far "
+        "above its ψ on clean data."
+    )
+    yield Paragraph(
+        f"A cell is one estimator in one scenario, and its ψ is a mean over {study['replicates']:,} replicates. "
+        "± gives the mean's Monte Carlo standard error, which four times as many replicates would halve."
     )
     caption = "Mean ψ with 95% intervals, which a marker hides when they are narrow."
     if len(cells) > figures.MAX_ROWS * len(run.estimators):
@@ -183,7 +199,9 @@ def _conclusions(run: StudyRun) -> Iterator[Block]:
         "Each conclusion is a family of claims about differences in mean ψ, paired by replicate. Its intervals have a "
         f"joint confidence of {CONFIDENCE:.0%} (Bonferroni). It holds if every claim does, and does not hold if any is "
         f"contradicted. “Hardly” means by less than {NEGLIGIBLE:.0%} of the mean on normal data. Estimators share "
-        "their data; scenarios do not, so pairing narrows only the intervals within a scenario."
+        "their data; scenarios do not, so pairing narrows only the intervals within a scenario. The replicates "
+        f"given for an open conclusion would settle it with a chance of {in_words.POWER:.0%}, if the differences are "
+        "as estimated."
     )
     yield tables.conclusions(run.conclusions)
     for each in run.conclusions:

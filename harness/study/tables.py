@@ -18,7 +18,7 @@ WORDS = {
     **{"final": "reweighted", "raw": "raw", "varimax": "varimax", "none": "unrotated"},
     **{"rss": "root-sum-square", "sum": "sum"},
 }
-_TONES = {FAILS: "mismatch", UNDECIDED: "not_run", HOLDS: "match"}  # in the order shown
+TONES = {FAILS: "mismatch", UNDECIDED: "not_run", HOLDS: "match"}  # in the order shown
 
 
 def _fixed(number: float | None, sign: str = "", places: int = 3) -> str:
@@ -119,7 +119,7 @@ def conclusions(judged: list[dict[str, Any]]) -> Table:
     for each in judged:
         counts = Counter(claim["outcome"] for claim in each["claims"])
         tally = [str(counts[outcome]) for outcome in (HOLDS, FAILS, UNDECIDED)]
-        rows.append([f"{each['number']}. {each['statement']}", badge(_TONES[each["outcome"]], each["outcome"]), *tally])
+        rows.append([f"{each['number']}. {each['statement']}", badge(TONES[each["outcome"]], each["outcome"]), *tally])
     return Table(["Conclusion", "Outcome", "Claims upheld", "Refuted", "Open"], rows, slice(2, None))
 
 
@@ -127,10 +127,10 @@ def claims(conclusion: dict[str, Any]) -> Table:
     rows: list[list[Text]] = [
         [
             claim["claim"],
-            badge(_TONES[outcome], outcome),
+            badge(TONES[outcome], outcome),
             *(_fixed(claim[key], "+", 4) for key in ("difference", "low", "high")),
         ]
-        for outcome in _TONES
+        for outcome in TONES
         for claim in conclusion["claims"]
         if claim["outcome"] == outcome
     ]

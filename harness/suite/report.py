@@ -1,5 +1,6 @@
 """The conformance report."""
 
+import shlex
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
@@ -12,6 +13,7 @@ from harness.model.differences import ALL_DIGITS, digits_of
 from harness.model.records import CaseRecord
 from harness.model.verdicts import FAILING, Verdict
 from harness.reporting import parts
+from harness.reporting.commands import REPLAY_FOLDER, without
 from harness.reporting.document import (
     Block,
     Bullets,
@@ -28,9 +30,11 @@ from harness.reporting.document import (
     bad_if,
     badge,
     code,
+    listed,
 )
 from harness.reporting.parts import grouped, worst_digits
 from harness.reporting.results import SuiteRun, count_verdicts
+from harness.suite.causes import cases_link, root_causes
 
 if TYPE_CHECKING:
     import matplotlib.figure
@@ -48,38 +52,33 @@ def build_report(run: SuiteRun) -> Document:
     cases = sorted(run.cases, key=lambda case: parts.severity(case.verdict))
     failures = [case for case in cases if case.verdict in FAILING]
     by_reference = list(grouped(run.cases, lambda case: (case.estimator, case.reference)).values())
-    entries = [Entry(case.id, case.verdict, case.reason, parts.case_details(run, case)) for case in cases]
-    causes = [[f"{count:,}", cause] for cause, count in Counter(map(_cause, failures)).most_common()]
+    command = without(run.command, ("--case", "--out", "--record", "--workers"))
+
+    def entry(case: CaseRecord) -> Entry:
+        replay = shlex.join([*command, "--case", case.id, "--out", REPLAY_FOLDER])
+        return Entry(case.id, case.verdict, case.reason, parts.case_details(run, case, replay))
+
+    case_list = CaseList(list(map(entry, cases)), min(len(failures), FAILURES_IN_MARKDOWN))
     estimators = [
         Section(title, [block for own in groups for block in _against_reference(run, own)], groups[0][0].estimator)
         for title, groups in grouped(by_reference, lambda own: own[0].title).items()
     ]
     sections = [
-        Section("Failures by cause", [Table(["Cases", "Cause"], causes, slice(1))] if causes else [], "failures"),
-        Section("Cases, failures first", [CaseList(entries, min(len(failures), FAILURES_IN_MARKDOWN))], "cases"),
-        Section("What differs and why", list(_differences(run)), "differences"),
-        Section("Estimators", estimators, "estimators"),
+        Section("Root causes", list(root_causes(failures)), "failures"),
         Section("What was not checked", [Bullets(list(_not_checked(run)))], "unchecked"),
+        Section("Where R is wrong", list(_defects(run)), "defects"),
+        Section("Known differences", list(_known_differences(run)), "differences"),
+        Section("Cases, failures first", [case_list] if cases else [], "cases"),
+        Section("Estimators", estimators, "estimators"),
         parts.tolerance_section(run, run.cases),
     ]
     overview: list[Block] = [_grid(by_reference), Paragraph(DIGITS_NOTE, is_note=True)]
-    return parts.document(run, "Conformance report", _tally(run), overview, sections)
+    return parts.document(run, "Conformance report", _tally(run), [], overview, sections)
 
 
 def _tally(run: SuiteRun) -> str:
-    counts = count_verdicts(run)
-    text = f"Of {len(run.cases):,} cases, {counts[Verdict.MATCH]:,} match R, {counts[Verdict.MISMATCH]:,} differ "
-    text += f"beyond what is allowed, and {counts[Verdict.ERROR]:,} ended in an error."
+    text = f"{count_verdicts(run)[Verdict.MATCH]:,} of {len(run.cases):,} cases match R."
     return f"{text} R did not run: its answers were recorded on {run.recorded[:10]}." if run.recorded else text
-
-
-def _cause(case: CaseRecord) -> str:
-    """A failure's cause without its figures, so that like ones fold together."""
-    if not case.cause:
-        return "could not be run" if case.verdict is Verdict.ERROR else "unexplained"
-    if case.cause.explained:
-        return ", ".join(each.code.replace("_", " ") for each in case.cause.causes)
-    return f"unexplained, from the stage {case.cause.first_stage}"
 
 
 def _measured(cases: list[CaseRecord]) -> list[CaseRecord]:
@@ -108,17 +107,29 @@ def _grid(by_reference: list[list[CaseRecord]]) -> Table:
     return Table([*headers, "Median digits", "Worst digits"], list(map(row, by_reference)), slice(2, None))
 
 
-def _differences(run: SuiteRun) -> Iterator[Block]:
+def _known_differences(run: SuiteRun) -> Iterator[Block]:
     known = [case for case in run.cases if case.verdict is Verdict.KNOWN_DIFFERENCE]
     for name, cases in grouped(known, lambda case: case.known_difference or "").items():
+        link = cases_link(cases, parts.tag("Known difference", name))
+        blocks = [Paragraph((link, ", such as ", code(cases[0].id), f": {cases[0].reason}"), is_note=True)]
+        if defined := run.known_differences.get(name):
+            blocks = [Paragraph(defined.cause), Paragraph((Span("Shown for each case: "), defined.bound)), *blocks]
+        yield Section(code(name), blocks)
+
+
+def _defects(run: SuiteRun) -> Iterator[Block]:
+    defects = [case for case in run.cases if case.verdict is Verdict.REFERENCE_DEFECT]
+    kinds = grouped(defects, lambda case: case.defect)
+    for kind, cases in sorted(kinds.items(), key=lambda item: -len(item[1])):
+        link = cases_link(cases, parts.tag("Defect", f"R {kind}") if kind else "reference defect")
+        functions = listed(list(dict.fromkeys(case.reference_title for case in cases)))
+        unconfirmed = sum(case.unconfirmed for case in cases)
+        outcome = f"is not confirmed in {unconfirmed:,}" if unconfirmed else "is confirmed by other means in each"
         blocks = [
-            Paragraph(run.known_differences[name].cause),
-            Paragraph((Span("Shown for each case: "), run.known_differences[name].bound)),
+            Paragraph((link, f" of {functions}. The candidate's answer ", bad_if(unconfirmed, outcome), ".")),
             Paragraph(("For example ", code(cases[0].id), f": {cases[0].reason}"), is_note=True),
         ]
-        yield Section((code(name), f" ({len(cases):,})"), blocks)
-    if defects := [(code(case.id), case.reason) for case in run.cases if case.verdict is Verdict.REFERENCE_DEFECT]:
-        yield Section(f"Where R is wrong ({len(defects):,})", [Table(["Case", "Evidence"], defects, slice(0))])
+        yield Section(f"R {kind}" if kind else "Of no recorded kind", blocks)
 
 
 def _against_reference(run: SuiteRun, cases: list[CaseRecord]) -> Iterator[Block]:
@@ -139,14 +150,19 @@ def _against_reference(run: SuiteRun, cases: list[CaseRecord]) -> Iterator[Block
 
 def _not_checked(run: SuiteRun) -> Iterator[Text]:
     if left_out := run.suite_size - len(run.cases):
-        yield f"{left_out:,} of the suite's {run.suite_size:,} cases were left out by the command."
+        yield f"{left_out:,} of the {run.suite_size:,} cases on offer were left out by the command."
+    if run.estimators_left_out:
+        yield f"The command left out every case of {listed(run.estimators_left_out)}."
     not_run = [case for case in run.cases if case.verdict is Verdict.NOT_RUN]
     for reason, cases in grouped(not_run, lambda case: case.reason).items():
-        yield f"{len(cases):,} not run, such as ", code(cases[0].id), f". {reason}"
+        yield cases_link(cases, reason or "not run"), " not run, such as ", code(cases[0].id), f". {reason}"
+    if refused := [case for case in run.cases if case.verdict is Verdict.BOTH_REFUSE]:
+        yield cases_link(refused, "both refuse"), " refused by both sides. Each shows the two messages."
     for title in dict.fromkeys(case.reference_title for case in run.cases if not case.independent):
         yield f"{title} has no independent reference behind it."
-    if unconfirmed := sum(case.unconfirmed for case in run.cases):
-        yield f"In {unconfirmed:,} of the cases where R is wrong, the candidate's answer or refusal is not confirmed."
+    if unconfirmed := [case for case in run.cases if case.unconfirmed]:
+        link = cases_link(unconfirmed, parts.tag("Confirmed", "no"))
+        yield link, " where R is wrong, and nothing confirms the candidate's answer or refusal."
     yield "A stage is compared only where both sides offer it; each estimator's section lists the stages compared."
 
 

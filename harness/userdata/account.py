@@ -7,7 +7,9 @@ import numpy as np
 
 from harness.model.verdicts import FAILING
 from harness.readers.table import Table
-from harness.reporting.results import Results
+from harness.reporting.document import counted
+from harness.reporting.results import OutliersRecord, Results
+from harness.userdata.outliers_report import summary
 
 SIDE_NAMES = {"python": "Python", "r": "R"}
 _NAMED = 40
@@ -17,7 +19,7 @@ def describe_table(table: Table) -> dict[str, Any]:
     """The table's entry in the results file."""
     n, p = table.values.shape
     lines = [
-        f"{table.name}: {_counted(n, 'row')} and {_counted(p, 'column')} used.",
+        f"{table.name}: {counted(n, 'row')} and {counted(p, 'column')} used.",
         f"Columns used: {_some(table.columns)}.",
     ]
     if table.label_column is not None:
@@ -39,28 +41,25 @@ def describe_table(table: Table) -> dict[str, Any]:
     }
 
 
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def _some(items: Sequence[str] | np.ndarray) -> str:
     more = f" and {len(items) - _NAMED:,} more" if len(items) > _NAMED else ""
     return ", ".join(map(str, items[:_NAMED])) + more
 
 
 def describe_fits(results: Results) -> Iterator[str]:
-    """A line for each estimator, and the reason for a verdict that is neither a plain match nor a failure."""
+    """Each estimator's verdict, flags and notes, and then the outliers. The reasons for failures are told elsewhere."""
     for case in results["cases"]:
         has_reason = results["reference"] and case["reason"] and case["verdict"] not in FAILING
         parts = [case["verdict"]] if results["reference"] else []
         if decisions := case.get("decisions"):
-            parts += [f"{_counted(n, 'row')} flagged in {SIDE_NAMES[side]}" for side, n in decisions["flagged"].items()]
+            parts += [f"{counted(n, 'row')} flagged in {SIDE_NAMES[side]}" for side, n in decisions["flagged"].items()]
             if decisions["changed_count"] is not None:
-                parts.append(_counted(decisions["changed_count"], "changed decision"))
-        if case["exact_fit"]:
-            parts.append("an exact fit: most rows lie on one hyperplane")
+                parts.append(counted(decisions["changed_count"], "changed decision"))
         if (message := case["candidate_side"].get("message")) and not (has_reason and message in case["reason"]):
             parts.append(f"no estimate: {message}")
         yield f"{case['id']}: {', '.join(parts) or 'fitted'}"
         if has_reason:
             yield f"  {case['reason']}"
+        yield from (f"  {note}" for note in case["notes"])
+    if outliers := results.get("outliers"):
+        yield f"Outliers: {summary(OutliersRecord(**outliers), results['table']['rows'])}"

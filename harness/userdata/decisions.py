@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy.special import chdtri
@@ -10,9 +9,9 @@ from scipy.special import chdtri
 from harness.methods.conventions import squared_distances
 from harness.model.fields import Fields, Schema
 from harness.readers.table import Table
+from harness.reporting.results import DecisionsRecord, Rows, SeedsRecord
 
 ROWS_LISTED = 500
-FURTHEST_LISTED = 10
 POINTS_DRAWN = 2000
 INFINITE = 1e300  # stands for the distance of a row off an exact fit's hyperplane, as JSON has no infinity
 
@@ -46,7 +45,7 @@ def decisions_of(fields: Fields | None, schema: Schema, X: np.ndarray) -> Decisi
     distances, cutoffs = {}, {}
     if "distances" in fields:
         distances["distance"] = np.sqrt(np.abs(fields["distances"]))
-        cutoffs["distance"] = float(np.sqrt(chdtri(p, 0.025)))
+        cutoffs["distance"] = float(np.sqrt(fields.get("cutoff", chdtri(p, 0.025))))
     for kind in ("score", "orthogonal"):
         if f"{kind}_distances" in fields and fields.get(f"{kind}_cutoff", 0) > 0:
             distances[f"{kind}_distance"] = fields[f"{kind}_distances"]
@@ -71,49 +70,50 @@ def changed_rows(sides: dict[str, Decisions]) -> np.ndarray:
     return np.flatnonzero(sides["python"].flags != sides["r"].flags) if len(sides) == 2 else np.array([], dtype=int)
 
 
-def summarise(table: Table, sides: dict[str, Decisions], classical: np.ndarray | None) -> dict[str, Any]:
+def summarise(table: Table, sides: dict[str, Decisions], classical: np.ndarray | None) -> DecisionsRecord:
     """One estimator's entry in the results file. Its size does not depend on that of the data."""
     first = next(iter(sides.values()))
     changed = changed_rows(sides)
     n = len(first.flags)
-    excess = first.excess
-    furthest = np.argpartition(-excess, min(n, POINTS_DRAWN // 4) - 1)[: POINTS_DRAWN // 4]
-    furthest = furthest[np.argsort(-excess[furthest], kind="stable")]
+    furthest = np.argpartition(-first.excess, min(n, POINTS_DRAWN // 4) - 1)[: POINTS_DRAWN // 4]
     sample = np.random.default_rng(0).choice(n, min(n, POINTS_DRAWN), replace=False)
     drawn = np.unique(np.concatenate([furthest, changed[:ROWS_LISTED], sample]))
 
-    def describe(rows: np.ndarray) -> dict[str, Any]:
-        return _identify(table, rows) | {
-            name: {"flagged": side.flags[rows].tolist()} | {k: _short(v[rows]) for k, v in side.distances.items()}
-            for name, side in sides.items()
-        }
+    def describe(rows: np.ndarray) -> Rows:
+        described = _identify(table, rows)
+        for name, side in sides.items():
+            described.of(name)["flagged"] = side.flags[rows].tolist()
+            described.of(name).update({kind: _short(values[rows]) for kind, values in side.distances.items()})
+        return described
 
-    return {
-        "flagged": {name: int(side.flags.sum()) for name, side in sides.items()},
-        "cutoffs": {name: side.cutoffs for name, side in sides.items()},
-        "changed_count": len(changed) if len(sides) == 2 else None,
-        "changed": describe(changed[:ROWS_LISTED]),
-        "furthest": describe(furthest[first.flags[furthest]][:FURTHEST_LISTED]),
-        "points": describe(drawn) | {"classical": None if classical is None else _short(classical[drawn])},
-    }
+    points = describe(drawn)
+    points.classical = None if classical is None else _short(classical[drawn])
+    return DecisionsRecord(
+        flagged={name: side.flags.sum() for name, side in sides.items()},
+        cutoffs={name: side.cutoffs for name, side in sides.items()},
+        changed_count=len(changed) if len(sides) == 2 else None,
+        changed=describe(changed[:ROWS_LISTED]),
+        points=points,
+    )
 
 
-def summarise_seeds(table: Table, counts: np.ndarray, seeds: list[int]) -> dict[str, Any]:
+def summarise_seeds(table: Table, counts: np.ndarray, seeds: list[int]) -> SeedsRecord:
     """`counts` holds, for each row, under how many of the seeds it is flagged."""
     unsteady = np.flatnonzero((counts > 0) & (counts < len(seeds)))
     listed = unsteady[np.argsort(-counts[unsteady], kind="stable")][:ROWS_LISTED]
-    return {
-        "seeds": seeds,
-        "always": int((counts == len(seeds)).sum()),
-        "never": int((counts == 0).sum()),
-        "sometimes": len(unsteady),
-        "rows": _identify(table, listed) | {"count": counts[listed].tolist()},
-    }
+    rows = _identify(table, listed)
+    rows.count = counts[listed].tolist()
+    always, never = (counts == len(seeds)).sum(), (counts == 0).sum()
+    return SeedsRecord(seeds=seeds, always=always, sometimes=len(unsteady), never=never, rows=rows)
 
 
-def _identify(table: Table, rows: np.ndarray) -> dict[str, Any]:
-    return {"place": table.places[rows].tolist(), "label": [str(label)[:200] for label in table.labels[rows]]}
+def short_label(label: object) -> str:
+    return str(label)[:200]
 
 
-def _short(values: np.ndarray) -> list[float]:
+def _identify(table: Table, rows: np.ndarray) -> Rows:
+    return Rows(place=table.places[rows].tolist(), label=list(map(short_label, table.labels[rows])))
+
+
+def _short(values: np.ndarray) -> list[float | None]:
     return [float(f"{value:.7g}") for value in np.minimum(values, INFINITE).tolist()]

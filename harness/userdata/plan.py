@@ -41,21 +41,29 @@ def plan_cases(
     return cases
 
 
+def options_of(case: Case) -> Options:
+    """The options from which `plan_cases` makes this case when it is the only one."""
+    own = {f"{case.id}.{name}": value for name, value in case.options.items() if not isinstance(value, dict)}
+    if inner := case.method.inner(case.options):
+        own |= {f"{inner[0].name}.{name}": value for name, value in inner[1].items()}
+    return own
+
+
 def _addressed_to(method: Method, options: Mapping[str, Any]) -> Options:
     return {key.removeprefix(f"{method.name}."): value for key, value in options.items()}
 
 
-def _options_of(method: Method) -> list[str]:
+def _keywords(method: Method) -> list[str]:
     return [option for option in method.parameters if option not in _NOT_OPTIONS]
 
 
 def _owner(key: str, methods: list[Method]) -> tuple[Method, str]:
     prefix, _, option = key.rpartition(".")
     asked = [method_named(prefix)] if prefix else methods
-    owners = [method for method in asked if method in methods and option in _options_of(method)]
+    owners = [method for method in asked if method in methods and option in _keywords(method)]
     if len(owners) > 1:
         raise UsageError(f"Say whose option {option} is: {' or '.join(f'{each.name}.{option}' for each in owners)}.")
     if not owners:
-        known = "; ".join(f"{method.name}: {', '.join(_options_of(method)) or 'none'}" for method in methods)
+        known = "; ".join(f"{method.name}: {', '.join(_keywords(method)) or 'none'}" for method in methods)
         raise UsageError(f"The chosen estimators have no option {key!r}. Their options are {known}.")
     return owners[0], option

@@ -13,51 +13,66 @@ from harness.reporting.document import (
     Paragraph,
     Section,
     SideBySide,
+    Span,
     Table,
     Text,
     bad_if,
     badge,
     code,
+    listed,
 )
 from harness.reporting.results import CompareRun, DecisionsRecord, FitRecord, Rows, SeedsRecord
+from harness.userdata import outliers_report
 from harness.userdata.account import SIDE_NAMES
 from harness.userdata.decisions import INFINITE
 
-_EXCEPTIONS = {
-    Verdict.MISMATCH: "Differs from R",
-    Verdict.ERROR: "Could not be run",
-    Verdict.REFERENCE_DEFECT: "R is at fault",
-    Verdict.KNOWN_DIFFERENCE: "A known difference",
-    Verdict.NOT_RUN: "Not compared",
-    Verdict.BOTH_REFUSE: "Refused by both",
+_CONFIRMED = {
+    Verdict.MATCH: "Matches R at every stage",
+    Verdict.KNOWN_DIFFERENCE: "Differs for a known reason, within its bound",
+    Verdict.REFERENCE_DEFECT: "R is wrong, and the answer is confirmed by other means",
 }
 
 
 def build_report(run: CompareRun) -> Document:
     fits = sorted(run.cases, key=lambda fit: parts.severity(fit.verdict))
     sections = [
+        Section("Outliers", list(outliers_report.section(run)), "outliers"),
+        Section("Estimators and data", [_overview(run, fits), Bullets(run.table.account)], "overview"),
         Section("Changed decisions", list(_changed(fits, run.table.unit)), "changed"),
         *(Section(fit.title, list(_fit(run, fit)), fit.id) for fit in fits),
         Section("What was not checked", [Bullets(list(_not_checked(run)))], "unchecked"),
         parts.tolerance_section(run, fits),
     ]
     title = f"Python against R on {run.table.name}" if run.reference else f"Robust estimates of {run.table.name}"
-    return parts.document(run, title, _finding(run), [_overview(run, fits), Bullets(run.table.account)], sections)
+    answer = [*outliers_report.opening(run), *_notes(run)]
+    return parts.document(run, title, _finding(run), answer, [], sections)
 
 
 def _finding(run: CompareRun) -> str:
-    if not run.reference:
-        return "R was not run, so these estimates are not checked against it."
-    counts = [count for fit in run.cases if fit.decisions and (count := fit.decisions.changed_count) is not None]
-    flags = "Both sides flag the same rows." if counts else "No flags could be compared."
-    if any(counts):
-        flags = f"Changed decisions on whether a row is an outlier: {sum(counts):,}."
-    exceptions = [
-        f"{words}: {', '.join(titles)}."
-        for verdict, words in _EXCEPTIONS.items()
-        if (titles := [fit.title for fit in run.cases if fit.verdict is verdict])
+    """What was confirmed. The run's standing adds what was not."""
+    groups = parts.grouped((fit for fit in run.cases if not fit.unconfirmed), lambda fit: fit.verdict)
+    sentences = [
+        f"{words}: {listed([fit.title for fit in groups[verdict]])}."
+        for verdict, words in _CONFIRMED.items()
+        if verdict in groups
     ]
-    return " ".join([*(exceptions or ["Every stage compared is within its tolerance."]), flags])
+    counts = [fit.decisions.changed_count for fit in run.cases if fit.decisions]
+    if 0 in counts and not any(counts):
+        sentences.append("Both sides flag the same rows.")
+    return " ".join(sentences)
+
+
+def _notes(run: CompareRun) -> Iterator[Block]:
+    """What an analyst must know of the fits, such as an exact fit, said once for all to which it applies."""
+    pairs = [(note, fit.title) for fit in run.cases for note in fit.notes]
+    pairs += [(fit.reason, fit.title) for fit in run.cases if fit.verdict is Verdict.NOT_RUN and _was_declined(fit)]
+    pairs += [(fit.candidate_side.message, fit.title) for fit in run.cases if fit.verdict is Verdict.BOTH_REFUSE]
+    for note, own in parts.grouped(pairs, lambda pair: pair[0]).items():
+        yield Paragraph((Span(f"{listed([title for _, title in own])}. "), note))
+
+
+def _was_declined(fit: FitRecord) -> bool:
+    return bool(fit.candidate_side.failure or fit.reference_side.failure)
 
 
 def _overview(run: CompareRun, fits: list[FitRecord]) -> Table:
@@ -94,12 +109,13 @@ def _fit(run: CompareRun, fit: FitRecord) -> Iterator[Block]:
 
     if run.reference:
         yield Paragraph((badge(fit.verdict), f" {fit.reason}"))
-    if fit.exact_fit:
+    if fit.exact_fit and not fit.notes:
         yield Paragraph("Exact fit: most rows lie on one hyperplane, so the covariance is singular.")
-    yield from parts.case_details(run, fit)
+    yield from parts.case_details(run, fit, fit.replay)
     if fit.decisions:
         yield SideBySide(list(figures(fit.decisions)))
         yield Paragraph(figure_note(fit.decisions, run.table.rows), is_note=True)
+    if fit.decisions and fit.decisions.furthest:
         furthest = _listing(fit.decisions, fit.decisions.furthest, run.table.unit)
         yield Folded("The flagged rows furthest out (rows.csv has every row)", [furthest])
     if fit.across_seeds:

@@ -1,7 +1,6 @@
 """Both sides' numbers as tables, and those tables as CSV files."""
 
 from collections.abc import Mapping
-from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +17,7 @@ from py_estimators.decomposition.eigen import component_names
 
 Answers = Mapping[str, Mapping[str, Fields]]  # by estimator, then by side: "python" or "r"
 AllDecisions = Mapping[str, dict[str, Decisions]]
+PerRow = Mapping[str, np.ndarray]  # by estimator
 
 _SIDES = ("python", "r")
 
@@ -33,25 +33,43 @@ def loadings(table: Table, answers: Answers, schemas: Mapping[str, Schema]) -> p
 
 def _long(table: Table, answers: Answers, schemas: Mapping[str, Schema], shapes: tuple[str, ...]) -> pd.DataFrame:
     """A row for each entry of each numeric field that has one of these shapes, with both sides' values."""
-    entries: dict[tuple[str, ...], dict[str, float]] = {}
+    parts = []
     for estimator, sides in answers.items():
-        for field, side in product(schemas[estimator].values(), sides):
-            values = np.asarray(sides[side].get(field.name))
-            if field.axes in shapes and values.dtype.kind in "iuf" and field.fits(values, *table.values.shape):
-                axes = zip(field.axes or "", values.shape, strict=True)
-                names = [table.columns if axis == "p" else component_names(size) for axis, size in axes]
-                for labels, value in zip(product(*names), values.flat, strict=True):
-                    entries.setdefault((estimator, field.name, *labels, "", "")[:4], {})[side] = float(value)
-    rows = [(*key, *(values.get(side, np.nan) for side in _SIDES)) for key, values in entries.items()]
-    return pd.DataFrame(rows, columns=["estimator", "field", "row", "column", *_SIDES])
+        for field in schemas[estimator].values():
+            found = {side: np.asarray(answer.get(field.name)) for side, answer in sides.items()}
+            usable = {
+                side: values
+                for side, values in found.items()
+                if field.axes in shapes and values.dtype.kind in "iuf" and field.fits(values, *table.values.shape)
+            }
+            if usable:
+                entries = _entries(usable, field.axes or "", table.columns)
+                parts.append(pd.DataFrame({"estimator": estimator, "field": field.name} | entries, copy=False))
+    frame = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
+    return frame.reindex(columns=["estimator", "field", "row", "column", *_SIDES])
 
 
-def rows(table: Table, answers: Answers, decisions: AllDecisions, shares: Mapping[str, np.ndarray]) -> pd.DataFrame:
+def _entries(sides: Mapping[str, np.ndarray], axes: str, variables: tuple[str, ...]) -> dict[str, np.ndarray]:
+    """One field's columns. A side that has fewer components gets NaN for the rest."""
+    shape = tuple(map(max, zip(*(values.shape for values in sides.values()), strict=True)))
+    names = [variables if axis == "p" else component_names(size) for axis, size in zip(axes, shape, strict=True)]
+    rows, columns = (np.array(each, dtype=object) for each in [*names, [""], [""]][:2])
+    entries = {"row": np.repeat(rows, len(columns)), "column": np.tile(columns, len(rows))}
+    for side, values in sides.items():
+        padded = np.full(shape, np.nan)
+        padded[tuple(map(slice, values.shape))] = values
+        entries[side] = padded.ravel()
+    return entries
+
+
+def rows(table: Table, answers: Answers, decisions: AllDecisions, shares: PerRow, p_values: PerRow) -> pd.DataFrame:
     columns: dict[str, Any] = {table.unit: table.places, "label": table.labels.to_flat_index().array}
     for estimator, sides in decisions.items():
         for name, side in sides.items():
             columns[f"{estimator}_flagged_{name}"] = side.flags
             columns |= {f"{estimator}_{kind}_{name}": values for kind, values in side.distances.items()}
+        if estimator in p_values:
+            columns[f"{estimator}_p_value_python"] = p_values[estimator]
         if estimator in shares:
             columns[f"{estimator}_share_of_seeds_flagged"] = shares[estimator]
     for estimator, answer in answers.items():

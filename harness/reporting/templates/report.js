@@ -1,17 +1,17 @@
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 const ENTITIES = { "&lt;": "<", "&gt;": ">", "&amp;": "&", "&#34;": '"', "&#39;": "'" };
-const plain = (text) => text.toLowerCase().replaceAll("_", " ");
+const plain = (text) => text.toLowerCase().replace(/[_"\s]+/g, " ");
 
-// The words of a row or a case, whether or not it has been unfolded.
-function wordsOf(item) {
+// The text of a row or a case, whether or not it has been unfolded.
+function textOf(item) {
   const html = item.cells ? item.innerHTML : item.firstChild.innerHTML + (item.source ?? item.lastChild.textContent);
-  return plain(html.replace(/<[^>]*>/g, " ").replace(/&#?\w+;/g, (entity) => ENTITIES[entity] ?? " "));
+  const text = html.replace(/<\/?(a|b|code)\b[^>]*>/g, "").replace(/<[^>]*>/g, " ");
+  return plain(text.replace(/&#?\w+;/g, (entity) => ENTITIES[entity] ?? " "));
 }
 
 function unfold(details) {
   const source = details.querySelector(":scope > div > noscript");
   if (source) details.lastChild.innerHTML = details.source = source.textContent;
-  stackWideTables(details);
 }
 
 // A table that does not fit becomes a list of labelled values, so that no number is cut off.
@@ -31,11 +31,11 @@ const filters = all(".filtered").map((box) => {
   const items = all(":scope > details, :scope > .scroll tbody tr", box);
   const filter = { box, search, verdict, limit: +box.dataset.page };
   filter.show = () => {
-    const words = plain(search.value).split(/\s+/).filter(Boolean);
+    const words = (search.value.match(/"[^"]+"|\S+/g) ?? []).map((phrase) => plain(phrase).trim());
     let found = 0;
     for (const item of items) {
       const isOfVerdict = !verdict.value || item.dataset.verdict === verdict.value;
-      item.hidden = !(isOfVerdict && words.every((word) => (item.words ??= wordsOf(item)).includes(word)));
+      item.hidden = !(isOfVerdict && words.every((word) => (item.text ??= textOf(item)).includes(word)));
       item.classList.toggle("beyond", !item.hidden && ++found > filter.limit);
     }
     status.textContent = `Showing ${Math.min(found, filter.limit)} of ${found}.`;
@@ -47,12 +47,63 @@ const filters = all(".filtered").map((box) => {
   return filter;
 });
 
+// The filters are kept with the page's entry in the history, so that Back and Reload find them as they were.
 function change(filter, limit) {
   filter.limit = limit;
   filter.show();
+  remember();
 }
 
-for (const details of all("details")) details.addEventListener("toggle", () => details.open && unfold(details));
+function remember() {
+  history.replaceState(filters.map(({ search, verdict, limit }) => [search.value, verdict.value, limit]), "");
+}
+
+function restore() {
+  filters.forEach((filter, number) => {
+    const state = history.state?.[number];
+    if (state) [filter.search.value, filter.verdict.value, filter.limit] = state;
+    filter.show();
+  });
+  remember();
+}
+
+for (const link of all("a[data-query]").filter((each) => each.dataset.query)) {
+  link.addEventListener("click", (event) => {
+    const section = document.getElementById(link.hash.slice(1));
+    const filter = filters.find(({ box }) => section.contains(box));
+    event.preventDefault();
+    history.pushState(null, "", link.hash);
+    [filter.search.value, filter.verdict.value] = [link.dataset.query, ""];
+    change(filter, +filter.box.dataset.page);
+    section.scrollIntoView();
+  });
+}
+
+// Paper cannot be unfolded, so it gets every folded block, every case on show, and every failure.
+let unfoldedForPaper = [];
+addEventListener("beforeprint", () => {
+  const failures = "[data-verdict=mismatch], [data-verdict=error]";
+  unfoldedForPaper = all(`details:not([open], [hidden]):is(:not(.beyond), ${failures})`);
+  for (const details of unfoldedForPaper) details.open = true;
+  unfoldedForPaper.forEach(unfold);
+  document.body.classList.add("paper");
+  stackWideTables(document);
+});
+addEventListener("afterprint", () => {
+  for (const details of unfoldedForPaper) details.open = false;
+  document.body.classList.remove("paper");
+  stackWideTables(document);
+});
+
+for (const details of all("details")) {
+  details.addEventListener("toggle", () => {
+    if (!details.open) return;
+    unfold(details);
+    stackWideTables(details);
+  });
+}
 all("details[open]").forEach(unfold);
-filters.forEach((filter) => filter.show());
+addEventListener("popstate", restore);
+addEventListener("resize", () => stackWideTables(document));
+restore();
 stackWideTables(document);

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from harness.cli.report import builder_of
-from harness.reporting.render import write_reports
+from harness.reporting.folder import write_reports
 from harness.reporting.results import load_results
 
 TESTS = Path(__file__).parents[1]

@@ -8,7 +8,7 @@ import pytest
 from scipy.stats import chi2
 
 from harness.model.errors import UsageError
-from harness.reporting.render import render_reports
+from harness.reporting.folder import render_reports
 from harness.reporting.results import load_results
 from harness.userdata import compare, run
 from harness.userdata.report import build_report
@@ -90,7 +90,7 @@ def test_rows_off_an_exact_fit_are_reported(tmp_path):
     data[:70, 2] = data[:70, 0] + data[:70, 1]
     compare(data, "mcd", seeds=0).write(tmp_path)
     html = (tmp_path / "report.html").read_text()
-    assert "Exact fit" in html and "∞" in html
+    assert "Exact fit" in html and "off the hyperplane" in html
 
 
 def test_names_and_labels_stay_text(mismatch):

@@ -1,0 +1,101 @@
+"""Whether a run conforms. The terminal, the reports, the exit status and `Comparison.conforms` all ask here."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from harness.model.records import CaseRecord
+from harness.model.verdicts import PASSING, Verdict
+from harness.reporting.document import counted, listed
+from harness.reporting.results import CellRecord, CompareRun, Run, StudyRun
+
+Case = CaseRecord | CellRecord
+
+_TITLES_NAMED = 4
+
+
+@dataclass(frozen=True)
+class Standing:
+    """A run in a word or two, with the verdict whose colour goes with that, and the exit status.
+
+    The `caveats` name what failed, what was asked for and not confirmed, and any changed decisions.
+    """
+
+    word: str
+    tone: Verdict
+    status: int
+    caveats: list[str]
+
+    @property
+    def conforms(self) -> bool:
+        return self.tone is Verdict.MATCH
+
+
+def standing(run: Run) -> Standing:
+    """A run conforms if no case failed, and R confirms each estimator that gave an answer, of which there is one."""
+    verdicts = {case.verdict for case in run.cases}
+    confirmed = {case.estimator for case in run.cases if _is_confirmed(case)}
+    answered = {case.estimator for case in run.cases if not _is_refused(case)}
+    caveats = list(_caveats(run))
+    if Verdict.MISMATCH in verdicts:
+        return Standing("Does not conform", Verdict.MISMATCH, 1, caveats)
+    if Verdict.ERROR in verdicts or not run.cases:
+        return Standing("Incomplete", Verdict.ERROR, 3, caveats)
+    if not run.reference:
+        return Standing("Python only", Verdict.NOT_RUN, 0, caveats)
+    if not confirmed or answered - confirmed:
+        return Standing("Not confirmed", Verdict.ERROR, 3, caveats)
+    return Standing("Conforms", Verdict.MATCH, 0, caveats)
+
+
+def _count(case: Case, verdict: Verdict) -> int:
+    return case.counts.get(verdict, 0) if isinstance(case, CellRecord) else case.verdict is verdict
+
+
+def _is_unconfirmed(case: Case) -> bool:
+    return isinstance(case, CaseRecord) and case.unconfirmed
+
+
+def _is_confirmed(case: Case) -> bool:
+    return any(_count(case, verdict) for verdict in PASSING) and not _is_unconfirmed(case)
+
+
+def _is_refused(case: Case) -> bool:
+    """Whether the candidate declined the data, which leaves no answer to confirm."""
+    return isinstance(case, CaseRecord) and case.candidate_side.failure == "refused"
+
+
+def _caveats(run: Run) -> Iterator[str]:
+    def sentence(words: str, count: Callable[[Case], int], cases: Sequence[Case] = run.cases) -> Iterator[str]:
+        by_title = Counter[str]()
+        for case in cases:
+            by_title[case.title if isinstance(case, CaseRecord) else case.estimator] += count(case)
+        if titles := list(+by_title):
+            amount = counted(by_title.total(), "fit" if isinstance(run, StudyRun) else "case")
+            whose = listed(titles, _TITLES_NAMED)
+            yield f"{words}: {whose}." if isinstance(run, CompareRun) else f"{words}: {amount} of {whose}."
+
+    if not run.cases:
+        yield "The results hold no case."
+    if not run.reference:
+        yield "R was not run, so nothing is checked against it."
+    yield from sentence("Differs from R", lambda case: _count(case, Verdict.MISMATCH))
+    yield from sentence("Could not be run", lambda case: _count(case, Verdict.ERROR))
+    yield from sentence("Refuses the data", lambda case: _count(case, Verdict.NOT_RUN) and _is_refused(case))
+    if run.reference:
+        yield from sentence("Not compared", lambda case: _count(case, Verdict.NOT_RUN) * (not _is_refused(case)))
+    yield from sentence("Refused by both sides", lambda case: _count(case, Verdict.BOTH_REFUSE))
+    if isinstance(run, StudyRun):  # a study keeps only a few of its fits in full
+        yield from sentence("R is wrong and nothing confirms the answer, in at least", _is_unconfirmed, run.exceptions)
+    yield from sentence("R is wrong and nothing confirms the answer", _is_unconfirmed)
+    if isinstance(run, CompareRun):
+        changed = {fit.title: count for fit in run.cases if fit.decisions and (count := fit.decisions.changed_count)}
+        if changed:
+            counts = [f"{counted(count, 'row')} for {title}" for title, count in changed.items()]
+            yield f"Changed decisions on what is an outlier: {listed(counts)}."
+
+
+def remarks(run: Run) -> list[str]:
+    """What qualifies the verdicts, such as a user's own tolerances."""
+    cases = [each.example for each in run.estimators.values()] if isinstance(run, StudyRun) else run.cases
+    return list(dict.fromkeys(remark for case in cases for remark in case.remarks))
