@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .concentration import Rows, Work, _choose_nearest, _sum_members, forget, holds
+from .concentration import Rows, Work, choose_nearest, forget, holds, sum_members
 from .fitting import factorize, log_determinant_of, measure
 from .jit import kernel
 
@@ -19,10 +19,10 @@ def take_ridge_steps(rows: Rows, chosen: NDArray[np.bool_], size: int, ridge: fl
     for row in range(n):  # so that the first pass takes the chosen rows
         work.distances[row] = not chosen[row]
     for _ in range(steps + 1):
-        entered, _left = _choose_nearest(n, size, False, work)
+        entered, _left = choose_nearest(n, size, False, work)
         if not entered:
             break
-        _sum_members(rows, work)
+        sum_members(rows, work)
         for j in range(p):
             work.moments[j, j] += ridge
         factorize(work.moments, rows.floors, work.remainder, work.fit)

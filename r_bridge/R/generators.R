@@ -1,9 +1,9 @@
 # R's random number generators. Here X holds the parameters, one a column, which the generator recycles.
 
 draws_of <- function(call, X, seed) {
-  adapt(call, X, function(draws) {
-    state <- as.double(get(".Random.seed", globalenv()))
-    list(value = if (is.matrix(draws)) draws else vec(draws), state = replace(state, is.na(state), -2^31))
+  adapt(bquote(list(draws = .(call), state = globalenv()$.Random.seed)), X, function(result) {
+    state <- replace(as.double(result$state), is.na(result$state), -2^31)
+    list(value = if (is.matrix(result$draws)) result$draws else vec(result$draws), state = state)
   }, seed)
 }
 

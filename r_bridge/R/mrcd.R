@@ -2,6 +2,7 @@
 
 fit_CovMrcd <- function(X, seed = 1, options = list()) {
   need_two_columns(X)
+  if (ncol(X) > 1000) unsupported("CovMrcd's time and memory grow so fast that it is not run above 1,000 columns.")
   used <- finite_rows(X)
   arguments <- renamed(options, c(alpha = "alpha", rho = "rho", target = "target", max_condition = "maxcond"))
   if (!is.null(options[["start"]])) {
@@ -15,7 +16,7 @@ fit_CovMrcd <- function(X, seed = 1, options = list()) {
     list(
       used = used, h = fit@quan, subset = vec(which(used)[fit@best] - 1), rho = fit@rho, objective = fit@crit,
       consistency = fit@cnp2, center = vec(fit@center), covariance = fit@cov, correlation = correlation_of(fit@cov),
-      precision = fit@icov, target = fit@target, distances = per_row(fit@mah, used), cutoff = cutoff,
+      target = fit@target, distances = per_row(fit@mah, used), cutoff = cutoff,
       outliers = per_row(fit@mah >= cutoff, used, FALSE)
     )
   })

@@ -15,6 +15,7 @@ from py_estimators.kernels.buffers import Doubles
 
 ROWS_A_COLUMN = 10  # from here on, the cut-off is R's
 
+_LARGEST = 1e300  # stands for an infinite distance
 _REACH = NormalDist().inv_cdf(0.995)
 
 
@@ -38,7 +39,7 @@ def outlier_cutoff(deleted: Doubles, p: int) -> float:
     """
     if len(deleted) >= ROWS_A_COLUMN * p:
         return chi2_quantile(p)
-    bulk = np.cbrt(deleted)
+    bulk = np.cbrt(np.minimum(deleted, _LARGEST))
     while True:
         median, scale = locate_and_scale("qn", as_columns(bulk[:, None]), len(bulk))[:, 0]
         limit = float(median + _REACH * scale) * (1 + 1e-9)  # beyond distances that are equal but for rounding

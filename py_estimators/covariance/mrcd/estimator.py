@@ -11,16 +11,16 @@ from py_estimators.core import threads
 from py_estimators.core.errors import InputError, check_choice, check_flag, check_number
 from py_estimators.core.estimate import Estimate, Factors
 from py_estimators.core.inputs import MAX_WIDE_COLUMNS, Sample, as_sample
-from py_estimators.core.labels import Matrix, Vector, field, table
+from py_estimators.core.labels import Matrix, Vector, field
 from py_estimators.core.quantiles import chi2_quantile
 from py_estimators.core.scatter import out_of_range
 from py_estimators.core.standardized import Booleans, Standardized, step_cost
 from py_estimators.covariance.mcd.factors import consistency_factor
 from py_estimators.covariance.mrcd.cutoff import deleted_distances, outlier_cutoff
-from py_estimators.covariance.mrcd.frame import FARTHEST, Frame, robust_frame
+from py_estimators.covariance.mrcd.frame import Frame, robust_frame
 from py_estimators.covariance.mrcd.metric import LazyMatrix, RegularizedMetric
 from py_estimators.covariance.mrcd.regularization import choose_rho
-from py_estimators.covariance.mrcd.starts import as_standardized, starting_subsets
+from py_estimators.covariance.mrcd.starts import FARTHEST, as_standardized, starting_subsets
 from py_estimators.kernels.buffers import Doubles
 from py_estimators.kernels.concentration import workspace
 from py_estimators.kernels.ridge import take_ridge_steps
@@ -30,7 +30,7 @@ _MAX_EQUICORRELATED_COLUMNS = 100_000  # that target visits every pair
 _MAX_DIMENSIONS = 5_000  # of the rows' span
 _MAX_STEPS = 200
 _LARGEST_CONDITION = 1e20  # beyond it, the smallest variances keep fewer than six digits
-_MATRICES = ("covariance", "correlation", "precision", "target")
+MATRICES = ("covariance", "correlation", "precision", "target")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -60,16 +60,8 @@ class MrcdEstimate(Estimate):
     def __getstate__(self) -> dict[str, Any]:
         return dict(self.__dict__)  # the matrices stay unformed
 
-    def summary(self) -> str:
-        """Describe the estimate in a few lines, without forming its covariance."""
-        n = np.count_nonzero(self.used)
-        facts = f"n = {n}, p = {len(self.center)}, h = {self.h}, rho = {self.rho:.4g}"
-        lines = [f"{self.method}: {facts}, log-determinant {self.objective:.6g}"]
-        if dropped := len(self.used) - n:
-            lines.append(f"Rows left out for NaN or Inf: {dropped}")
-        lines.append(f"Outliers: {np.count_nonzero(self.outliers)}")
-        lines += [f"Note: {note}" for note in self.notes]
-        return "\n".join([*lines, "", table(np.asarray(self.center)[None], ["Center"], self.columns)])
+    def _facts(self) -> list[str]:
+        return [*super()._facts(), f"rho = {self.rho:.4g}"]
 
 
 def mrcd(
@@ -143,7 +135,7 @@ def mrcd(
     data = as_standardized(whitened)
     starts = given or starting_subsets(data, h, target)
     if p > n:  # coordinates in the rows' span, where all distances between rows are the same
-        data = as_standardized(np.transpose(np.linalg.qr(whitened.T, mode="r")))
+        data = as_standardized(np.transpose(np.linalg.qr(data.columns, mode="r")))
     if rho is None:
         rho, starts = choose_rho(data, p, starts, consistency, max_condition)
     chosen = _best_subset(data, starts, h, ridge=rho * h / ((1 - rho) * consistency))
@@ -153,7 +145,7 @@ def mrcd(
     distances = metric.distances(whitened)
     deleted = deleted_distances(distances, chosen, weight)
     cutoff = chi2_quantile(p) if as_r else outlier_cutoff(deleted, p)
-    matrices: dict[str, Any] = {name: LazyMatrix(metric, name) for name in _MATRICES}
+    matrices: dict[str, Any] = {name: LazyMatrix(metric, name) for name in MATRICES}
     return MrcdEstimate(
         method="MRCD",
         estimator="mrcd",
@@ -226,7 +218,7 @@ def _check_variances(sample: Sample, spreads: Doubles) -> None:
 
 
 def _checked_metric(sample: Sample, frame: Frame, rows: Doubles, rho: float, weight: float) -> RegularizedMetric:
-    metric = RegularizedMetric.of_rows(frame, rows, rho, weight)
+    metric = RegularizedMetric.of_rows(frame, rows.clip(-FARTHEST, FARTHEST), rho, weight)
     smallest = rho + metric.variances[-1] * (len(rows) > rows.shape[1])
     if smallest < 1e-12:
         raise InputError(f"the covariance of the subset is singular at rho = {rho:g}: raise rho, or leave it out")

@@ -11,8 +11,8 @@ from py_estimators.core.standardized import as_columns
 from py_estimators.covariance.classical import centred_ranks
 from py_estimators.kernels.buffers import Doubles
 
-FARTHEST = 1e100  # in robust scales: values are cut here, so that no sum of squares overflows
-_R_LEAST_SCALE = 0.001  # R's floor, in the data's units
+_OVERFLOW = 1e200  # in robust scales: values are cut here, where their squares are infinite anyway
+R_LEAST_SCALE = 0.001  # R's floor, in the data's units
 _LARGEST_CORRELATION = 1 - 1e-6
 _BLOCK = 2_000_000  # correlations at a time
 
@@ -30,7 +30,7 @@ class Frame:
         with np.errstate(over="ignore"):
             rows = values - self.origin
             rows /= self.scales
-        return self.times_target(rows.clip(-FARTHEST, FARTHEST, out=rows), -0.5)
+        return self.times_target(rows.clip(-_OVERFLOW, _OVERFLOW, out=rows), -0.5)
 
     def offsets(self, rows: Doubles) -> Doubles:
         """Differences between whitened rows, in the data's units."""
@@ -65,7 +65,7 @@ def robust_frame(values: Doubles, target: str, as_r: bool) -> tuple[Frame, np.nd
         origin, scales = locate_and_scale("qn", columns, n)
     tied = np.flatnonzero(scales == 0)
     if as_r:
-        scales = np.maximum(scales, _R_LEAST_SCALE)
+        scales = np.maximum(scales, R_LEAST_SCALE)
     elif len(tied):
         scales[tied] = _scales_despite_ties(np.abs(columns[tied, :n] - origin[tied, None]))
     if target == "identity" or p == 1:
@@ -82,7 +82,7 @@ def _scales_despite_ties(deviations: Doubles) -> Doubles:
     """
     n, nonzero = deviations.shape[1], np.count_nonzero(deviations, axis=1)
     typical = np.sort(deviations)[np.arange(len(deviations)), n - 1 - nonzero // 2]
-    return np.where(nonzero, typical * np.sqrt(nonzero / n), _R_LEAST_SCALE)
+    return np.where(nonzero, typical * np.sqrt(nonzero / n), R_LEAST_SCALE)
 
 
 def _mean_correlation(columns: Doubles, n: int) -> float:

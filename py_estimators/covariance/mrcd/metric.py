@@ -53,11 +53,8 @@ class RegularizedMetric:
     def contributions_of(self, values: Doubles) -> Doubles:
         """Each column's part of each row's squared distance."""
         centred = self.frame.whitened(values) - self.mean
-        return self.frame.offsets(centred) * self.frame.gradients(self.times_covariance(centred, -1.0))
-
-    def rows_from(self, normals: Doubles) -> Doubles:
-        """Turn rows of independent standard normal values into rows with this centre and covariance."""
-        return self.center + self.frame.offsets(self.times_covariance(normals, 0.5))
+        with np.errstate(over="ignore"):
+            return self.frame.offsets(centred) * self.frame.gradients(self.times_covariance(centred, -1.0))
 
     def times_covariance(self, rows: Doubles, power: float) -> Doubles:
         """Rows times a power of the whitened covariance."""

@@ -11,13 +11,14 @@ import numpy as np
 from scipy import special
 
 from py_estimators.core import threads
-from py_estimators.core.scales import column_medians
+from py_estimators.core.scales import column_medians, positive_scales
 from py_estimators.core.standardized import Booleans, Standardized, as_columns
 from py_estimators.covariance.classical import centred_ranks
-from py_estimators.covariance.mcd.deterministic import _positive_scales, best_window, robust_starts
+from py_estimators.covariance.mcd.deterministic import best_window, robust_starts
 from py_estimators.covariance.mrcd.frame import in_helmert_basis
 from py_estimators.kernels.buffers import Doubles
 
+FARTHEST = 1e100  # in robust scales: the search cuts values here, so that no sum of squares overflows
 _ROUNDING = 1e-12  # in robust scales
 _ZERO_EIGENVALUE = 1e-10  # as a share of the largest
 _LEAST_SCALE = 1e-6  # of a null space that holds nothing but rounding
@@ -32,7 +33,8 @@ def has_null_spaces(n: int, p: int) -> bool:
 def as_standardized(rows: Doubles) -> Standardized:
     """Whitened rows in the kernels' layout."""
     n, p = rows.shape
-    return Standardized(as_columns(rows), n, np.zeros(p), np.ones(p), np.full(p, 1e-14))
+    columns = as_columns(rows)
+    return Standardized(columns.clip(-FARTHEST, FARTHEST, out=columns), n, np.zeros(p), np.ones(p), np.full(p, 1e-14))
 
 
 def starting_subsets(data: Standardized, h: int, target: str) -> list[Booleans]:
@@ -67,7 +69,7 @@ def _least_variance(data: Standardized, h: int) -> Booleans:
 
 def _wide_starts(data: Standardized, h: int) -> list[Booleans]:
     n = data.n
-    rows = data.columns.T / _positive_scales("qn", data.by_column, n)
+    rows = data.columns.T / positive_scales("qn", data.by_column, n)
     ranks = centred_ranks(data.by_column, n).T
     normal_scores = special.ndtri((np.arange(2, 2 * n + 1) / 2 - 1 / 3) / (n + 1 / 3))
     lengths = np.sqrt(_squared_lengths(rows))
@@ -109,7 +111,7 @@ def _medians(rows: Doubles) -> Doubles:
 
 
 def _scales(rows: Doubles) -> Doubles:
-    return _positive_scales("qn", as_columns(rows), len(rows))
+    return positive_scales("qn", as_columns(rows), len(rows))
 
 
 def _distances(rows: Doubles, root: Doubles) -> Doubles:

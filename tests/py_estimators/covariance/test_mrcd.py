@@ -36,7 +36,7 @@ def tables(r):
 def assert_as_r(fit, expected):
     """To the digits that R's single-precision Qn leaves."""
     assert fit.subset.tolist() == sorted(expected["subset"])
-    for name in ("rho", "objective", "center", "covariance", "correlation", "precision", "target", "distances"):
+    for name in ("rho", "objective", "center", "covariance", "correlation", "target", "distances"):
         size = np.abs(expected[name]).max()
         np.testing.assert_allclose(getattr(fit, name), expected[name], atol=1e-6 * size, rtol=0, err_msg=name)
 
@@ -154,9 +154,7 @@ def test_the_factors_give_what_the_matrices_do(shape, target):
     np.testing.assert_allclose(fit.precision @ fit.covariance, np.eye(shape[1]), atol=1e-10)
     parts = (new - fit.center) @ fit.precision * (new - fit.center)
     np.testing.assert_allclose(fit.mahalanobis(new), parts.sum(axis=1))
-    np.testing.assert_allclose(fit.metric.contributions_of(new), parts, atol=1e-10)
-    root = fit.metric.rows_from(np.eye(shape[1])) - fit.center
-    np.testing.assert_allclose(root.T @ root, fit.covariance, atol=1e-12)
+    np.testing.assert_allclose(fit.contributions(new), parts, atol=1e-10)
 
 
 @pytest.mark.parametrize("shape", SHAPES)
