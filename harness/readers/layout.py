@@ -151,12 +151,14 @@ class _Sample:
             names.pop()
         return names
 
-    def _misfit(self, number: int) -> tuple[bool, bool, bool]:
+    def _misfit(self, number: int) -> tuple[bool, ...]:
         """How unlike a header the row is, the gravest fault first. A first name of just "#" numbers the rows."""
-        row, count = self.rows[number - 1], len(self._written_names(number))
-        cannot_fit = count not in (self.width, self.width - 1)
+        row, names = self.rows[number - 1], self._written_names(number)
+        written = list(filter(None, names))
+        has_repeats = len(set(written)) < len(written)  # as a row of headings over groups of columns has
+        cannot_fit = len(names) not in (self.width, self.width - 1)
         is_comment = row[0].startswith("# ") or (row[0] == "#" and len(row) != self.width)
-        return cannot_fit, is_comment, count != self.width
+        return cannot_fit, has_repeats, is_comment, len(names) != self.width
 
     def _names_numeric_columns(self, row: Row) -> bool:
         """The first may lack a name, as a column of row numbers does."""

@@ -28,7 +28,7 @@ def grouped(mark: str) -> str:
     return rf"^[-+]?[1-9]\d{{0,2}}({thousands_mark(mark)}\d{{3}})+([{mark}]\d*)?$"
 
 
-_NUMBER = {mark: re.compile(f"{plain(mark)}|{grouped(mark)}") for mark in OTHER_MARK}
+_NUMBER = {mark: re.compile(f"{plain(mark)}|{grouped(mark)}", re.ASCII) for mark in OTHER_MARK}
 _LONGEST_NUMBER = 400  # characters
 
 

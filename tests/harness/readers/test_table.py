@@ -59,6 +59,7 @@ SAVED_OTHERWISE = {
     "a title of several words": "A trial in the field\n" + CLEAN.replace(",", " "),
     "spaces and tabs": CLEAN.replace(",", "  \t", 2).replace(",", " "),
     "units": CLEAN.replace("temp\n", "temp\ng,°C\n"),
+    "headings over the names": "Trial,Trial\n" + CLEAN,
     "one unit": CLEAN.replace("temp\n", "temp\n,°C\n"),
     "questions": CLEAN.replace("temp\n", 'temp\n"How heavy, in g?",How warm?\n"{""Id"":""Q1""}","{""Id"":""Q2""}"\n'),
     "limits": "Sample,mass,temp\nUnits,g,C\nDetection Limit,0.1,1\nx,1613.16,-2.5\ny,0.25,3\nz,12,1e-3\n",
