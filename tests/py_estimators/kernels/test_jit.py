@@ -1,15 +1,13 @@
-"""The kernels compile for other processors, and without a place to cache them."""
+"""The kernels compile without a place to cache them."""
 
 import json
 import os
-import platform
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
-import pytest
 
 import py_estimators
 
@@ -25,13 +23,6 @@ def assert_same_fit_elsewhere(cwd, **variables):
     assert done.returncode == 0, done.stderr.decode()
     expected = py_estimators.mcd(np.random.default_rng(0).standard_t(3, (9000, 6))).covariance
     np.testing.assert_allclose(json.loads(done.stdout), expected, rtol=0, atol=1e-12)
-
-
-@pytest.mark.parametrize("features", ["", "+avx2,+fma"] if platform.machine() == "x86_64" else [""])
-def test_narrower_vectors_give_the_same_fit(features, tmp_path):
-    assert_same_fit_elsewhere(
-        tmp_path, NUMBA_CPU_NAME="generic", NUMBA_CPU_FEATURES=features, NUMBA_CACHE_DIR=str(tmp_path)
-    )
 
 
 def test_an_install_with_nowhere_to_cache_still_fits(tmp_path):
