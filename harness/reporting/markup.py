@@ -20,6 +20,7 @@ Builder = Callable[[Any], Document]  # from the typed results of one kind
 REPORTS = ("report.html", "report.md", "junit.xml")  # each has a template of its name
 # What XML forbids, and what would steer the terminal of someone who prints report.md.
 CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+_BREAKABLE_NUMBER = re.compile(r"-?\b\d+(?:\.\d+)?e[-+]\d+|(?<!\S)-\d+(?:\.\d+)?")  # a line may end at a hyphen
 
 
 def render(run: Run, build: Builder, folder: Path) -> None:
@@ -51,9 +52,10 @@ def templates() -> jinja2.Environment:
 def _as_html(text: Text) -> str:
     match text:
         case str():
-            return escape(text, quote=False)
+            escaped = escape(text, quote=False)
+            return _BREAKABLE_NUMBER.sub(r"<span class=whole>\g<0></span>", escaped) if " " in text else escaped
         case Span(words, "code"):
-            return f"<code>{_as_html(words)}</code>"
+            return f"<code>{escape(words, quote=False)}</code>"
         case Span(words, style):
             return f'<b class="{escape(style)}">{_as_html(words)}</b>'
         case Link(words, target, query):

@@ -88,6 +88,8 @@ def _caveats(run: Run) -> Iterator[str]:
     if isinstance(run, StudyRun):  # a study keeps only a few of its fits in full
         yield from sentence("R is wrong and nothing confirms the answer, in at least", _is_unconfirmed, run.exceptions)
     yield from sentence("R is wrong and nothing confirms the answer", _is_unconfirmed)
+    if own := _without_independent_reference(run):
+        yield f"Checked only against plain R of our own: {listed(own, _TITLES_NAMED)}."
     if isinstance(run, CompareRun):
         changed = {fit.title: count for fit in run.cases if fit.decisions and (count := fit.decisions.changed_count)}
         if changed:
@@ -95,7 +97,18 @@ def _caveats(run: Run) -> Iterator[str]:
             yield f"Changed decisions on what is an outlier: {listed(counts)}."
 
 
+def _in_full(run: Run) -> Sequence[CaseRecord]:
+    """The cases or, for a study, one fit of each estimator."""
+    return [each.example for each in run.estimators.values()] if isinstance(run, StudyRun) else run.cases
+
+
+def _without_independent_reference(run: Run) -> list[str]:
+    """The titles of the estimators that are confirmed, but by no code of others."""
+    confirmed = [case for case in _in_full(run) if _is_confirmed(case)]
+    independent = {case.title for case in confirmed if case.independent}
+    return list(dict.fromkeys(case.title for case in confirmed if case.title not in independent))
+
+
 def remarks(run: Run) -> list[str]:
     """What qualifies the verdicts, such as a user's own tolerances."""
-    cases = [each.example for each in run.estimators.values()] if isinstance(run, StudyRun) else run.cases
-    return list(dict.fromkeys(remark for case in cases for remark in case.remarks))
+    return list(dict.fromkeys(remark for case in _in_full(run) for remark in case.remarks))

@@ -75,7 +75,8 @@ def _root_cause(rank: int, name: str, cases: list[CaseRecord], settled: int) -> 
     extent: list[Text] = [cases_link(cases, tag("Root cause", name)), ". The sentence is from ", code(example.id), "."]
     if guesses:
         extent.append(f" In {guesses:,} of them it is a guess: another cause fits equally well.")
-    extent.append(f" Changing this and all above it settles {counted(settled, 'failure')}.")
+    if settled:
+        extent.append(f" Changing this and all above it settles {counted(settled, 'failure')}.")
     remedy = cause.remedy or f"Follow the reference in this, at the stage “{cause.stage}”."
     blocks = [
         Paragraph(cause.text),

@@ -21,6 +21,7 @@ from harness.reporting.results import FitRecord
 from harness.userdata.decisions import Decisions, decisions_of, summarise, summarise_seeds
 from py_estimators import InputError, pearson
 
+_REFITTED = 1_000_000  # cells; a larger table is fitted again for its notes only if the answer is unusual
 FLAGS_MEAN_NOTHING = (
     "With as many columns as rows or more, its χ² cut-off does not hold. Its flags and distances are compared with "
     "R's, but say nothing of outliers and are not shown."
@@ -100,13 +101,15 @@ class Findings:
     def _notes(self) -> list[str]:
         answer = self.answers.get("python", {})
         notes = [FLAGS_MEAN_NOTHING] if answer and not self.flags_have_meaning else []
-        is_unusual = self.is_exact_fit or answer.get("unmasked") or self.case.method.inner(self.case.options)
-        if not is_unusual or self.named_fit is None:
+        if self.table.values.size > _REFITTED and not (self.is_exact_fit or answer.get("unmasked")):
+            return notes
+        if self.named_fit is None:
             return notes + ["Exact fit: most rows lie on a hyperplane."] * self.is_exact_fit
-        estimate = getattr(self.named_fit, "estimate", None) or self.named_fit
-        if estimate.exact_fit is not None:
-            notes.append(f"Exact fit: {estimate.exact_fit}.")
-        return [*notes, *estimate.notes]
+        for result in (getattr(self.named_fit, "estimate", None), self.named_fit):  # a PCA has an estimate inside
+            if exact_fit := getattr(result, "exact_fit", None):
+                notes.append(f"Exact fit: {exact_fit}.")
+            notes += [f"{note[0].upper()}{note[1:].rstrip('.')}." for note in getattr(result, "notes", ())]
+        return list(dict.fromkeys(notes))
 
 
 def fit_with_names(table: Table, case: Case) -> Any:

@@ -5,7 +5,7 @@ const plain = (text) => text.toLowerCase().replace(/[_"\s]+/g, " ");
 // The text of a row or a case, whether or not it has been unfolded.
 function textOf(item) {
   const html = item.cells ? item.innerHTML : item.firstChild.innerHTML + (item.source ?? item.lastChild.textContent);
-  const text = html.replace(/<\/?(a|b|code)\b[^>]*>/g, "").replace(/<[^>]*>/g, " ");
+  const text = html.replace(/<\/?(a|b|code|span)\b[^>]*>/g, "").replace(/<[^>]*>/g, " ");
   return plain(text.replace(/&#?\w+;/g, (entity) => ENTITIES[entity] ?? " "));
 }
 
@@ -39,6 +39,7 @@ const filters = all(".filtered").map((box) => {
       item.classList.toggle("beyond", !item.hidden && ++found > filter.limit);
     }
     status.textContent = `Showing ${Math.min(found, filter.limit)} of ${found}.`;
+    box.dataset.filter = `${search.value} ${verdict.value}`.trim();
     more.hidden = found <= filter.limit;
     stackWideTables(box);
   };

@@ -25,6 +25,7 @@ UNCONFIRMED = {"verdict": "reference_defect", "unconfirmed": True}
         ([REFUSED | {"verdict": "both_refuse"}], 3, "Not confirmed", "Refused by both sides"),
         ([{"verdict": "error"}, {"verdict": "mismatch"}], 1, "Does not conform", "Differs from R: 1 case of MCD."),
         ([{}, {"verdict": "error"}], 3, "Incomplete", "Could not be run: 1 case of MCD."),
+        ([{}, OGK | {"independent": False}], 0, "Conforms", "only against plain R of our own: OGK."),
         ([], 3, "Incomplete", "no case"),
     ],
 )
