@@ -87,7 +87,7 @@ def stage_table(run: Run, case: CaseRecord) -> Table:
     def row(field: str, error: float | None) -> list[Text]:
         tolerance = sci(case.tolerances.get(field, [run.tolerance.default])[0])
         if error is None:
-            cells = ["NaN or wrong shape", "–", "0.0"]
+            cells = ["NaN or shape", "–", "0.0"]
         elif field in case.discrete:
             cells = [f"{error:,.0f} differ" if error else "identical", "none", "–"]
         else:

@@ -1,6 +1,6 @@
 """The plots of a compare report."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -16,7 +16,7 @@ from py_estimators.plots import GUIDE, flagged_scatter
 
 _FURTHEST_DRAWN = 1000  # cut-offs; a row further out is drawn here
 
-Axis = tuple[str, Any, float]  # its title, each row's distance, and the cut-off
+Axis = tuple[str, Any, float | None]  # its title, each row's value, and the cut-off
 
 
 def figures(decisions: DecisionsRecord) -> Iterator[Figure]:
@@ -42,6 +42,8 @@ def figures(decisions: DecisionsRecord) -> Iterator[Figure]:
     elif points.classical:
         caption = "Against the classical distance. Top left: outliers that the classical estimate hides."
         yield Figure(partial(scatter, ("Classical distance", points.classical, own[2]), own), caption)
+    else:
+        yield Figure(partial(scatter, ("Row", points.place, None), own, diagonal=False), "Each row's distance.")
 
 
 def figure_note(decisions: DecisionsRecord, rows: int) -> str:
@@ -56,16 +58,8 @@ def _scatter(
 ) -> matplotlib.figure.Figure:
     figure = matplotlib.figure.Figure(figsize=(4.4, 3.7))
     ax = figure.subplots()
+    x, y = _set_up(ax.xaxis, ax.set_xscale, *across), _set_up(ax.yaxis, ax.set_yscale, *up)
     cutoffs = across[2], up[2]
-    x, y = (np.minimum(np.array(values, dtype=float), _FURTHEST_DRAWN * cutoff) for _, values, cutoff in (across, up))
-    if (x > 6 * cutoffs[0]).any() or (y > 6 * cutoffs[1]).any():  # or one far row would flatten the rest
-        ax.set_xscale("asinh", linear_width=cutoffs[0])
-        ax.set_yscale("asinh", linear_width=cutoffs[1])
-        for axis, values, cutoff in zip((ax.xaxis, ax.yaxis), (x, y), cutoffs, strict=True):
-            axis.set_major_locator(_ticks(cutoff, np.nanmax(values, initial=cutoff)))
-            axis.set_major_formatter("{x:g}")
-            axis.set_minor_locator(NullLocator())
-    ax.set(xlabel=across[0], ylabel=up[0])
     flagged_scatter(x, y, np.array(flags, dtype=bool), labels=labels, cutoffs=cutoffs, ax=ax)
     if diagonal and (finite := np.isfinite(x) & np.isfinite(y)).any():
         line = np.expm1(np.linspace(0, np.log1p(min(x[finite].max(), y[finite].max())), 200))
@@ -74,6 +68,21 @@ def _scatter(
         ax.plot(x[changed], y[changed], "ko", fillstyle="none", markersize=9, markeredgewidth=0.8, label="Changed")
         ax.legend(fontsize="small")
     return figure
+
+
+def _set_up(axis: Any, set_scale: Callable[..., None], title: str, values: Any, cutoff: float | None) -> np.ndarray:
+    """Give an axis its title and scale, and return the values as they are to be drawn."""
+    axis.set_label_text(title)
+    drawn = np.array(values, dtype=float)
+    if not cutoff:
+        return drawn
+    drawn = np.minimum(drawn, _FURTHEST_DRAWN * cutoff)
+    if (drawn > 6 * cutoff).any():  # or one far row would flatten the rest
+        set_scale("asinh", linear_width=cutoff)
+        axis.set_major_locator(_ticks(cutoff, np.nanmax(drawn)))
+        axis.set_major_formatter("{x:g}")
+        axis.set_minor_locator(NullLocator())
+    return drawn
 
 
 def _drawable(labels: list[str], places: list[int]) -> list[str]:

@@ -15,8 +15,7 @@ LEVEL = 0.025
 ROWS_LISTED = 2000
 _COLUMNS_NAMED = 3
 _SHARE_NAMED = 0.7  # columns are named until they make up this much of a row's distance
-_MOST_COLUMNS_TESTED = 100  # beyond this the test's simulation would take longer than the rest of the run,
-_SMALL = 30_000  # unless the table has at most this many cells
+_MOST_DIMENSIONS_TESTED = 150  # of the rows' span; beyond it the test's simulation takes longer than the whole run
 
 
 @dataclass(frozen=True)
@@ -74,7 +73,7 @@ def find_outliers(table: Table, findings: list[Findings]) -> tuple[OutliersRecor
 
 
 def _test(fit: Estimate, table: Table) -> Tested | None:
-    if len(table.columns) > _MOST_COLUMNS_TESTED and table.values.size > _SMALL:
+    if min(table.values.shape) > _MOST_DIMENSIONS_TESTED:
         return None
     try:
         test = outlier_test(fit, level=LEVEL, control="fdr")

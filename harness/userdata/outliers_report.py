@@ -6,6 +6,7 @@ from harness.reporting.document import Block, Link, Paragraph, Span, Table, Text
 from harness.reporting.results import CompareRun, Contribution, OutliersRecord, Suspect
 
 NAMED_FIRST = 30
+_LEAST_SHARE = 0.05  # of a row's distance, for a column to count as responsible
 _FINDINGS: dict[str, Text] = {"outlier": Span("outlier"), "possible": "possible", "regular": "within chance"}
 
 
@@ -29,7 +30,7 @@ def summary(found: OutliersRecord, rows: int) -> str:
 
 def opening(run: CompareRun) -> Iterator[Block]:
     if run.outliers:
-        why = (" ", Link("See why.", "outliers")) if run.outliers.rows else ""
+        why = (" ", Link("The table below says why.", "outliers")) if run.outliers.rows else ""
         yield Paragraph((Span("Outliers: "), summary(run.outliers, run.table.rows), why))
 
 
@@ -94,8 +95,8 @@ def _p_value(value: float) -> str:
 def _columns(parts: list[Contribution]) -> str:
     if any(part.share is None for part in parts):
         return f"off the hyperplane in {listed([part.column for part in parts])}"
-    return ", ".join(f"{part.column} {'high' if part.is_high else 'low'} ({_percent(part.share)})" for part in parts)
-
-
-def _percent(share: float | None) -> str:
-    return f"{share:.0%}" if share and share >= 0.01 else "< 1%"
+    shares = [(part, part.share or 0) for part in parts]
+    if parts and shares[0][1] < _LEAST_SHARE:
+        return f"spread over many columns, led by {listed([part.column for part in parts])}"
+    named = ((part, share) for part, share in shares if share >= _LEAST_SHARE)
+    return ", ".join(f"{part.column} {'high' if part.is_high else 'low'} ({share:.0%})" for part, share in named)

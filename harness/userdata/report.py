@@ -68,7 +68,7 @@ def _notes(run: CompareRun) -> Iterator[Block]:
     pairs += [(fit.reason, fit.title) for fit in run.cases if fit.verdict is Verdict.NOT_RUN and _was_declined(fit)]
     pairs += [(fit.candidate_side.message, fit.title) for fit in run.cases if fit.verdict is Verdict.BOTH_REFUSE]
     for note, own in parts.grouped(pairs, lambda pair: pair[0]).items():
-        yield Paragraph((Span(f"{listed([title for _, title in own])}. "), note))
+        yield Paragraph((Span(f"{listed([title for _, title in own])}: "), note))
 
 
 def _was_declined(fit: FitRecord) -> bool:
