@@ -10,6 +10,8 @@ from py_estimators.core.standardized import as_columns
 from py_estimators.kernels.buffers import Doubles
 from py_estimators.kernels.transforms import standardize
 
+_FARTHEST = 1e145  # in units: rows are pulled in to here along their direction, so that sums of squares stay finite
+
 
 class Centred(NamedTuple):
     """The rows as (x - origin) / scale / unit, stored one column a padded row.
@@ -36,6 +38,9 @@ def centred(values: Doubles, scale: Doubles) -> Centred:
     unit = math.ldexp(1.0, math.frexp(min(max(typical, 1e-300), 1e300))[1])
     origin = values[origin_row].copy()
     standardize(columns, n, origin, scale * unit)
+    if (far := distances > _FARTHEST * unit).any():
+        finite = np.nan_to_num(offsets[:, far])
+        columns[:, far.nonzero()[0]] = finite / np.abs(finite).max(axis=0) * _FARTHEST
     return Centred(columns, origin, unit, origin_row)
 
 

@@ -33,9 +33,7 @@ def oriented(vectors: Doubles) -> Doubles:
 
 
 def _graded_axes(matrix: Doubles) -> tuple[Doubles, Doubles]:
-    """Small eigenvalues to full relative accuracy, whatever the columns' units: Jacobi's SVD of a square root."""
-    from scipy.linalg.lapack import dgejsv
-
+    """Small eigenvalues to full relative accuracy, whatever the columns' units."""
     spreads = np.sqrt(np.abs(matrix.diagonal()))
     divisors = np.where(spreads > 0, spreads, 1.0)
     values, vectors = np.linalg.eigh(matrix / divisors / divisors[:, None])
@@ -43,13 +41,20 @@ def _graded_axes(matrix: Doubles) -> tuple[Doubles, Doubles]:
         raise InputError("the matrix is not positive semi-definite")
     regular = values > _ZERO_EIGENVALUE * values[-1]
     root = np.sqrt(np.where(regular, values, 0.0))[:, None] * vectors.T * spreads
+    eigenvalues, axes = axes_of_root(root)
+    eigenvalues[np.count_nonzero(regular) :] = 0.0
+    return eigenvalues, axes
+
+
+def axes_of_root(root: Doubles) -> tuple[Doubles, Doubles]:
+    """The eigenvalues and eigenvectors of root.T @ root, by Jacobi's SVD."""
+    from scipy.linalg.lapack import dgejsv
+
     singular_values, _, axes, scaling, *_ = dgejsv(root, joba=0, jobr=0, jobp=0)
     singular_values *= scaling[0] / scaling[1]
     if singular_values[0] > 1e152:
         raise InputError("the variances are too large for their sum to fit in double precision: rescale the columns")
-    eigenvalues = singular_values**2
-    eigenvalues[np.count_nonzero(regular) :] = 0.0
-    return eigenvalues, axes
+    return singular_values**2, axes
 
 
 def count_components(eigenvalues: Doubles, k: Rule) -> int:

@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 from py_estimators.core.errors import InputError, check_choice, check_integer, check_number
 from py_estimators.core.euclidean import lengths
 from py_estimators.core.inputs import Sample, as_new_rows
+from py_estimators.core.scales import positive_scales
 from py_estimators.core.standardized import Standardized
-from py_estimators.covariance.mcd.deterministic import _positive_scales as positive_scales
 from py_estimators.decomposition.eigen import Rule, count_components
 from py_estimators.decomposition.rotation import ROTATIONS
 from py_estimators.kernels.buffers import Doubles

@@ -68,7 +68,7 @@ def pca(
     sample = as_sample(X)
     options = checked_options(sample, k, standardize, rotation, quantile)
     estimate = _fitted(estimator, X, sample)
-    subspace, spectrum = principal_subspace(*_frame(sample, estimate, standardize), options.k)
+    subspace, spectrum = principal_subspace(*_frame(sample, estimate, standardize), options.k, estimate)
     return as_result(
         sample,
         subspace,

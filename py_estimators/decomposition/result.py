@@ -7,15 +7,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from py_estimators.core.errors import ExactFitWarning
 from py_estimators.core.estimate import Estimate
-from py_estimators.core.inputs import Sample, as_new_rows
+from py_estimators.core.inputs import Sample, as_new_rows, warn
 from py_estimators.core.labels import Flags, Labels, Matrix, Result, Vector, field, table
+from py_estimators.core.notebook import Table, as_html
 from py_estimators.core.quantiles import chi2_quantile
+from py_estimators.core.storage import Storable
 from py_estimators.decomposition.eigen import component_names
 from py_estimators.decomposition.options import Options
 from py_estimators.decomposition.rotation import rotations_of
 from py_estimators.decomposition.subspace import Distances, Subspace, orthogonal_cutoff
 from py_estimators.kernels.buffers import Doubles
+
+_EXACT_FIT = "exact fit"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -75,9 +80,17 @@ class Projection(Result):
             lines.append(f"Rows left out for NaN or Inf: {dropped}")
         return lines
 
+    def _tables(self) -> dict[str, Table]:
+        rows = np.column_stack([self.scores, self.score_distances, self.orthogonal_distances, self.outliers])
+        return {"Rows": (rows, self.index, [*self.component_names, "Score distance", "Orthogonal distance", "Outlier"])}
+
+    def _repr_html_(self) -> str:
+        heading, *lines = self._lines()
+        return as_html(heading, lines, self._tables())
+
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class PCAResult(Projection):
+class PCAResult(Projection, Storable):
     """Principal components, with every attribute of the fitted rows' `Projection` on them.
 
     Attributes
@@ -161,7 +174,7 @@ class PCAResult(Projection):
         heading, *lines = super()._lines()
         return [f"{self.method}: {heading}", *lines, *(f"Note: {note}" for note in self.notes)]
 
-    def _tables(self) -> dict[str, tuple[ArrayLike, Any, Any]]:
+    def _tables(self) -> dict[str, Table]:
         shares, names = self.explained_variance_ratio, self.component_names
         importance = {"Eigenvalue": self.eigenvalues}
         if not np.isnan(shares[0]):
@@ -191,7 +204,10 @@ def as_result(
     cutoffs = chi2_quantile(k, options.quantile) ** 0.5, cutoff
     inside = np.count_nonzero(distances.orthogonal <= subspace.resolution)
     if k < p and inside > max(n / 2, k + 1):
-        notes += (f"exact fit: {inside} of the {n} rows lie in the subspace of the {k} components",)
+        fact = f"{inside} of the {n} rows lie in the subspace of the {k} components"
+        if inside < n and not any(_EXACT_FIT in note for note in notes):  # an estimate has given its own warning
+            warn(f"Exact fit: {fact}. The others count as outliers.", ExactFitWarning)
+        notes += (f"{_EXACT_FIT}: {fact}",)
     loadings, rotation = subspace.components * np.sqrt(subspace.eigenvalues), None
     if options.rotation:
         rotation = rotations_of(loadings, options.rotation)
@@ -214,7 +230,7 @@ def notes_of(estimate: Estimate) -> tuple[str, ...]:
     """What a PCA passes on from the covariance estimate that it rests on."""
     if estimate.exact_fit is None:
         return tuple(estimate.notes)
-    return (f"the {estimate.method} estimate is an exact fit: {estimate.exact_fit}", *estimate.notes)
+    return (f"the {estimate.method} estimate is an {_EXACT_FIT}: {estimate.exact_fit}", *estimate.notes)
 
 
 def _per_row(

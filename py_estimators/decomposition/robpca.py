@@ -2,7 +2,7 @@
 
 import copy
 from statistics import NormalDist
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,14 +10,14 @@ from numpy.typing import ArrayLike
 from py_estimators.core.errors import InputError, check_flag, check_integer, check_number
 from py_estimators.core.estimate import Estimate
 from py_estimators.core.euclidean import lengths
-from py_estimators.core.inputs import MAX_WIDE_COLUMNS, as_sample
-from py_estimators.core.labels import Flags, Positions
+from py_estimators.core.inputs import MAX_WIDE_COLUMNS, Sample, as_sample
+from py_estimators.core.labels import Flags, Labels, Positions, stored
 from py_estimators.core.quantiles import OUTLIER_LEVEL
 from py_estimators.core.random import RRandom, stream_of
 from py_estimators.core.standardized import as_columns
 from py_estimators.covariance.mcd.estimator import mcd
 from py_estimators.covariance.mcd.factors import alpha_for_size, subset_size
-from py_estimators.decomposition.eigen import Rule
+from py_estimators.decomposition.eigen import Rule, component_names
 from py_estimators.decomposition.options import Standardize, checked_options
 from py_estimators.decomposition.outlyingness import MAX_DIRECTIONS, outlyingness, univariate_mcd
 from py_estimators.decomposition.result import PCAResult, as_result, notes_of
@@ -45,7 +45,7 @@ class _Search(NamedTuple):
 class _Fit(NamedTuple):
     subspace: Subspace
     spectrum: Doubles
-    h: int
+    h: int | None
     notes: tuple[str, ...]
 
 
@@ -127,7 +127,7 @@ def robpca(
     require_rank(span.rank, options.k)
     search = _plan(span, options.k, kmax, alpha, seed)
     if use_mcd and span.rank <= min(span.n // _ROWS_A_DIMENSION, kmax):
-        fit = _by_mcd(span, search)
+        fit = _by_mcd(span, search, sample.columns)
     else:
         fit = _by_projection(span, search, n_directions)
     return as_result(
@@ -153,13 +153,23 @@ def _plan(span: Span, k: Rule, kmax: int, alpha: float | None, seed: int | RRand
     return _Search(k, min(kmax, n - 2), h, alpha, seed)
 
 
-def _by_mcd(span: Span, search: _Search) -> _Fit:
+def _by_mcd(span: Span, search: _Search, columns: Labels) -> _Fit:
     """The components of the MCD of the data."""
-    estimate = mcd(span.rows, alpha=search.alpha, nsamp=_STARTS_ON_DATA, seed=search.seed)
-    inner, spectrum = principal_subspace(estimate.center, np.ones(span.rank), estimate.covariance, search.k)
-    subspace = _in_data_units(span, inner)
-    assert estimate.h is not None
-    return _Fit(subspace, spectrum, estimate.h, notes_of(estimate))
+    names = columns if span.basis.vectors is None else component_names(span.rank)
+    estimate = _mcd(span.rows, names, search.alpha, _STARTS_ON_DATA, search.seed)
+    inner, spectrum = _subspace_of(estimate, search.k)
+    return _Fit(_in_data_units(span, inner), spectrum, estimate.h, notes_of(estimate))
+
+
+def _mcd(rows: Doubles, names: Any, alpha: float, starts: int, seed: int | RRandom) -> Estimate:
+    """`names` are for the warning about an exact fit."""
+    sample: Any = Sample(rows, np.ones(len(rows), bool), names)
+    return mcd(sample, alpha=alpha, nsamp=starts, seed=seed)
+
+
+def _subspace_of(estimate: Estimate, k: Rule) -> tuple[Subspace, Doubles]:
+    center = stored(estimate, "center")
+    return principal_subspace(center, np.ones(len(center)), stored(estimate, "covariance"), k, estimate)
 
 
 def _by_projection(span: Span, search: _Search, n_directions: int) -> _Fit:
@@ -174,8 +184,7 @@ def _by_projection(span: Span, search: _Search, n_directions: int) -> _Fit:
     vectors = axes.vectors[:, :k]
     scores = (span.rows - axes.mean) @ vectors
     estimate, notes = _mcd_of_scores(scores, least_outlying, search)
-    rule = search.k if isinstance(search.k, int) else None
-    inner, _ = principal_subspace(estimate.center, np.ones(scores.shape[1]), estimate.covariance, rule)
+    inner, _ = _subspace_of(estimate, search.k if isinstance(search.k, int) else None)
     inner = inner._replace(center=axes.mean + vectors @ inner.center, components=vectors @ inner.components)
     return _Fit(_in_data_units(span, inner._replace(complement=None)), first.values, search.h, notes)
 
@@ -188,21 +197,18 @@ def _mcd_of_scores(scores: Doubles, least_outlying: Positions, search: _Search) 
     """
     n, k = scores.shape
     same_seed = copy.deepcopy(search.seed)
-    estimate = mcd(scores, alpha=search.alpha, nsamp=_STARTS_ON_SCORES, seed=search.seed)
-    if (
-        len(estimate.subset) <= search.h
-        or estimate.exact_fit is not None
-        or not _is_inflated(estimate, scores[least_outlying])
-    ):
+    estimate = _mcd(scores, component_names(k), search.alpha, _STARTS_ON_SCORES, search.seed)
+    is_safe = subset_size(n, k, search.alpha) <= search.h or estimate.exact_fit is not None
+    if is_safe or not _is_inflated(stored(estimate, "covariance"), scores[least_outlying]):
         return estimate, notes_of(estimate)
-    estimate = mcd(scores, alpha=alpha_for_size(search.h, n, k), nsamp=_STARTS_ON_SCORES, seed=same_seed)
+    estimate = _mcd(scores, component_names(k), alpha_for_size(search.h, n, k), _STARTS_ON_SCORES, same_seed)
     return estimate, (_MASKED_NOTE, *notes_of(estimate))
 
 
-def _is_inflated(estimate: Estimate, regular: Doubles) -> bool:
+def _is_inflated(covariance: Doubles, regular: Doubles) -> bool:
     offsets = regular - regular.mean(axis=0)
-    margin = offsets.T @ offsets * (_MASKED / (len(regular) - 1)) - estimate.covariance
-    spreads = np.sqrt(estimate.covariance.diagonal())
+    margin = offsets.T @ offsets * (_MASKED / (len(regular) - 1)) - covariance
+    spreads = np.sqrt(covariance.diagonal())
     return bool(np.linalg.eigvalsh(margin / spreads / spreads[:, None])[0] < 0)
 
 

@@ -6,10 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from py_estimators.core.errors import InputError
+from py_estimators.core.estimate import Estimate
 from py_estimators.core.euclidean import lengths
+from py_estimators.core.metric import Metric
 from py_estimators.core.scales import locate_and_scale
-from py_estimators.core.standardized import as_columns
-from py_estimators.decomposition.eigen import Rule, count_components, principal_axes
+from py_estimators.core.standardized import as_columns, read_fit
+from py_estimators.decomposition.eigen import Rule, axes_of_root, count_components, oriented, principal_axes
 from py_estimators.kernels.buffers import Doubles
 
 
@@ -49,11 +51,18 @@ class Subspace(NamedTuple):
 
 
 def principal_subspace(
-    center: Doubles, scale: Doubles, covariance: Doubles, k: Rule, most: int | None = None
+    center: Doubles, scale: Doubles, covariance: Doubles, k: Rule, estimate: Estimate
 ) -> tuple[Subspace, Doubles]:
-    """The subspace of a covariance's leading components, and all its eigenvalues."""
+    """The subspace of the leading components of an estimate's scaled covariance, and all its eigenvalues."""
     (values,), (vectors,) = principal_axes(covariance[None])
-    k, resolution = components_to_keep(values, k, most), 0.0
+    if values[-1] == 0 and estimate.exact_fit is None and isinstance(estimate.metric, Metric):
+        # A thin direction is lost in the covariance, but not in its square root.
+        metric, (_, precisions, coefficients) = estimate.metric, read_fit(estimate.metric.fit)
+        values, vectors = axes_of_root(
+            np.sqrt(metric.factor / precisions)[:, None] * coefficients * metric.unit / scale
+        )
+        vectors = oriented(vectors)
+    k, resolution = components_to_keep(values, k), 0.0
     if k == np.count_nonzero(values) < len(values):  # the rows of an exact fit are off it by rounding alone
         resolution = 1e-5 * float((np.sqrt(covariance.diagonal()) @ np.abs(vectors[:, k:])).max())
     return Subspace(center, scale, vectors[:, :k], values[:k], vectors[:, k:], resolution), values

@@ -1,7 +1,8 @@
 # PCA (rrcov::PcaCov), rotation (stats::varimax), and the paper's psi, which is written here from its definition.
 
 rotated <- function(loadings, rotation) {
-  if (is.null(rotation) || ncol(loadings) < 2) loadings else unclass(stats::varimax(loadings)$loadings)
+  if (is.null(rotation) || ncol(loadings) < 2) return(loadings)
+  unclass(switch(rotation, varimax = stats::varimax, promax = stats::promax)(loadings)$loadings)
 }
 
 principal_loadings <- function(matrix, k = ncol(matrix), rotation = NULL) {

@@ -4,6 +4,7 @@ import pytest
 
 from py_estimators import (
     DroppedRowsWarning,
+    ExactFitWarning,
     InputError,
     mcd,
     ogk,
@@ -11,7 +12,9 @@ from py_estimators import (
     pca,
     pearson,
     principal_loadings,
+    promax,
     psi,
+    robpca,
     spearman,
     varimax,
 )
@@ -130,3 +133,53 @@ def test_bad_matrices_are_refused(call, message):
 
 def test_an_eigenvalue_that_only_rounding_puts_above_the_mean_is_not_kept():
     assert principal_loadings(np.diag([1.5, 1.0, 0.5 - 4e-16]), k="kaiser").shape == (3, 1)
+
+
+def test_a_fit_already_made_gives_its_estimators_pca():
+    fit = ogk(X)
+    result = pca(X, estimator=fit, k=2)
+    assert result.estimate is fit
+    np.testing.assert_array_equal(result.scores, pca(X, estimator=ogk, k=2).scores)
+
+
+def test_the_summary_shows_an_exact_fit_and_counts_only_the_rows_used():
+    data = np.vstack([np.full(4, np.nan), np.column_stack([X[:, :3], X[:, 0] + X[:, 1]])])
+    with pytest.warns(DroppedRowsWarning), pytest.warns(ExactFitWarning):
+        summary = pca(data, k=2).summary()
+    assert "300 rows on 2 components" in summary and "left out for NaN or Inf: 1" in summary and "exact fit" in summary
+
+
+@pytest.mark.parametrize("method", [pca, robpca])
+def test_a_thin_direction_is_a_component_with_its_own_outliers(method):
+    durations = 5 + X[:, 3] / 10
+    durations[:10] += 2
+    result = method(np.column_stack([1e8 * X[:, 0], 1e8 * X[:, 0] + durations, X[:, 6]]), k=None)
+    assert result.k == 3 and result.outliers[:10].all() and result.outliers.sum() < 30
+    assert result.eigenvalues[2] == pytest.approx(0.005, rel=0.25)
+
+
+@pytest.mark.parametrize("rotation", ["varimax", "promax"])
+def test_rotated_scores_go_with_rotated_loadings(rotation):
+    result = pca(X, estimator=pearson, k=3, rotation=rotation)
+    unrotated = pca(X, estimator=pearson, k=3)
+    assert unrotated.rotation_matrix is None and unrotated.rotated_scores is None
+    np.testing.assert_allclose(unrotated.loadings @ result.rotation_matrix, result.loadings, atol=1e-13)
+    np.testing.assert_allclose(
+        result.rotated_scores @ result.loadings.T, result.scores @ result.components.T, atol=1e-12
+    )
+    np.testing.assert_allclose(result.rotated_scores.std(axis=0, ddof=1), 1)
+    np.testing.assert_allclose(result.project(X[:3]).rotated_scores, result.rotated_scores[:3])
+
+
+def test_promax_follows_the_unit_and_refuses_dependent_columns():
+    loadings = principal_loadings(np.corrcoef(X.T), k=3)
+    np.testing.assert_allclose(promax(loadings * 1e100) / 1e100, promax(loadings), atol=1e-12)
+    with pytest.raises(InputError, match="linearly independent"):
+        promax(loadings[:, [0, 0, 1]])
+
+
+@pytest.mark.parametrize("columns", [[0, 0, 1], [0, 3, 1], [3, 3]], ids=["repeated", "one zero", "all zero"])
+def test_varimax_of_dependent_columns_is_still_a_rotation(columns):
+    loadings = np.column_stack([principal_loadings(np.corrcoef(X.T), k=3), np.zeros(9)])[:, columns]
+    rotated = varimax(loadings)
+    np.testing.assert_allclose(rotated @ rotated.T, loadings @ loadings.T, atol=1e-12)

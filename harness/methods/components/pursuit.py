@@ -1,0 +1,129 @@
+"""Projection pursuit, and the spatial median that it is centred on.
+
+A further option, `exact_center`, gives R the spatial median to full precision in place of pcaPP's.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from harness.methods.components.common import Components, hbk, octane, other_case, wide_tables
+from harness.model.case import Case, Dataset, Options
+from harness.model.equivalents import Equivalent
+from harness.model.fields import Field, Fields, Unit
+from harness.model.method import Gives, Method, Reference
+from harness.model.samples import Samples
+from harness.model.tolerances import Tolerance
+from harness.model.trial import Trial
+
+INEXACT_CENTER = Tolerance(1e-5, "inexact_center")
+
+
+class _OnSpatialMedian(Method):
+    reasons = {
+        INEXACT_CENTER.reason: "pcaPP stops its search for the spatial median after about six digits. The cases with "
+        "exact_center give R the exact one, and are held to the default tolerance."
+    }
+
+    def python_options(self, options: Options) -> Options:
+        return {name: value for name, value in options.items() if name != "exact_center"}
+
+    def tolerance(self, case: Case, reference: Fields) -> Tolerance:
+        least = super().tolerance(case, reference)
+        return least if case.options.get("exact_center") else max(least, INEXACT_CENTER)
+
+    def equivalents(self, trial: Trial) -> Iterator[Equivalent]:
+        if not trial.case.options.get("exact_center"):
+            yield Equivalent(
+                "R's answer with the exact spatial median, at which the unit vectors to the rows balance",
+                trial.case_with(exact_center=True),
+                defect="stops short of the spatial median",
+            )
+        yield from super().equivalents(trial)
+
+
+class SpatialMedian(_OnSpatialMedian):
+    name = "spatial_median"
+    title = "Spatial median"
+    gives = Gives.OTHER
+    main_fields = ("value",)
+    fields = (Field("value", "p", Unit.LOCATION, "value"),)
+    references = (Reference("l1median", "pcaPP"),)
+
+    def own_cases(self, samples: Samples) -> Iterator[Case]:
+        X = hbk(samples)
+        hard = {"times-1e6": X * 1e6, "times-1e-6": X * 1e-6, "with-its-median": np.vstack([X, np.median(X, axis=0)])}
+        for data in (*samples.classic, *wide_tables(samples)):
+            yield from (self.case(data, options) for options in ({}, {"exact_center": True}))
+        yield from (self.case(Dataset(f"hard/hbk-{name}", values)) for name, values in hard.items())
+
+
+def _reference(name: str, options: Options) -> Reference:
+    return Reference(
+        name,
+        "rrcov",
+        also_needs=("pcaPP",),
+        options=options,
+        on_all_tables=({"k": 2},),
+        on_a_few=(
+            {},
+            *({"k": 2, "scale": scale, "exact_center": True} for scale in ("mad", "qn", "sd")),
+            {"k": 1, "scale": "qn", "quantile": 0.99},
+            {"k": 2, "standardize": True},
+        ),
+        on_hard_data=(),
+    )
+
+
+class PursuitPca(_OnSpatialMedian, Components):
+    name = "pursuit_pca"
+    title = "Projection pursuit PCA"
+    reasons = _OnSpatialMedian.reasons | Components.reasons
+    references = (_reference("PcaGrid", {}), _reference("PcaProj", {"search": "rows"}))
+
+    def read(self, result: Any, case: Case) -> Fields:
+        fields = super().read(result, case)
+        if np.isnan(fields.get("explained_variance_ratio", 0.0)).all():  # the total variance is unknown, in R too
+            del fields["explained_variance_ratio"]
+        return fields
+
+    def implied(self, case: Case, fields: Fields) -> Fields:
+        implied = super().implied(case, fields)
+        if "eigenvalues" in fields and "k" in case.options:
+            implied["all_eigenvalues"] = fields["eigenvalues"]
+        return implied
+
+    def equivalents(self, trial: Trial) -> Iterator[Equivalent]:
+        case = trial.case
+        if case.options.get("standardize") not in (True, "sd"):
+            yield from super().equivalents(trial)
+            return
+        X = case.data.values
+        scale = X[np.isfinite(X).all(axis=1)].std(axis=0, ddof=1)
+        scale[scale == 0] = 1.0
+        yield Equivalent(
+            "R's answer for columns that were divided by their standard deviations beforehand",
+            other_case(case, X / scale, "scaled", standardize=False),
+            lambda fields: fields | {"center": fields["center"] * scale, "scale": scale},
+            defect="does not scale the rows that it scores",
+            is_binding=True,
+        )
+
+    def own_cases(self, samples: Samples) -> Iterator[Case]:
+        X, ones = hbk(samples), np.ones((75, 2))
+        hard = {
+            "times-1e-6": X * 1e-6,
+            "times-1e6": X * 1e6,
+            "with-two-constants": np.column_stack([X, ones]),
+            "with-a-missing-value": np.vstack([X, [1, np.nan, 1]]),
+        }
+        for reference in self.references:
+            for data in wide_tables(samples):
+                for options in ({"k": 3}, {"k": 2, "scale": "qn", "exact_center": True}):
+                    yield self.case(data, options, reference=reference.name)
+            yield self.case(octane(samples), {"k": 2, "standardize": True}, reference=reference.name)
+            for name, values in hard.items():
+                yield self.case(Dataset(f"hard/hbk-{name}", values), reference=reference.name)
+        total = Dataset("hard/hbk-with-a-total", np.column_stack([X, X[:, 0] + X[:, 1]]))
+        yield self.case(total, reference="PcaProj")

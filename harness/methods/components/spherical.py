@@ -1,0 +1,69 @@
+"""Spherical PCA. With `as_r` it is R's; by default it is confirmed from the definition, in plain R."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from harness.methods.components.common import Components, hbk, octane, wide_tables
+from harness.model.case import Case, Dataset
+from harness.model.equivalents import Equivalent
+from harness.model.method import Reference
+from harness.model.samples import Samples
+from harness.model.trial import Trial
+
+_HANG_LIMIT = 2.0  # seconds; R needs a few hundredths, unless its search for the centre cycles
+_OPTIONS = ({}, {"k": "auto"}, {"k": 1, "quantile": 0.99}, {"k": 2, "standardize": True})
+
+
+class SphericalPca(Components):
+    name = "spherical_pca"
+    title = "Spherical PCA"
+    references = (
+        Reference(
+            "PcaLocantore",
+            "rrcov",
+            on_all_tables=(),
+            on_a_few=(*(options | {"as_r": True} for options in _OPTIONS), {"k": 2}),
+            on_hard_data=(),
+        ),
+        Reference(
+            "spherical",
+            None,
+            also_needs=("rrcov",),
+            on_all_tables=({"k": 2},),
+            on_a_few=_OPTIONS,
+            on_hard_data=({"k": 1, "standardize": True},),
+        ),
+    )
+
+    def equivalents(self, trial: Trial) -> Iterator[Equivalent]:
+        case, definition = trial.case, self.reference("spherical")
+        hangs = trial.reference_outcome.failure == "timeout"
+        if case.reference != definition and (hangs or not case.options.get("as_r")):
+            yield Equivalent(
+                "the definition in plain R, with the exact spatial median",
+                replace(case, reference=definition, witness_of=None, time_limit=60.0),
+                defect="takes the eigenvalues from the rows' directions, so that its flags depend on the data's unit",
+                is_binding=True,
+            )
+        yield from super().equivalents(trial)
+
+    def own_cases(self, samples: Samples) -> Iterator[Case]:
+        for data in samples.tables.values():
+            if data.values.shape[1] <= self.widest_table:
+                yield self.case(data, {"k": 2, "as_r": True}, time_limit=_HANG_LIMIT)
+        for data in wide_tables(samples):
+            yield from (self.case(data, options) for options in ({"k": 3}, {"k": 3, "as_r": True}))
+        X = hbk(samples)
+        for unit in (0.01, 1, 10):
+            data = Dataset(f"hard/hbk-times-{unit}", X * unit)
+            yield self.case(data, witness_of="eigenvalues_of_directions")
+            yield self.case(data, {"as_r": True})
+        yield self.case(octane(samples))
+        yield self.case(Dataset("hard/one-column", X[:, :1]))
+        yield self.case(Dataset("hard/hbk-with-a-constant", np.column_stack([X, np.ones(len(X))])))
+        yield self.case(Dataset("hard/hbk-with-a-total", np.column_stack([X, X[:, 0] + X[:, 1]])))
+        yield self.case(
+            Dataset("hard/centre-on-a-row", np.array([[0.0, 0], [2, 0], [-1, 2], [-1, -1]])), time_limit=_HANG_LIMIT
+        )
