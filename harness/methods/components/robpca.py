@@ -7,7 +7,7 @@ import numpy as np
 
 from harness.methods import method_named
 from harness.methods.components.common import Components, hbk, octane, other_case, wide_tables, with_resolved_spectrum
-from harness.model.case import Case, Dataset, Twin
+from harness.model.case import Case, Dataset, Options, Twin
 from harness.model.equivalents import Equivalent, of_twin
 from harness.model.fields import STREAM, Fields
 from harness.model.method import Reference
@@ -56,7 +56,7 @@ class Robpca(Components):
 
     def own_cases(self, samples: Samples) -> Iterator[Case]:
         for data in wide_tables(samples):
-            choices = ({}, {"k": 2}, {"k": 4, "alpha": 0.75}, {"k": 3, "standardize": True})
+            choices: tuple[Options, ...] = ({}, {"k": 2}, {"k": 4, "alpha": 0.75}, {"k": 3, "standardize": True})
             yield from (self.case(data, options, seed) for seed, options in enumerate(choices, 1))
         yield from (self.case(samples.contaminated(n, 12), {"k": 3}) for n in (22, 23, 700))  # every pair, or 250
         X = hbk(samples)
@@ -81,7 +81,7 @@ def _without_stream(fields: Fields) -> Fields:
 def _as_pca_of_mcd(case: Case) -> Iterator[Equivalent]:
     """With few columns ROBPCA is the PCA of an MCD, and what is known of that estimator applies."""
     X, options = case.data.values, case.options
-    n, p = np.count_nonzero(np.isfinite(X).all(axis=1)), X.shape[1]
+    n, p = int(np.isfinite(X).all(axis=1).sum()), X.shape[1]
     if not options.get("use_mcd", True) or options.get("standardize") or p > min(n // 5, options.get("kmax", 10)):
         return
     alpha = options.get("alpha") or subset_size(n, p, 0.75) / n
@@ -105,7 +105,7 @@ def _with_h_rows(trial: Trial) -> Iterator[Equivalent]:
     loadings = reference["components"] * np.sqrt(reference["eigenvalues"])
     whitened = (answer["components"] / np.sqrt(answer["eigenvalues"])).T @ loadings
     if np.linalg.norm(whitened, 2) ** 2 > _MASKED:
-        alpha = alpha_for_size(answer["h"], np.count_nonzero(answer["used"]), answer["k"])
+        alpha = alpha_for_size(answer["h"], int(answer["used"].sum()), answer["k"])
         yield Equivalent(
             "R's answer with the alpha that gives its last MCD h rows",
             other_case(trial.case, trial.case.data.values, "h-rows", k=answer["k"], alpha=alpha),

@@ -6,14 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from harness.methods.components.common import Components, hbk, octane, wide_tables
-from harness.model.case import Case, Dataset
+from harness.model.case import Case, Dataset, Options
 from harness.model.equivalents import Equivalent
 from harness.model.method import Reference
 from harness.model.samples import Samples
 from harness.model.trial import Trial
 
 _HANG_LIMIT = 2.0  # seconds; R needs a few hundredths, unless its search for the centre cycles
-_OPTIONS = ({}, {"k": "auto"}, {"k": 1, "quantile": 0.99}, {"k": 2, "standardize": True})
+_OPTIONS: tuple[Options, ...] = ({}, {"k": "auto"}, {"k": 1, "quantile": 0.99}, {"k": 2, "standardize": True})
 
 
 class SphericalPca(Components):

@@ -43,6 +43,7 @@ def fits():
         yield pe.spherical_pca(X, k=2).eigenvalues
         yield pe.pursuit_pca(X, k=2).eigenvalues
         yield pe.pursuit_pca(X, k=2, search="rows").eigenvalues
+        yield pe.pursuit_pca(X, k=1, search="rows", scale="qn").eigenvalues
     yield pe.mcd(data(9001, 6)).covariance  # long enough for groups, threads and the sampled selection
     yield from draws(pe.RRandom(1))
 
