@@ -131,8 +131,7 @@ def mrcd(
 
     frame, tied = robust_frame(sample.values, target, as_r)
     _check_variances(sample, frame.scales)
-    whitened = frame.whitened(sample.values)
-    data = as_standardized(whitened)
+    data = as_standardized(frame.whitened(sample.values))
     starts = given or starting_subsets(data, h, target)
     if p > n:  # coordinates in the rows' span, where all distances between rows are the same
         data = as_standardized(np.transpose(np.linalg.qr(data.columns, mode="r")))
@@ -141,8 +140,8 @@ def mrcd(
     chosen = _best_subset(data, starts, h, ridge=rho * h / ((1 - rho) * consistency))
 
     weight = (1 - rho) * consistency / (h - 1)
-    metric = _checked_metric(sample, frame, whitened[chosen], rho, weight)
-    distances = metric.distances(whitened)
+    metric = _checked_metric(sample, frame, frame.whitened(sample.values[chosen]), rho, weight)
+    distances = metric.distances_of(sample.values)
     deleted = deleted_distances(distances, chosen, weight)
     cutoff = chi2_quantile(p) if as_r else outlier_cutoff(deleted, p)
     matrices: dict[str, Any] = {name: LazyMatrix(metric, name) for name in MATRICES}

@@ -43,12 +43,9 @@ class RegularizedMetric:
             logarithm += others * math.log(self.rho)
         return logarithm
 
-    def distances(self, whitened: Doubles) -> Doubles:
-        sphered = self.times_covariance(whitened - self.mean, -0.5)
-        return np.einsum("ij,ij->i", sphered, sphered)
-
     def distances_of(self, values: Doubles) -> Doubles:
-        return self.distances(self.frame.whitened(values))
+        sphered = self.times_covariance(self.frame.whitened(values) - self.mean, -0.5)
+        return np.einsum("ij,ij->i", sphered, sphered)
 
     def contributions_of(self, values: Doubles) -> Doubles:
         """Each column's part of each row's squared distance."""

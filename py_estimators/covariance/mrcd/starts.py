@@ -22,6 +22,7 @@ FARTHEST = 1e100  # in robust scales: the search cuts values here, so that no su
 _ROUNDING = 1e-12  # in robust scales
 _ZERO_EIGENVALUE = 1e-10  # as a share of the largest
 _LEAST_SCALE = 1e-6  # of a null space that holds nothing but rounding
+_BLOCK = 65_536  # values
 _LARGE = 2_000_000  # values; from here on the starts take turns, to bound the memory
 
 
@@ -68,20 +69,20 @@ def _least_variance(data: Standardized, h: int) -> Booleans:
 
 
 def _wide_starts(data: Standardized, h: int) -> list[Booleans]:
+    """Arrays as large as the data are made where they are used, so that few exist at a time."""
     n = data.n
     rows = data.columns.T / positive_scales("qn", data.by_column, n)
     ranks = centred_ranks(data.by_column, n).T
     normal_scores = special.ndtri((np.arange(2, 2 * n + 1) / 2 - 1 / 3) / (n + 1 / 3))
-    lengths = np.sqrt(_squared_lengths(rows))
+    lengths = np.maximum(np.sqrt(_squared_lengths(rows)), np.finfo(float).tiny)
     inner_half = _least(lengths, (n + 1) // 2)
-    signs = rows / np.maximum(lengths, np.finfo(float).tiny)[:, None]
     measures: list[Callable[[], Doubles]] = [
         lambda: _distances(rows, _correlation_root(np.tanh(rows))),
-        lambda: _distances(rows, _correlation_root(ranks)),
+        lambda: _distances(rows, _correlation_root(ranks.astype(np.float64))),
         lambda: _distances(rows, _correlation_root(normal_scores[ranks + (n - 1)])),
-        lambda: _distances(rows, signs),
+        lambda: _distances(rows, rows / lengths[:, None]),  # spatial signs
         lambda: _distances(rows, rows[inner_half] - rows[inner_half].mean(axis=0)),
-        lambda: _outlyingness(rows, signs),  # in place of the pairwise start, whose cost is quadratic
+        lambda: _outlyingness(rows, lengths),  # in place of the pairwise start, whose cost is quadratic
     ]
     cost = rows.size * n if rows.size < _LARGE else 0
     return threads.run(lambda measure: _least(measure(), h), measures, cost)
@@ -99,11 +100,11 @@ def _least(values: Doubles, count: int) -> Booleans:
     return chosen
 
 
-def _correlation_root(values: np.ndarray) -> Doubles:
-    """The A whose A'A is the columns' correlation matrix, with zeros for a constant column."""
-    centred = values - values.mean(axis=0)
-    centred /= np.maximum(np.sqrt(_squared_lengths(centred.T)), np.finfo(float).tiny)
-    return centred
+def _correlation_root(values: Doubles) -> Doubles:
+    """Overwrite the values with the A whose A'A is their correlation matrix, with zeros for a constant column."""
+    values -= values.mean(axis=0)
+    values /= np.maximum(np.sqrt(_squared_lengths(values.T)), np.finfo(float).tiny)
+    return values
 
 
 def _medians(rows: Doubles) -> Doubles:
@@ -121,21 +122,24 @@ def _distances(rows: Doubles, root: Doubles) -> Doubles:
     if not nonzero.any():
         return _squared_lengths(rows)
     axes = (vectors[:, nonzero] / np.sqrt(eigenvalues[nonzero])).T @ root
-    scores = rows @ axes.T
-    sphered = scores / _scales(scores) @ axes
+    scores, null_weight = rows @ axes.T, 0.0
     if nullity := rows.shape[1] - len(axes):
-        rest = scores @ axes
-        np.subtract(rows, rest, out=rest)
-        rest -= _medians(rest)
-        rest /= max(np.sqrt(np.median(_squared_lengths(rest)) / nullity), _LEAST_SCALE)
-        sphered += rest
-        del rest  # as large as the data
-    sphered -= _medians(sphered)
-    return _squared_lengths(sphered)
+        variance = np.median(_from_medians(rows, 1.0, -scores, axes)) / nullity
+        null_weight = 1 / max(np.sqrt(variance), _LEAST_SCALE)
+    return _from_medians(rows, null_weight, scores / _scales(scores) - null_weight * scores, axes)
 
 
-def _outlyingness(rows: Doubles, signs: Doubles) -> Doubles:
+def _from_medians(rows: Doubles, weight: float, scores: Doubles, axes: Doubles) -> Doubles:
+    """The squared distances of weight·rows + scores·axes from its column medians, a block of columns at a time."""
+    squares, width = np.zeros(len(rows)), max(_BLOCK // len(rows), 256)
+    for start in range(0, rows.shape[1], width):
+        columns = slice(start, start + width)
+        block = weight * rows[:, columns] + scores @ axes[:, columns]
+        squares += _squared_lengths(block - _medians(block))
+    return squares
+
+
+def _outlyingness(rows: Doubles, lengths: Doubles) -> Doubles:
     """Each row's sum of squared robust z-scores along the directions from the medians to the rows."""
-    projections = rows @ signs.T
-    scores = (projections - _medians(projections)) / _scales(projections)
-    return _squared_lengths(scores)
+    projections = rows @ rows.T / lengths
+    return _squared_lengths((projections - _medians(projections)) / _scales(projections))

@@ -1,5 +1,8 @@
 import itertools
+import os
 import pickle
+import subprocess
+import sys
 import tracemalloc
 
 import numpy as np
@@ -183,6 +186,15 @@ def test_many_columns_never_make_a_square_matrix(tmp_path):
         np.testing.assert_allclose(copy.mahalanobis(X), fit.distances)
     with pytest.raises(InputError, match="would take 7 GB"):
         _ = fit.covariance
+
+
+def test_another_blas_kernel_changes_nothing(tmp_path):
+    stack = np.array([table(24, 60, seed, outliers=seed % 4) for seed in range(12)])
+    np.save(tmp_path / "stack.npy", stack)
+    code = "import numpy, py_estimators; print(*(py_estimators.mrcd(X).objective for X in numpy.load('stack.npy')))"
+    environment = os.environ | {"OPENBLAS_CORETYPE": "Nehalem"}
+    printed = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, env=environment, text=True)
+    np.testing.assert_allclose(np.array(printed.split(), float), [mrcd(X).objective for X in stack], rtol=1e-9)
 
 
 def test_the_thread_count_changes_nothing():
