@@ -42,7 +42,8 @@ def _has_null_spaces(case: Case) -> bool:
 def _with_our_starts(trial: Trial) -> Case:
     options, h = trial.case.options, trial.candidate_fields["h"]
     target, as_r = options.get("target", "identity"), options.get("as_r", False)
-    return trial.case_with(start=starting_rows(trial.case.data.values, h, target, as_r))
+    complete = np.flatnonzero(np.isfinite(trial.case.data.values).all(axis=1))
+    return trial.case_with(start=complete[starting_rows(_complete(trial.case), h, target, as_r)].tolist())
 
 
 def _arbitrary_starts(trial: Trial) -> str | None:
