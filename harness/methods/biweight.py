@@ -1,0 +1,152 @@
+"""The S- and MM-estimators.
+
+A further option, `from`, gives plain R a centre and a covariance from which to solve their equations.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from harness.methods.guarded import Guarded, improves_on_r, is_sound
+from harness.model.case import Case, Dataset, Options
+from harness.model.equivalents import Equivalent
+from harness.model.fields import STREAM, Field, Fields, Unit
+from harness.model.method import Reference
+from harness.model.samples import Samples
+from harness.model.tolerances import Tolerance
+from harness.model.trial import Trial
+from py_estimators.covariance.loss import Biweight
+
+DETERMINISTIC = {"nsamp": "deterministic"}
+AS_R = {"as_r": True}
+ITERATED = Tolerance(1e-6, "iterated")
+
+
+class S(Guarded):
+    name = "s_estimate"
+    title = "S"
+    other_names = ("CovS", "cov_sest")
+    references = (
+        Reference(
+            "CovSest",
+            "rrcov",
+            on_all_tables=({}, DETERMINISTIC),
+            on_a_few=(
+                *({"breakdown": breakdown} for breakdown in (0.1, 0.25, 0.4)),
+                *({"nsamp": nsamp} for nsamp in (5, 50)),
+                DETERMINISTIC | {"breakdown": 0.25},
+                AS_R,
+            ),
+            on_hard_data=({}, DETERMINISTIC),
+        ),
+    )
+    plain = Reference("s_equations", None)
+    s_stage = ""  # the prefix of the S-estimate's fields
+    fields: tuple[Field, ...] = (
+        Field("tuning", "", Unit.RATIO, "factors", magnified_by=()),
+        Field("scale", "", Unit.MEAN_SPREAD, "raw estimate", magnified_by=("offset", "conditioning")),
+        Field("weights", "n", Unit.ABSOLUTE, "weights", magnified_by=("offset", "conditioning")),
+    )
+    reasons = {
+        "iterated": "R iterates for its tuning constants only until they move by 1e-8. It then picks among five nearly "
+        "converged fits by their scale, which is flat at its minimum and so fixes only half the digits of the others."
+    }
+
+    def tolerance(self, case: Case, reference: Fields) -> Tolerance:
+        return ITERATED
+
+    def implied(self, case: Case, fields: Fields) -> Fields:
+        implied = super().implied(case, fields)
+        if fields.keys() >= {"distances", "tuning"} and fields.get("objective") != -np.inf:
+            implied["weights"] = np.fmax(1 - fields["distances"] / fields["tuning"] ** 2, 0) ** 2
+        return implied
+
+    def equivalents(self, trial: Trial) -> Iterator[Equivalent]:
+        case, answer = trial.case, trial.candidate_fields
+        start = {name: answer.get(self.s_stage + name) for name in ("center", "covariance")}
+        if "from" in case.options or start["covariance"] is None:
+            return
+        solved = replace(trial.case_with(**{"from": start}), reference=self.plain, twin=None)
+        claim = "the estimator's equations, solved in plain R from the candidate's S-estimate"
+        if case.data.values.shape[1] == 1 and not self.is_random(case.options):
+            yield Equivalent("R's answer by its random search", trial.case_with(nsamp=500), _without_stream)
+        elif not is_sound(trial) or case.options.get("nsamp") in (1, 2, 3, 4):
+            yield Equivalent(claim, solved)
+        elif improves_on_r(trial):
+            yield Equivalent(f"{claim}, whose scale is below R's", solved, defect="misses the least scale")
+        elif self._r_misses_its_tuning(trial):
+            yield Equivalent(claim, solved, defect="misses the breakdown point or efficiency that it is asked for")
+
+    def _r_misses_its_tuning(self, trial: Trial) -> bool:
+        """Whether R's constant is another than ours, though it reaches the same minimum."""
+        wrong = {difference.name for difference in trial.failing}
+        if "tuning" not in wrong or "scale" not in trial.candidate_fields:
+            return False
+        tunings = trial.candidate_fields["tuning"] / trial.reference_fields["tuning"]
+        scales = trial.candidate_fields["scale"] / trial.reference_fields["scale"]
+        return bool(abs(np.log(scales)) <= ITERATED.value + (0 if self.s_stage else abs(np.log(tunings))))
+
+    def own_cases(self, samples: Samples) -> Iterator[Case]:
+        yield from super().own_cases(samples)
+        small = Dataset("hard/bushfire-in-thousands", samples.tables["bushfire"].values / 1000)
+        yield self.case(small, witness_of="small_units")
+        yield self.case(small, AS_R)
+        yield from (self.case(samples.contaminated(75, 3), {"nsamp": nsamp}) for nsamp in (1, 4))
+        yield from (self.case(samples.contaminated(n, p), DETERMINISTIC) for n, p in ((101, 1), (1000, 3), (1001, 3)))
+        yield self.case(samples.contaminated(101, 3), {"breakdown": 0.01})
+
+
+class MM(S):
+    name = "mm_estimate"
+    title = "MM"
+    other_names = ("CovMM", "cov_mmest")
+    references = (
+        Reference(
+            "CovMMest",
+            "rrcov",
+            on_a_few=(
+                *({"efficiency": efficiency} for efficiency in (0.9, 0.97)),
+                {"efficiency_of": "location"},
+                {"breakdown": 0.25, "efficiency": 0.97},
+                {"nsamp": 50},
+                DETERMINISTIC,
+                AS_R,
+            ),
+        ),
+    )
+    plain = Reference("mm_equations", None)
+    s_stage = "raw_"
+    fields = (*S.fields, Field("iterations", "", Unit.DISCRETE, "final estimate"))
+
+    def equivalents(self, trial: Trial) -> Iterator[Equivalent]:
+        case = trial.case
+        if not case.options.get("as_r") and "from" not in case.options and _s_is_efficient_enough(case):
+            options = {name: value for name, value in case.options.items() if name in ("breakdown", "nsamp")}
+            yield Equivalent(
+                "R's S-estimate, which already has the efficiency",
+                S().case(case.data, options, case.seed),
+                defect="voids the breakdown point with a tuning constant below the S-estimate's",
+                is_binding=True,
+            )
+        else:
+            yield from super().equivalents(trial)
+
+    def own_cases(self, samples: Samples) -> Iterator[Case]:
+        yield from super().own_cases(samples)
+        yield self.case(samples.contaminated(120, 15), witness_of="voided_breakdown_point")
+        yield self.case(samples.contaminated(120, 15), AS_R)
+        yield from (self.case(samples.contaminated(101, 3), {"efficiency": value}) for value in (0.6, 0.999))
+
+
+def _s_is_efficient_enough(case: Case) -> bool:
+    options: Options = {"breakdown": 0.5, "efficiency": 0.95, "efficiency_of": "shape"} | case.options
+    loss = Biweight.with_breakdown(case.data.values.shape[1], options["breakdown"])
+    return loss.efficiency(options["efficiency_of"]) >= options["efficiency"]
+
+
+def _without_stream(fields: Fields) -> Fields:
+    return {name: value for name, value in fields.items() if name != STREAM}
+
+
+SPECS = (S(), MM())

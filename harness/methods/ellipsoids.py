@@ -1,0 +1,176 @@
+"""rrcov's minimum volume ellipsoid, and MASS's MVE and MCD.
+
+A further option, `from`, gives plain R a subset to take in place of its search's.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from scipy.linalg import solve_triangular
+from scipy.special import chdtr
+
+from harness.methods.guarded import Guarded, improves_on_r, is_sound
+from harness.model.case import Case, Dataset
+from harness.model.equivalents import Equivalent
+from harness.model.fields import Fields
+from harness.model.implied import chi2, triangular_root
+from harness.model.known import KnownDifference
+from harness.model.method import Reference
+from harness.model.samples import Samples
+from harness.model.trial import NUDGES, Trial
+
+AS_R, MCD = {"as_r": True}, {"method": "mcd"}
+
+
+def _in_plain_r(trial: Trial, **options: object) -> Case:
+    method = trial.case.method
+    assert isinstance(method, Guarded)
+    return replace(trial.case_with(**options), reference=method.plain, twin=None)
+
+
+def _tied_rows(trial: Trial) -> str | None:
+    if not trial.case.reference.independent or not trial.of(_in_plain_r(trial)).agrees:
+        return None
+    subset = trial.reference_fields["subset"]
+    if all(np.array_equal(answer.get("subset", subset), subset) for answer in trial.nudged_answers()):
+        return None
+    return (
+        f"{trial.failing[0]}. R's own subset changes with the last bit of the data, and the same search in plain R, "
+        "with ties taken as ties, gives our answer."
+    )
+
+
+TIED_ROWS = KnownDifference(
+    "tied_rows",
+    "The p + 1 rows of a start are all equally far from it, and discrete data have further ties. Where the edge of a "
+    "subset falls among tied rows, rounding decides which of them R takes. We take them as tied.",
+    f"R's own subset changes on one of {NUDGES} copies of the data changed by one unit in the last place, and the same "
+    "search from the same starts, written in plain R with ties taken as ties, matches ours in every field.",
+    _tied_rows,
+)
+
+
+class Mve(Guarded):
+    name = "mve"
+    title = "MVE"
+    other_names = ("cov_mve", "MVE")
+    references = (
+        Reference(
+            "CovMve",
+            "rrcov",
+            on_a_few=(*({"alpha": alpha} for alpha in (0.6, 0.75, 0.99, 1.0)), {"nsamp": 10}, {"nsamp": 2000}, AS_R),
+        ),
+    )
+    plain = Reference("plain_mve", None)
+    known_differences = (TIED_ROWS,)
+
+    def final_factor(self, case: Case, fields: Fields) -> float | None:
+        return fields.get("consistency")
+
+    def implied(self, case: Case, fields: Fields) -> Fields:
+        implied = super().implied(case, fields)
+        if fields.keys() >= {"subset", "h"} and not fields.get("exact_fit"):
+            implied |= _raw_stage(case.data.values, fields["subset"], fields["h"])
+        return implied
+
+    def equivalents(self, trial: Trial) -> Iterator[Equivalent]:
+        if not trial.case.reference.independent:
+            return
+        if trial.candidate_fields.get("unmasked"):
+            if improves_on_r(trial):
+                yield Equivalent(
+                    "the candidate's subset in plain R, which is better than R's by R's own criterion",
+                    _in_plain_r(trial, **{"from": trial.candidate_fields["subset"].tolist()}),
+                    defect="is masked by outliers",
+                )
+        elif not is_sound(trial):
+            yield Equivalent("the same search in plain R", _in_plain_r(trial))
+
+    def own_cases(self, samples: Samples) -> Iterator[Case]:
+        yield from super().own_cases(samples)
+        yield self.case(Dataset("hard/gaussian-100x40-times-1e4", samples.gaussian(100, 40) * 1e4), {"nsamp": 50})
+        yield self.case(Dataset("hard/gaussian-300x140", samples.gaussian(300, 140)), {"nsamp": 10})
+
+
+def _raw_stage(X: np.ndarray, subset: np.ndarray, h: int) -> Fields:
+    """The subset's fit, inflated to cover h rows, and the rows that it keeps."""
+    used, rows = np.isfinite(X).all(axis=1), X[subset]
+    center, root, share = rows.mean(axis=0), triangular_root(rows), h / np.count_nonzero(used)
+    deviations = np.hypot.reduce(root, axis=0)
+    if not np.isfinite(root / deviations).all() or np.linalg.cond(root / deviations) > 1e6:
+        return {}
+    distances = np.square(solve_triangular(root, (X - center).T, trans="T", check_finite=False)).sum(axis=0)
+    distances[used & np.isnan(distances)] = np.inf  # overflow
+    factor = np.quantile(distances[used], share) / chi2(X.shape[1], share) if share < 1 else 1.0
+    return {
+        "raw_center": center,
+        "raw_consistency": factor,
+        "raw_covariance": root.T @ root * factor,
+        "raw_distances": distances / factor,
+        "weights": used & (distances / factor < chi2(X.shape[1])) if share < 1 else used,
+    }
+
+
+class CovRob(Mve):
+    name = "cov_rob"
+    title = "cov.rob"
+    other_names = ()
+    references = (
+        Reference(
+            "cov.rob",
+            "MASS",
+            on_all_tables=(AS_R, AS_R | MCD | {"nsamp": 200}),
+            on_a_few=({}, MCD, AS_R | MCD, AS_R | {"nsamp": "sample"}, AS_R | {"h": 19}, AS_R | MCD | {"h": 19}),
+            on_hard_data=({"nsamp": 100}, MCD | {"nsamp": 50}),
+        ),
+    )
+    plain = Reference("plain_cov_rob", None)
+    quick = AS_R | {"nsamp": 300}
+
+    def known_differences_for(self, case: Case) -> tuple[KnownDifference, ...]:
+        """The default always differs from R's, so ties are looked for in the form that should not."""
+        return super().known_differences_for(case) if case.options.get("as_r") else ()
+
+    def implied(self, case: Case, fields: Fields) -> Fields:
+        implied = super().implied(case, fields) | {"raw_small_sample": 1.0, "small_sample": 1.0}
+        if not fields.get("exact_fit"):
+            implied["h"] = case.options.get("h") or (implied["used"].sum() + case.data.values.shape[1] + 1) // 2
+            if case.options.get("as_r"):
+                implied["consistency"] = 1.0
+        return implied
+
+    def equivalents(self, trial: Trial) -> Iterator[Equivalent]:
+        case = trial.case
+        if case.options.get("as_r") or trial.candidate_fields.get("unmasked") or not is_sound(trial):
+            yield from super().equivalents(trial)
+        elif case.reference.independent:
+            defect = "gives a covariance that is too small on normal data"
+            claim = "R's answer times the consistency factor that it lacks"
+            yield Equivalent(claim, trial.case_with(**AS_R), partial(_made_consistent, case), defect)
+            claim = "the same search in plain R, with a subset of h rows and the consistency factor"
+            yield Equivalent(claim, _in_plain_r(trial), defect=defect, is_binding=True)
+
+    def own_cases(self, samples: Samples) -> Iterator[Case]:
+        yield from Guarded.own_cases(self, samples)
+        yield self.case(samples.contaminated(101, 3), witness_of="no_consistency_factor")
+        for n, p in ((32, 2), (33, 2), (15, 4)):  # every start, or random ones
+            yield from (self.case(samples.contaminated(n, p), AS_R | more) for more in ({}, MCD))
+        for nsamp in (454, 455, 456, "exact"):  # there are 455 starts
+            yield self.case(samples.contaminated(15, 2), AS_R | {"nsamp": nsamp})
+
+
+def _made_consistent(case: Case, fields: Fields) -> Fields:
+    """MASS's answer with the factor for trimming at the 0.975 quantile, and for the MCD its subset's determinant."""
+    X = case.data.values
+    p, is_trimmed = X.shape[1], (fields["used"] & (fields["weights"] == 0)).any()
+    factor = 0.975 / chdtr(p + 2, chi2(p)) if is_trimmed else 1.0
+    distances = fields["distances"] / factor
+    fields = fields | {"consistency": factor, "covariance": fields["covariance"] * factor}
+    if case.options.get("method") == "mcd":
+        fields["objective"] = 2 * np.log(np.abs(triangular_root(X[fields["subset"]]).diagonal())).sum()
+    return fields | {"distances": distances, "outliers": distances >= chi2(p)}
+
+
+SPECS = (Mve(), CovRob())

@@ -1,0 +1,64 @@
+"""What the specs of the S, MM and MVE estimators and of MASS's have in common."""
+
+from collections.abc import Iterator
+
+from harness.methods import method_named
+from harness.model.case import Case, Dataset, Options
+from harness.model.invariants import broken_property
+from harness.model.method import Method, Reference
+from harness.model.samples import Samples
+from harness.model.trial import Trial
+
+
+class Guarded(Method):
+    """A search from random starts, on which the default can improve where R's is misled.
+
+    Attributes
+    ----------
+    plain
+        The method in plain R, which the option `from` starts from the candidate's answer.
+    quick
+        The options of the cases that all these methods share.
+    """
+
+    plain: Reference
+    quick: Options = {}
+    widest_table = 12
+
+    def is_random(self, options: Options) -> bool:
+        return options.get("nsamp") not in ("deterministic", "exact")
+
+    def is_affine_equivariant(self, options: Options) -> bool:
+        return options.get("nsamp") != "deterministic"
+
+    def python_options(self, options: Options) -> Options:
+        return {name: value for name, value in options.items() if name != "from"}
+
+    def own_cases(self, samples: Samples) -> Iterator[Case]:
+        for n, p in ((10, 1), (101, 1), (23, 2), (50, 10), (1500, 3)):
+            yield from (self.case(samples.contaminated(n, p), self.quick, seed) for seed in (1, -7))
+        yield from (self.case(data, self.quick, seed) for data, seed in samples.paper() if len(data.values) <= 100)
+        yield self.case(samples.mostly_one_value)
+        yield self.case(Dataset("hard/square-5x5", samples.gaussian(5, 5)))
+        masked = samples.gaussian(300, 20)
+        masked[:90] += 500
+        yield self.case(Dataset("hard/masked-300x20", masked), {"nsamp": 20}, witness_of="masking")
+        yield self.case(Dataset("hard/masked-300x20", masked), {"nsamp": 20, "as_r": True})
+
+    def cases_in_pca(self, samples: Samples) -> Iterator[Case]:
+        inside = {"k": 2, "estimator": self.name, "estimator_options": self.quick}
+        yield from (method_named("pca").case(data, inside) for data in samples.few)
+
+
+def is_sound(trial: Trial) -> bool:
+    """Whether R has an answer that is not wrong on its face."""
+    return bool(trial.reference_fields) and not broken_property(trial.reference_fields, trial.case)
+
+
+def improves_on_r(trial: Trial) -> bool:
+    """Whether our default has a lower objective than R, whose search we follow when asked to."""
+    if not trial.candidate.is_ours or trial.case.options.get("as_r"):
+        return False
+    if not trial.candidate_fields["objective"] < trial.reference_fields.get("objective", float("-inf")):
+        return False
+    return trial.with_candidate_options(as_r=True).agrees
