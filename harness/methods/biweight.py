@@ -12,6 +12,7 @@ from harness.methods.guarded import Guarded, improves_on_r, is_sound
 from harness.model.case import Case, Dataset, Options
 from harness.model.equivalents import Equivalent
 from harness.model.fields import STREAM, Field, Fields, Unit
+from harness.model.implied import free_columns
 from harness.model.method import Reference
 from harness.model.samples import Samples
 from harness.model.tolerances import Tolerance
@@ -31,7 +32,7 @@ class S(Guarded):
         Reference(
             "CovSest",
             "rrcov",
-            on_all_tables=({}, DETERMINISTIC),
+            
             on_a_few=(
                 *({"breakdown": breakdown} for breakdown in (0.1, 0.25, 0.4)),
                 *({"nsamp": nsamp} for nsamp in (5, 50)),
@@ -62,19 +63,34 @@ class S(Guarded):
             implied["weights"] = np.fmax(1 - fields["distances"] / fields["tuning"] ** 2, 0) ** 2
         return implied
 
+    def required_equivalent(self, trial: Trial) -> Equivalent | None:
+        case, answer = trial.case, trial.candidate_fields
+        rows = case.data.values[answer.get("hyperplane_rows", [])]
+        share = 1 - case.options.get("breakdown", 0.5)
+        free = len(free_columns(answer, rows.shape[1]))
+        if share * answer["used"].sum() < len(rows) < free / share:
+            return Equivalent(
+                "the data themselves: enough rows lie on a hyperplane for a scale of zero, and too few for a fit in it",
+                None,
+                lambda _: {"center": rows.mean(axis=0), "covariance": np.cov(rows.T), "exact_fit": True},
+                defect="misses an exact fit",
+                is_binding=True,
+            )
+        return super().required_equivalent(trial)
+
     def equivalents(self, trial: Trial) -> Iterator[Equivalent]:
         case, answer = trial.case, trial.candidate_fields
         start = {name: answer.get(self.s_stage + name) for name in ("center", "covariance")}
         if "from" in case.options or start["covariance"] is None:
             return
         solved = replace(trial.case_with(**{"from": start}), reference=self.plain, twin=None)
-        claim = "the estimator's equations, solved in plain R from the candidate's S-estimate"
+        claim = "the estimator's equations in plain R, which the candidate's S-estimate solves"
         if case.data.values.shape[1] == 1 and not self.is_random(case.options):
             yield Equivalent("R's answer by its random search", trial.case_with(nsamp=500), _without_stream)
         elif not is_sound(trial) or case.options.get("nsamp") in (1, 2, 3, 4):
             yield Equivalent(claim, solved)
         elif improves_on_r(trial):
-            yield Equivalent(f"{claim}, whose scale is below R's", solved, defect="misses the least scale")
+            yield Equivalent(f"{claim} with a scale below R's", solved, defect="misses the least scale")
         elif self._r_misses_its_tuning(trial):
             yield Equivalent(claim, solved, defect="misses the breakdown point or efficiency that it is asked for")
 
@@ -92,9 +108,13 @@ class S(Guarded):
         small = Dataset("hard/bushfire-in-thousands", samples.tables["bushfire"].values / 1000)
         yield self.case(small, witness_of="small_units")
         yield self.case(small, AS_R)
+        for name in ("alcohol", "toxicity"):  # R stops early, at a scatter matrix that fails its test of rank
+            yield self.case(samples.tables[name], witness_of="rank_test")
+            yield from (self.case(samples.tables[name], AS_R | more) for more in ({}, DETERMINISTIC))
         yield from (self.case(samples.contaminated(75, 3), {"nsamp": nsamp}) for nsamp in (1, 4))
-        yield from (self.case(samples.contaminated(n, p), DETERMINISTIC) for n, p in ((101, 1), (1000, 3), (1001, 3)))
+        yield from (self.case(samples.contaminated(n, p), DETERMINISTIC) for n, p in ((101, 1), (1000, 2), (1001, 2)))
         yield self.case(samples.contaminated(101, 3), {"breakdown": 0.01})
+        yield from (self.case(data, DETERMINISTIC) for data in samples.classic)
 
 
 class MM(S):

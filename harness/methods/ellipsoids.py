@@ -148,7 +148,7 @@ class CovRob(Mve):
         elif case.reference.independent:
             defect = "gives a covariance that is too small on normal data"
             claim = "R's answer times the consistency factor that it lacks"
-            yield Equivalent(claim, trial.case_with(**AS_R), partial(_made_consistent, case), defect)
+            yield Equivalent(claim, trial.case_with(**AS_R), partial(_made_consistent, trial), defect)
             claim = "the same search in plain R, with a subset of h rows and the consistency factor"
             yield Equivalent(claim, _in_plain_r(trial), defect=defect, is_binding=True)
 
@@ -161,14 +161,17 @@ class CovRob(Mve):
             yield self.case(samples.contaminated(15, 2), AS_R | {"nsamp": nsamp})
 
 
-def _made_consistent(case: Case, fields: Fields) -> Fields:
+def _made_consistent(trial: Trial, fields: Fields) -> Fields:
     """MASS's answer with the factor for trimming at the 0.975 quantile, and for the MCD its subset's determinant."""
-    X = case.data.values
-    p, is_trimmed = X.shape[1], (fields["used"] & (fields["weights"] == 0)).any()
+    X, p = trial.case.data.values, trial.case.data.values.shape[1]
+    if "distances" not in fields:
+        return {}
+    weights = fields.get("weights", trial.candidate_fields.get("weights", 0))  # MASS does not return its own
+    is_trimmed = (fields["used"] & (weights == 0)).any()
     factor = 0.975 / chdtr(p + 2, chi2(p)) if is_trimmed else 1.0
-    distances = fields["distances"] / factor
+    distances = np.where(fields["used"], fields["distances"], np.nan) / factor
     fields = fields | {"consistency": factor, "covariance": fields["covariance"] * factor}
-    if case.options.get("method") == "mcd":
+    if trial.case.options.get("method") == "mcd":
         fields["objective"] = 2 * np.log(np.abs(triangular_root(X[fields["subset"]]).diagonal())).sum()
     return fields | {"distances": distances, "outliers": distances >= chi2(p)}
 

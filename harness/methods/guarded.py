@@ -29,7 +29,7 @@ class Guarded(Method):
         return options.get("nsamp") not in ("deterministic", "exact")
 
     def is_affine_equivariant(self, options: Options) -> bool:
-        return options.get("nsamp") != "deterministic"
+        return True  # even the deterministic search, wherever it reaches the least scale
 
     def python_options(self, options: Options) -> Options:
         return {name: value for name, value in options.items() if name != "from"}
@@ -61,4 +61,6 @@ def improves_on_r(trial: Trial) -> bool:
         return False
     if not trial.candidate_fields["objective"] < trial.reference_fields.get("objective", float("-inf")):
         return False
-    return trial.with_candidate_options(as_r=True).agrees
+    as_r = trial.with_candidate_options(as_r=True)
+    # Where CovSest stops at a start, its `crit` is not the scale of its own covariance.
+    return bool(as_r.differences) and all(difference.name == "scale" for difference in as_r.failing)

@@ -70,8 +70,10 @@ def guarded_search(data: Standardized, h: int, search_of: Callable[[Standardized
     for sweeps in range(_MOST_SWEEPS + 1):
         search = search_of(frame)
         found = search.run()
+        if as_r and found is not None:
+            break
         # R passes over singular rows, so its searches cannot come upon an exact fit.
-        if found is None or (not as_r and (search.met_singular_rows or data.tied_column is not None)):
+        if found is None or search.met_singular_rows or data.tied_column is not None:
             rows, scatter = least_determinant()
             if scatter.hyperplanes:
                 return Found(on_all(scatter.hyperplanes, data.values).astype(np.float64), -np.inf)

@@ -60,7 +60,7 @@ def s_estimate(
     seed : int or RRandom, default 1
         The seed of R's random stream, or a stream to draw from.
     as_r : bool, default False
-        Whether to keep the answer of R's random search even where outliers or small units mislead it.
+        Whether to keep the answer of R's search even where outliers or the data's units mislead it.
 
     Returns
     -------
@@ -112,8 +112,8 @@ def least_scale(
 
     def search_of(frame: Standardized) -> Search:
         if isinstance(nsamp, str):
-            return DeterministicSearch(frame, breakdown)
-        return FastSearch(frame, breakdown, nsamp, next(streams), as_r)
+            return DeterministicSearch(frame, breakdown, as_r)
+        return FastSearch(frame, breakdown, as_r, nsamp, next(streams))
 
     return data, guarded_search(data, h, search_of, as_r)
 

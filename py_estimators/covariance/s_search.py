@@ -5,6 +5,7 @@ What they find has the objective 2p·log(scale), the log-determinant of the esti
 
 import math
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from py_estimators.covariance.loss import Biweight
 from py_estimators.covariance.mcd.deterministic import best_window, robust_starts
 from py_estimators.covariance.mcd.factors import subset_size
 from py_estimators.covariance.starts import columns_of, drawn_starts, score_starts
-from py_estimators.kernels.biweight import refine_s, try_s_starts
+from py_estimators.kernels.biweight import Rules, refine_s, try_s_starts
 from py_estimators.kernels.buffers import Doubles, Integers
 from py_estimators.kernels.stream import Stream
 from py_estimators.kernels.weighting import Columns, Space, weighting_space
@@ -29,7 +30,7 @@ _QN_UP_TO = 1000  # rows
 
 _SMALL_SCALE = 0.5  # in the data's units: below it, R's search more and more often misses the least scale
 _OTHER_MINIMUM = 1e-4  # a fall in the logarithm of the scale that further rounds of R's would not explain
-SMALL_UNITS_NOTE = "R's search is misled by these data's small units, and ends at a larger scale (as_r=True)"
+_SMALL_UNITS_NOTE = "the data's small units mislead R's search, so the estimate comes from one that ignores units"
 
 
 def weighted_scatter(data: Standardized, found: Found) -> tuple[Scatter, float]:
@@ -50,14 +51,20 @@ def space_at(scatter: Scatter) -> Space:
     return space
 
 
+class _Refined(NamedTuple):
+    found: Found
+    score: float  # the objective, but for a drift that is left
+
+
 class DeterministicSearch:
     """Reweight from each of the deterministic MCD's starts."""
 
     wants_safeguard = False
 
-    def __init__(self, data: Standardized, breakdown: float) -> None:
-        self.data, self.breakdown, self.loss = data, breakdown, Biweight.with_breakdown(data.p, breakdown)
-        self.met_singular_rows = False
+    def __init__(self, data: Standardized, breakdown: float, as_r: bool) -> None:
+        self.data, self.as_r, self.met_singular_rows = data, as_r, False
+        units = data.unit / data.unit.max() if as_r else np.empty(0)
+        self.rules = Rules(Biweight.with_breakdown(data.p, breakdown).tuning, breakdown, log_units(data), units)
         self._refining_cost = _FAST_ROUNDS * data.n * step_cost(data.p)
 
     def run(self) -> Found | None:
@@ -68,24 +75,30 @@ class DeterministicSearch:
             return self.from_rows(best_window(data, half))
         starts = robust_starts(data, half, "qn" if data.n <= _QN_UP_TO else "tau")
         subsets = [subset for _, subset in data.concentrate(starts, half, 1)]
-        return _least(threads.run(self.from_rows, subsets, self._refining_cost))
+        return _least(threads.run(self._from_subset, subsets, self._refining_cost))
 
     def from_rows(self, rows: Booleans) -> Found | None:
-        scatter = Scatter.of_rows(self.data, rows)
-        if scatter.hyperplanes:
-            self.met_singular_rows = True
-            return None
-        return self._refined(space_at(scatter), _DETERMINISTIC_ROUNDS)
+        return _least([self._from_subset(rows)])
 
     def central_rows(self, found: Found, size: int) -> Booleans:
         return self.data.nearest(weighted_scatter(self.data, found)[0].distances(), size)
 
-    def _refined(self, space: Space, rounds: int) -> Found | None:
-        variance = refine_s(columns_of(self.data), self.breakdown, rounds, space) / self.loss.tuning**2
-        if not 0 < variance < math.inf:
+    def _from_subset(self, rows: Booleans) -> _Refined | None:
+        scatter = Scatter.of_rows(self.data, rows)
+        if scatter.hyperplanes:
             self.met_singular_rows = True
             return None
-        return Found(space.roots[: self.data.n].copy(), self.data.p * math.log(variance))
+        space = space_at(scatter)
+        space.roots[: self.data.n] = rows
+        return self._refined(space, 1.0, _DETERMINISTIC_ROUNDS)
+
+    def _refined(self, space: Space, drift: float, rounds: int) -> _Refined | None:
+        squared_reach, drift = refine_s(columns_of(self.data), self.rules, drift, rounds, space)
+        if not 0 < squared_reach < math.inf:
+            self.met_singular_rows = True
+            return None
+        objective = self.data.p * math.log(squared_reach / self.rules.tuning**2)
+        return _Refined(Found(space.roots[: self.data.n].copy(), objective), objective - self.data.p * math.log(drift))
 
 
 class FastSearch(DeterministicSearch):
@@ -93,32 +106,30 @@ class FastSearch(DeterministicSearch):
 
     wants_safeguard = True
 
-    def __init__(self, data: Standardized, breakdown: float, count: int, stream: Stream, as_r: bool) -> None:
-        super().__init__(data, breakdown)
-        self.count, self.stream, self.as_r = count, stream, as_r
+    def __init__(self, data: Standardized, breakdown: float, as_r: bool, count: int, stream: Stream) -> None:
+        super().__init__(data, breakdown, as_r)
+        self.count, self.stream = count, stream
 
     def run(self) -> Found | None:
-        p, units, same_draws = self.data.p, log_units(self.data), self.stream.copy()
-        found = self._search(self.stream, units)
-        if found is None or self.as_r or found.objective + units >= 2 * p * math.log(_SMALL_SCALE):
+        p, same_draws = self.data.p, self.stream.copy()
+        found = self._search(self.stream, self.rules, _FAST_ROUNDS)
+        if found is None or self.as_r or found.objective + self.rules.log_units >= 2 * p * math.log(_SMALL_SCALE):
             return found
-        equivariant = self._search(same_draws, math.nan)
+        equivariant = self._search(same_draws, self.rules._replace(log_units=math.nan), _DETERMINISTIC_ROUNDS)
         if equivariant is not None and equivariant.objective < found.objective - 2 * p * _OTHER_MINIMUM:
-            return equivariant._replace(notes=(SMALL_UNITS_NOTE,))
+            return equivariant._replace(notes=(_SMALL_UNITS_NOTE,))
         return found
 
-    def _search(self, stream: Stream, units: float) -> Found | None:
-        """`units` is the `log_units` of `try_s_starts`."""
+    def _search(self, stream: Stream, rules: Rules, rounds: int) -> Found | None:
         data = self.data
 
-        def score(columns: Columns, starts: Integers, space: Space, scores: Doubles) -> None:
-            best = np.full(_KEPT, np.inf)
-            try_s_starts(columns, starts, self.loss.tuning, self.breakdown, units, space, best, scores)
+        def score(columns: Columns, starts: Integers, space: Space, scores: Doubles) -> float:
+            return try_s_starts(columns, starts, rules, space, np.full(_KEPT, np.inf), scores)
 
-        def refine(start: Integers) -> Found | None:
+        def refine(start: Integers) -> _Refined | None:
             space = weighting_space(data.n, data.p)
-            score(columns_of(data), start[None], space, np.empty(1))
-            return self._refined(space, _FAST_ROUNDS)
+            drift = score(columns_of(data), start[None], space, np.empty(1))
+            return self._refined(space, drift, rounds)
 
         kept: list[tuple[float, Integers]] = []
         wanted, singular_in_a_row = self.count, 0
@@ -136,5 +147,6 @@ class FastSearch(DeterministicSearch):
         return _least(threads.run(refine, [start for _, start in kept[:_KEPT]], self._refining_cost))
 
 
-def _least(outcomes: Iterable[Found | None]) -> Found | None:
-    return min(filter(None, outcomes), key=lambda found: found.objective, default=None)
+def _least(outcomes: Iterable[_Refined | None]) -> Found | None:
+    least = min(filter(None, outcomes), key=lambda refined: refined.score, default=None)
+    return None if least is None else least.found

@@ -6,6 +6,7 @@ So the S-estimate is the fit of greatest tightness among those whose mean loss i
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,12 +15,27 @@ from .fitting import log_determinant_of
 from .jit import inlined, inner, kernel
 from .selection import ranked
 from .simd import LANES, first, full, load, magnitude, store, total, where
-from .weighting import Columns, Space, fit_start, fit_weighted, measure_all
+from .weighting import RANK_TOLERANCE, Columns, Space, fit_start, fit_weighted, measure_all
 
 _START_ROUNDS = 2
 _NORMAL_MAD = 0.6745  # rounded as in rrcov
 _SETTLED = 1e-13  # a mean change in the roots of the weights that is only rounding
 _MOST_SOLVING_STEPS = 300
+
+
+class Rules(NamedTuple):
+    """The loss of an S search, and the two ways in which rrcov's depends on the data's units.
+
+    rrcov takes a start's scale from a matrix that is not a shape, which puts the next tightness off by a *drift*.
+    `log_units`, what the data's units add to a log-determinant, reproduces that; with NaN there is no drift.
+    rrcov also stops at a scatter matrix that only its units make ill-conditioned. `units`, those of the columns in the
+    user's order, reproduce that; empty, they do not.
+    """
+
+    tuning: float
+    breakdown: float
+    log_units: float
+    units: Doubles
 
 
 @inner
@@ -72,12 +88,53 @@ def _measure_by_shape(data: Columns, space: Space) -> float:
 
 
 @inner
-def _refit(data: Columns, space: Space) -> bool:
-    """Fit by the weights and measure again. A singular fit leaves the distances as they were, and returns False."""
-    if fit_weighted(data, space):
-        return False
+def _is_deficient(moments: Doubles, units: Doubles, columns: Doubles) -> bool:
+    """R's test of rank, by Gram-Schmidt, of the weighted scatter matrix in the data's units."""
+    p = len(units)
+    for j in range(p):
+        length = left = 0.0
+        for i in range(p):
+            row, column = p - 1 - min(i, j), p - 1 - max(i, j)
+            entry = moments[row, column] - moments[p, row] / moments[p, p] * moments[p, column]
+            columns[j, i] = entry * units[i]
+            length += columns[j, i] ** 2
+        for earlier in range(j):
+            product = 0.0
+            for i in range(p):
+                product += columns[earlier, i] * columns[j, i]
+            for i in range(p):
+                columns[j, i] -= product * columns[earlier, i]
+        for i in range(p):
+            left += columns[j, i] ** 2
+        if not left > RANK_TOLERANCE**2 * length:
+            return True
+        for i in range(p):
+            columns[j, i] /= math.sqrt(left)
+    return False
+
+
+@inlined
+def _copy(source: Doubles, n: int, target: Doubles) -> None:
+    for row in range(0, n, LANES):
+        store(target, row, load(source, row, LANES))
+
+
+@inner
+def _reweight(data: Columns, tightness: float, units: Doubles, space: Space) -> float:
+    """Weigh, fit and measure the rows again. Returns the mean change in the roots of the weights.
+
+    A singular fit gives NaN and leaves the distances as they were. With the `units` of `Rules`, so does one that fails
+    R's test of rank, and the weights stay too.
+    """
+    if len(units):
+        _copy(space.roots, data.n, space.spare[0])
+    change = _weigh(space.distances, data.n, tightness, space.roots)
+    if fit_weighted(data, space) or _is_deficient(space.moments, units, space.remainder):
+        if len(units):
+            _copy(space.spare[0], data.n, space.roots)
+        return np.nan
     _measure_by_shape(data, space)
-    return True
+    return change
 
 
 @inlined
@@ -86,61 +143,66 @@ def _median_distance(n: int, space: Space) -> float:
     return math.sqrt(low) if n % 2 else (math.sqrt(low) + math.sqrt(high)) / 2
 
 
+@inlined
+def _weigh_start(start: Integers, n: int, roots: Doubles) -> None:
+    for row in range(0, n, LANES):
+        store(roots, row, full(0.0, LANES))
+    for row in start:
+        roots[row] = 1.0
+
+
 @kernel
-def try_s_starts(
-    data: Columns,
-    starts: Integers,
-    tuning: float,
-    breakdown: float,
-    log_units: float,
-    space: Space,
-    best: Doubles,
-    scores: Doubles,
-) -> None:
+def try_s_starts(data: Columns, starts: Integers, rules: Rules, space: Space, best: Doubles, scores: Doubles) -> float:
     """Score each start by 1 / tightness after two rounds: NaN if it is singular, inf if it is not among the `best`.
 
-    `best` holds the least scores so far, in order. The last start's distances stay in `space`.
-    rrcov takes its first scale from a matrix that is not a shape, so its search depends on the data's units. To follow
-    it, give what those units add to a log-determinant as `log_units`; NaN gives the equivariant search.
+    `best` holds the least scores so far, in order. The last start's distances stay in `space`, and its drift is
+    returned.
     """
-    n, p, distances = data.n, len(data.values), space.distances
+    n, p, distances, drift = data.n, len(data.values), space.distances, 1.0
     for s in range(len(starts)):
         scores[s] = np.nan
         if fit_start(data, starts[s], space):
             continue
-        log_determinant = _measure_by_shape(data, space) + log_units
-        drift = 1.0 if math.isnan(log_units) else math.exp((log_determinant / 2 - 1.0) / p) / math.sqrt(p)
-        tightness = (_NORMAL_MAD / tuning / _median_distance(n, space)) ** 2
+        if len(rules.units):
+            _weigh_start(starts[s], n, space.roots)
+        log_determinant = _measure_by_shape(data, space) + rules.log_units
+        drift = 1.0 if math.isnan(log_determinant) else math.exp((log_determinant / 2 - 1.0) / p) / math.sqrt(p)
+        tightness = (_NORMAL_MAD / rules.tuning / _median_distance(n, space)) ** 2
         for _ in range(_START_ROUNDS):
-            tightness *= breakdown / _mean_loss(distances, n, tightness)[0]
-            _weigh(distances, n, tightness, space.roots)
-            if not _refit(data, space):
+            tightness *= rules.breakdown / _mean_loss(distances, n, tightness)[0]
+            if math.isnan(_reweight(data, tightness, rules.units, space)):
                 break
             tightness, drift = tightness * drift, 1.0
+        if not len(rules.units):
+            drift = 1.0
         scores[s], place = np.inf, len(best) - 1
-        if best[place] < np.inf and not _mean_loss(distances, n, 1.0 / best[place])[0] < breakdown:
+        if best[place] < np.inf and not _mean_loss(distances, n, 1.0 / (best[place] * drift))[0] < rules.breakdown:
             continue
-        scores[s] = 1.0 / _solve(distances, n, breakdown, 1.0 / (tuning * tuning))
+        scores[s] = 1.0 / (_solve(distances, n, rules.breakdown, rules.tuning**-2) * drift)
         while place and scores[s] < best[place - 1]:
             best[place] = best[place - 1]
             place -= 1
         best[place] = scores[s]
+    return drift
 
 
 @kernel
-def refine_s(data: Columns, breakdown: float, rounds: int, space: Space) -> float:
+def refine_s(data: Columns, rules: Rules, drift: float, rounds: int, space: Space) -> tuple[float, float]:
     """Solve the scale for the distances in `space`, then step it and reweight in turn.
 
-    Returns 1 / tightness, or 0 if the weighted rows became singular. The last weights stay in `space`.
+    Returns 1 / tightness, or 0 if the weighted rows became singular, and the drift that is left. The last weights stay
+    in `space`.
     """
-    tightness = _solve(space.distances, data.n, breakdown, 1.0)
+    tightness = _solve(space.distances, data.n, rules.breakdown, 1.0)
     for done in range(rounds):
-        tightness *= breakdown / _mean_loss(space.distances, data.n, tightness)[0]
-        if _weigh(space.distances, data.n, tightness, space.roots) < _SETTLED and done:
+        tightness *= rules.breakdown / _mean_loss(space.distances, data.n, tightness)[0]
+        change = _reweight(data, tightness, rules.units, space)
+        if math.isnan(change):
+            return (1.0 / tightness if len(rules.units) else 0.0), drift
+        tightness, drift = tightness * drift, 1.0
+        if done and change < _SETTLED:
             break
-        if not _refit(data, space):
-            return 0.0
-    return 1.0 / tightness
+    return 1.0 / tightness, drift
 
 
 @kernel
@@ -152,8 +214,7 @@ def refine_m(data: Columns, tightness: float, least_fall: float, rounds: int, sp
     initial = loss = _mean_loss(space.distances, data.n, tightness)[0]
     done, fall = 0, np.inf
     while done < rounds and fall > least_fall:
-        _weigh(space.distances, data.n, tightness, space.roots)
-        if not _refit(data, space):
+        if math.isnan(_reweight(data, tightness, data.floors[:0], space)):
             return 0
         previous, loss = loss, _mean_loss(space.distances, data.n, tightness)[0]
         done, fall = done + 1, previous - loss

@@ -12,7 +12,7 @@ from .simd import LANES, TILE, count, full, load, pack, peek, store, total
 from .stream import Stream, draw
 
 _BATCH = 192  # weighted rows that stay in the cache while every block of the moments visits them
-_RANK_TOLERANCE = 1e-7  # of a column's length, as in R's QR decomposition: it decides which starts are drawn again
+RANK_TOLERANCE = 1e-7  # of a column's length, as in R's QR decomposition: it decides which starts are drawn again
 
 
 class Columns(NamedTuple):
@@ -131,7 +131,7 @@ def _orthogonalize(rows: Doubles, p: int, fit: Doubles) -> bool:
             store(fit, (k, j), products)
         square = peek(fit, (k, k))
         if k < p:
-            if not square > _RANK_TOLERANCE**2 * peek(lengths, k):
+            if not square > RANK_TOLERANCE**2 * peek(lengths, k):
                 return True
             fit[p + 1, k] = p / square
         for j in range(0, k, LANES):

@@ -17,19 +17,29 @@ pca_control_mm_estimate <- function(X, options) {
 }
 
 biweight_fields <- function(X, center, S, scale, tuning) {
-  c(scatter_fields(X, center, S), list(exact_fit = FALSE, objective = 2 * ncol(X) * log(scale), scale = scale, tuning = tuning))
+  objective <- c(determinant(S)$modulus)
+  c(scatter_fields(X, center, S), list(exact_fit = FALSE, objective = objective, scale = scale, tuning = tuning))
 }
 
 raw_biweight_fields <- function(X, center, S) {
   list(raw_center = vec(center), raw_covariance = S, raw_distances = scatter_fields(X, center, S)$distances)
 }
 
+need_positive_scale <- function(X, options) {
+  n <- sum(finite_rows(X))
+  if (n >= ncol(X) + 2 && n < ceiling(ncol(X) / (1 - option(options, "breakdown", 0.5)))) {
+    unsupported("With so few rows any p of them bring the scale down to zero, so R's answer is not an S-estimate.")
+  }
+}
+
 fit_CovSest <- function(X, seed = 1, options = list()) {
+  need_positive_scale(X, options)
   call <- with_arguments(quote(rrcov::CovSest(X)), sest_arguments(options))
   adapt(call, X, function(fit) biweight_fields(X, fit@center, fit@cov, fit@crit, fit@cc), seed)
 }
 
 fit_CovMMest <- function(X, seed = 1, options = list()) {
+  need_positive_scale(X, options)
   call <- quote(rrcov::CovMMest(X))
   if (identical(options[["efficiency_of"]], "location")) call$eff.shape <- FALSE
   control <- pca_control_mm_estimate(X, options[names(options) != "efficiency_of"])
@@ -68,17 +78,13 @@ shaped <- function(x, fit) {
   list(center = fit$center, cov = shape, d = sqrt(squared_distances(x, fit$center, shape)))
 }
 
+# Solves the scale and reweights once, which leaves a solution of the S-estimator's equations where it is.
 s_equations <- function(x, start, breakdown) {
   tuning <- biweight_tuning(ncol(x), breakdown, "breakdown")
   fit <- shaped(x, list(center = c(start$center), cov = start$covariance))
-  for (round in 1:1000) {
-    excess <- function(log_scale) mean(biweight_loss(fit$d / exp(log_scale), tuning)) - breakdown
-    scale <- exp(stats::uniroot(excess, log(stats::median(fit$d)) + c(-30, 30), tol = 1e-14)$root)
-    previous <- fit
-    fit <- biweight_step(x, fit, scale, tuning)
-    if (max(abs(fit$d - previous$d) / (scale + fit$d)) < 1e-11) break
-  }
-  c(fit, scale = scale, tuning = tuning)
+  excess <- function(log_scale) mean(biweight_loss(fit$d / exp(log_scale), tuning)) - breakdown
+  scale <- exp(stats::uniroot(excess, log(stats::median(fit$d)) + c(-30, 30), tol = 1e-14)$root)
+  c(biweight_step(x, fit, scale, tuning), scale = scale, tuning = tuning)
 }
 
 mm_equations <- function(x, s, efficiency, efficiency_of, as_r) {
