@@ -32,7 +32,6 @@ class S(Guarded):
         Reference(
             "CovSest",
             "rrcov",
-            
             on_a_few=(
                 *({"breakdown": breakdown} for breakdown in (0.1, 0.25, 0.4)),
                 *({"nsamp": nsamp} for nsamp in (5, 50)),

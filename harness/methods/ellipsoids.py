@@ -14,7 +14,7 @@ from scipy.special import chdtr
 from harness.methods.guarded import Guarded, improves_on_r, is_sound
 from harness.model.case import Case, Dataset
 from harness.model.equivalents import Equivalent
-from harness.model.fields import Fields
+from harness.model.fields import STANDARD, Fields
 from harness.model.implied import chi2, triangular_root
 from harness.model.known import KnownDifference
 from harness.model.method import Reference
@@ -33,8 +33,8 @@ def _in_plain_r(trial: Trial, **options: object) -> Case:
 def _tied_rows(trial: Trial) -> str | None:
     if not trial.case.reference.independent or not trial.of(_in_plain_r(trial)).agrees:
         return None
-    subset = trial.reference_fields["subset"]
-    if all(np.array_equal(answer.get("subset", subset), subset) for answer in trial.nudged_answers()):
+    subset = trial.reference_fields.get("subset", ())
+    if all(np.array_equal(answer["subset"], subset) for answer in trial.nudged_answers() if "subset" in answer):
         return None
     return (
         f"{trial.failing[0]}. R's own subset changes with the last bit of the data, and the same search in plain R, "
@@ -55,7 +55,7 @@ TIED_ROWS = KnownDifference(
 class Mve(Guarded):
     name = "mve"
     title = "MVE"
-    other_names = ("cov_mve", "MVE")
+    other_names: tuple[str, ...] = ("cov_mve", "MVE")
     references = (
         Reference(
             "CovMve",
@@ -65,6 +65,10 @@ class Mve(Guarded):
     )
     plain = Reference("plain_mve", None)
     known_differences = (TIED_ROWS,)
+    fields = tuple(  # the raw factor is a quantile of distances, and no more exact than they are
+        replace(STANDARD[name], magnified_by=STANDARD["raw_distances"].magnified_by)
+        for name in ("raw_consistency", "raw_covariance")
+    )
 
     def final_factor(self, case: Case, fields: Fields) -> float | None:
         return fields.get("consistency")
@@ -121,9 +125,9 @@ class CovRob(Mve):
         Reference(
             "cov.rob",
             "MASS",
-            on_all_tables=(AS_R, AS_R | MCD | {"nsamp": 200}),
+            on_all_tables=(AS_R | {"nsamp": 1000}, AS_R | MCD | {"nsamp": 200}),
             on_a_few=({}, MCD, AS_R | MCD, AS_R | {"nsamp": "sample"}, AS_R | {"h": 19}, AS_R | MCD | {"h": 19}),
-            on_hard_data=({"nsamp": 100}, MCD | {"nsamp": 50}),
+            on_hard_data=(AS_R | {"nsamp": 100}, AS_R | MCD | {"nsamp": 50}),
         ),
     )
     plain = Reference("plain_cov_rob", None)
@@ -135,10 +139,11 @@ class CovRob(Mve):
 
     def implied(self, case: Case, fields: Fields) -> Fields:
         implied = super().implied(case, fields) | {"raw_small_sample": 1.0, "small_sample": 1.0}
-        if not fields.get("exact_fit"):
-            implied["h"] = case.options.get("h") or (implied["used"].sum() + case.data.values.shape[1] + 1) // 2
-            if case.options.get("as_r"):
-                implied["consistency"] = 1.0
+        if "weights" in fields and not fields.get("exact_fit"):
+            n, p = np.count_nonzero(implied["used"]), case.data.values.shape[1]
+            implied["h"] = case.options.get("h") or (n + p + 1) // 2
+            is_corrected = not case.options.get("as_r") and np.count_nonzero(fields["weights"]) < n
+            implied["consistency"] = _trimming_factor(p) if is_corrected else 1.0
         return implied
 
     def equivalents(self, trial: Trial) -> Iterator[Equivalent]:
@@ -155,10 +160,15 @@ class CovRob(Mve):
     def own_cases(self, samples: Samples) -> Iterator[Case]:
         yield from Guarded.own_cases(self, samples)
         yield self.case(samples.contaminated(101, 3), witness_of="no_consistency_factor")
+        yield from (self.case(data, options) for data in samples.classic for options in ({}, AS_R))
         for n, p in ((32, 2), (33, 2), (15, 4)):  # every start, or random ones
             yield from (self.case(samples.contaminated(n, p), AS_R | more) for more in ({}, MCD))
         for nsamp in (454, 455, 456, "exact"):  # there are 455 starts
             yield self.case(samples.contaminated(15, 2), AS_R | {"nsamp": nsamp})
+
+
+def _trimming_factor(p: int) -> float:
+    return 0.975 / chdtr(p + 2, chi2(p))
 
 
 def _made_consistent(trial: Trial, fields: Fields) -> Fields:
@@ -168,7 +178,7 @@ def _made_consistent(trial: Trial, fields: Fields) -> Fields:
         return {}
     weights = fields.get("weights", trial.candidate_fields.get("weights", 0))  # MASS does not return its own
     is_trimmed = (fields["used"] & (weights == 0)).any()
-    factor = 0.975 / chdtr(p + 2, chi2(p)) if is_trimmed else 1.0
+    factor = _trimming_factor(p) if is_trimmed else 1.0
     distances = np.where(fields["used"], fields["distances"], np.nan) / factor
     fields = fields | {"consistency": factor, "covariance": fields["covariance"] * factor}
     if trial.case.options.get("method") == "mcd":

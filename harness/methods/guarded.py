@@ -1,9 +1,12 @@
 """What the specs of the S, MM and MVE estimators and of MASS's have in common."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from harness.methods import method_named
 from harness.model.case import Case, Dataset, Options
+from harness.model.equivalents import Equivalent
+from harness.model.exact_fits import within_hyperplanes
 from harness.model.invariants import broken_property
 from harness.model.method import Method, Reference
 from harness.model.samples import Samples
@@ -34,6 +37,14 @@ class Guarded(Method):
     def python_options(self, options: Options) -> Options:
         return {name: value for name, value in options.items() if name != "from"}
 
+    def required_equivalent(self, trial: Trial) -> Equivalent | None:
+        """R has no exact fit to follow, so `as_r` too fits within the hyperplanes."""
+        case = trial.case
+        within = within_hyperplanes(trial.case_with(as_r=False), trial.candidate_fields)
+        if within is None or within.case is None:
+            return within
+        return replace(within, case=replace(within.case, options=case.options))
+
     def own_cases(self, samples: Samples) -> Iterator[Case]:
         for n, p in ((10, 1), (101, 1), (23, 2), (50, 10), (1500, 3)):
             yield from (self.case(samples.contaminated(n, p), self.quick, seed) for seed in (1, -7))
@@ -41,11 +52,9 @@ class Guarded(Method):
         yield self.case(samples.mostly_one_value)
         yield self.case(Dataset("hard/square-5x5", samples.gaussian(5, 5)))
         masked = samples.gaussian(300, 20)
-        masked[:90] += 500
+        masked[:75] += 150
         yield self.case(Dataset("hard/masked-300x20", masked), {"nsamp": 20}, witness_of="masking")
         yield self.case(Dataset("hard/masked-300x20", masked), {"nsamp": 20, "as_r": True})
-
-    def cases_in_pca(self, samples: Samples) -> Iterator[Case]:
         inside = {"k": 2, "estimator": self.name, "estimator_options": self.quick}
         yield from (method_named("pca").case(data, inside) for data in samples.few)
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,7 +14,7 @@ from py_estimators.core.quantiles import OUTLIER_LEVEL
 from py_estimators.core.random import RRandom, stream_of
 from py_estimators.core.scatter import Scatter
 from py_estimators.core.standardized import Standardized
-from py_estimators.covariance.guarded import Found, guarded_search
+from py_estimators.covariance.guarded import Found, guarded_search, log_units
 from py_estimators.covariance.mcd.factors import consistency_factor, subset_size
 from py_estimators.covariance.mcd.search import MAX_STARTS
 from py_estimators.covariance.starts import all_starts, check_nsamp, columns_of, drawn_starts, seed_option
@@ -45,12 +44,9 @@ class _Ellipsoids(SubsetSearch):
 class _Determinants(SubsetSearch):
     steps = 4
 
-    @cached_property
-    def offset(self) -> float:
-        """MASS's log-determinants are of sums of squares, in interquartile ranges."""
-        lower, upper = np.quantile(self.data.columns, (0.25, 0.75), axis=1)
-        ranges = np.where(upper > lower, upper - lower, 1.0)
-        return self.data.p * math.log(self.h - 1) - 2 * float(np.log(ranges).sum())
+    def __init__(self, data: Standardized, h: int, batches: Iterator[Integers], offset: float) -> None:
+        super().__init__(data, h, batches)
+        self.offset = offset
 
     def score(self, columns: Columns, starts: Integers, space: Space, scores: Doubles) -> None:
         try_determinants(columns, starts, self.h, self.offset, space, scores)
@@ -133,21 +129,34 @@ def cov_rob(
     check_flag("as_r", as_r)
     streams = replays(stream_of(seed))
     options = {"method": method, "h": h, "nsamp": nsamp, **seed_option(seed), "as_r": bool(as_r)}
-    search: type[SubsetSearch] = _Ellipsoids
-    if method == "mcd":
-        search = _DeterminantsAsInR if as_r else _Determinants
 
     def fit(sample: Sample) -> Estimate:
         n, p = sample.values.shape
         sample.require_rows(p + 2, "cov_rob")
         size = subset_size(n, p, 0.5) if h is None else check_integer("h", h, p + 1, n - 1)
         data = Standardized.robustly(sample.values, size)
-        found = guarded_search(data, size, lambda frame: search(frame, size, _starts(n, p, nsamp, next(streams))), as_r)
+
+        def search_of(frame: Standardized, units: float) -> SubsetSearch:
+            starts = _starts(n, p, nsamp, next(streams))
+            if method == "mve":
+                return _Ellipsoids(frame, size, starts)
+            # MASS's log-determinants are of sums of squares, in interquartile ranges.
+            offset = units + p * math.log(size - 1) - _log_ranges(data)
+            return (_DeterminantsAsInR if as_r else _Determinants)(frame, size, starts, offset)
+
+        found = guarded_search(data, size, search_of, as_r)
         factor = 1.0 if as_r else consistency_factor(p, OUTLIER_LEVEL)
         names = {"method": f"MASS's {method.upper()}", "estimator": "cov_rob", "options": options}
         return reweighted(sample, data, size, found, lambda share: factor, **names)
 
     return within_hyperplanes(as_sample(X), fit)
+
+
+def _log_ranges(data: Standardized) -> float:
+    """The log-determinant of the squared interquartile ranges. Where one is zero, the whole range stands in."""
+    least, lower, upper, most = np.quantile(data.columns, (0, 0.25, 0.75, 1), axis=1)
+    ranges = np.where(upper > lower, upper - lower, most - least)
+    return 2 * float(np.log(ranges[ranges > 0]).sum()) + log_units(data)
 
 
 def _starts(n: int, p: int, nsamp: int | str, stream: Stream) -> Iterator[Integers]:

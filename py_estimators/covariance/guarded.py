@@ -10,7 +10,7 @@ from py_estimators.core.errors import InputError
 from py_estimators.core.hyperplanes import on_all
 from py_estimators.core.inputs import Sample
 from py_estimators.core.random import stream_of
-from py_estimators.core.scatter import EstimateType, Scatter, as_estimate
+from py_estimators.core.scatter import EstimateType, Raw, Scatter, as_estimate
 from py_estimators.core.standardized import Booleans, Standardized, read_fit
 from py_estimators.core.thin import search_resolved, swept
 from py_estimators.covariance import masking
@@ -21,6 +21,7 @@ from py_estimators.kernels.buffers import Doubles
 
 _THIN_PRECISION = 1e8  # an inverse residual variance, in the columns' scales, at which moments keep half their digits
 _MOST_SWEEPS = 3
+_FEWEST_ROWS_A_COLUMN = 3  # with fewer, any subset sees the other rows as far, even in clean data
 _PREFERS_MASKED = "outliers may be masked: the MCD finds a group of them that this estimator's own criterion accepts"
 
 
@@ -53,6 +54,10 @@ class Search(Protocol):
         """That many rows from the middle of what was found."""
 
 
+# From the data, whose columns may have been swept, and what turns its log-determinants into those of the user's.
+SearchMaker = Callable[[Standardized, float], Search]
+
+
 def log_units(data: Standardized) -> float:
     """What turns a log-determinant in the standardised units into one in the data's."""
     return 2 * float(np.log(data.unit).sum())
@@ -63,14 +68,14 @@ def is_thin(scatter: Scatter) -> bool:
     return bool(read_fit(scatter.fit)[1].max() > _THIN_PRECISION)
 
 
-def guarded_search(data: Standardized, h: int, search_of: Callable[[Standardized], Search], as_r: bool) -> Found:
+def guarded_search(data: Standardized, h: int, search_of: SearchMaker, as_r: bool) -> Found:
     """Search the data, of which h rows on a hyperplane are an exact fit. With `as_r`, any regular result stands."""
     least_determinant = functools.cache(lambda: search_resolved(data, h, lambda frame: _mcd_subset(frame, h)))
     frame, to_data = data, 0.0
     for sweeps in range(_MOST_SWEEPS + 1):
-        search = search_of(frame)
+        search = search_of(frame, to_data + log_units(data))
         found = search.run()
-        if as_r and found is not None:
+        if as_r and found is not None and not Scatter.of_rows(frame, found.roots > 0).thin:
             break
         # R passes over singular rows, so its searches cannot come upon an exact fit.
         if found is None or search.met_singular_rows or data.tied_column is not None:
@@ -106,7 +111,9 @@ def _mcd_subset(data: Standardized, h: int) -> Booleans:
 
 def _unmasked(data: Standardized, h: int, search: Search, found: Found) -> Found:
     """A better result from a subset without outliers, if one shows that they are masked."""
-    if h == data.n or (clean := masking.unmasking_subset(data, search.central_rows(found, h), h)) is None:
+    if h == data.n or data.n < _FEWEST_ROWS_A_COLUMN * data.p:
+        return found
+    if (clean := masking.unmasking_subset(data, search.central_rows(found, h), h)) is None:
         return found
     other = search.from_rows(clean)
     if other is not None and other.objective < found.objective - 1e-6:
@@ -117,17 +124,9 @@ def _unmasked(data: Standardized, h: int, search: Search, found: Found) -> Found
 def as_exact_fit(
     sample: Sample, data: Standardized, found: Found, result_type: type[EstimateType], **fields: Any
 ) -> EstimateType:
-    """The mean and covariance of the rows on a hyperplane."""
+    """The mean and covariance of the rows on a hyperplane, as both the raw and the final estimate."""
     rows = found.roots > 0
     scatter = Scatter.of_rows(data, rows)
-    return as_estimate(
-        sample,
-        scatter,
-        1.0,
-        scatter.distances(),
-        result_type=result_type,
-        weights=rows,
-        outliers=~rows,
-        objective=-np.inf,
-        **fields,
-    )
+    distances = scatter.distances()
+    fields |= {"raw": Raw(scatter.mean, scatter.covariance, 1.0, distances), "objective": -np.inf}
+    return as_estimate(sample, scatter, 1.0, distances, result_type=result_type, weights=rows, outliers=~rows, **fields)

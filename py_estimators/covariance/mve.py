@@ -85,7 +85,11 @@ def mve(X: ArrayLike, *, alpha: float = 0.5, nsamp: int = 500, seed: int | RRand
         sample.require_rows(p + 2, "The MVE")
         h = subset_size(n, p, alpha)
         data = Standardized.robustly(sample.values, h)
-        found = guarded_search(data, h, lambda frame: _Search(frame, h, drawn_starts(next(streams), n, p, nsamp)), as_r)
+
+        def search_of(frame: Standardized, units: float) -> _Search:
+            return _Search(frame, h, drawn_starts(next(streams), n, p, nsamp))
+
+        found = guarded_search(data, h, search_of, as_r)
         consistency = partial(consistency_factor, p)
         return reweighted(sample, data, h, found, consistency, method="MVE", estimator="mve", options=options)
 

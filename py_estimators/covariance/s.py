@@ -110,10 +110,10 @@ def least_scale(
     h = math.floor(n * (1 - breakdown)) + 1
     data = Standardized.robustly(sample.values, h)
 
-    def search_of(frame: Standardized) -> Search:
+    def search_of(frame: Standardized, units: float) -> Search:
         if isinstance(nsamp, str):
-            return DeterministicSearch(frame, breakdown, as_r)
-        return FastSearch(frame, breakdown, as_r, nsamp, next(streams))
+            return DeterministicSearch(frame, units, breakdown, as_r)
+        return FastSearch(frame, units, breakdown, as_r, nsamp, next(streams))
 
     return data, guarded_search(data, h, search_of, as_r)
 

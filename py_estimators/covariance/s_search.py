@@ -12,7 +12,7 @@ import numpy as np
 from py_estimators.core import threads
 from py_estimators.core.scatter import Scatter
 from py_estimators.core.standardized import Booleans, Standardized, step_cost
-from py_estimators.covariance.guarded import Found, log_units
+from py_estimators.covariance.guarded import Found
 from py_estimators.covariance.loss import Biweight
 from py_estimators.covariance.mcd.deterministic import best_window, robust_starts
 from py_estimators.covariance.mcd.factors import subset_size
@@ -61,10 +61,10 @@ class DeterministicSearch:
 
     wants_safeguard = False
 
-    def __init__(self, data: Standardized, breakdown: float, as_r: bool) -> None:
+    def __init__(self, data: Standardized, log_units: float, breakdown: float, as_r: bool) -> None:
         self.data, self.as_r, self.met_singular_rows = data, as_r, False
         units = data.unit / data.unit.max() if as_r else np.empty(0)
-        self.rules = Rules(Biweight.with_breakdown(data.p, breakdown).tuning, breakdown, log_units(data), units)
+        self.rules = Rules(Biweight.with_breakdown(data.p, breakdown).tuning, breakdown, log_units, units)
         self._refining_cost = _FAST_ROUNDS * data.n * step_cost(data.p)
 
     def run(self) -> Found | None:
@@ -106,8 +106,10 @@ class FastSearch(DeterministicSearch):
 
     wants_safeguard = True
 
-    def __init__(self, data: Standardized, breakdown: float, as_r: bool, count: int, stream: Stream) -> None:
-        super().__init__(data, breakdown, as_r)
+    def __init__(
+        self, data: Standardized, log_units: float, breakdown: float, as_r: bool, count: int, stream: Stream
+    ) -> None:
+        super().__init__(data, log_units, breakdown, as_r)
         self.count, self.stream = count, stream
 
     def run(self) -> Found | None:

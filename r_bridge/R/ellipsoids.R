@@ -28,8 +28,9 @@ pca_control_cov_rob <- function(X, options) {
 fit_cov.rob <- function(X, seed = 1, options = list()) {
   call <- with_arguments(bquote(MASS::cov.rob(.(finite_X(X)))), cov_rob_arguments(options))
   adapt(call, X, function(fit) {
-    subset <- vec(which(finite_rows(X))[fit$best] - 1L)
-    c(scatter_fields(X, fit$center, fit$cov), list(exact_fit = FALSE, subset = subset, objective = fit$crit))
+    fields <- scatter_fields(X, fit$center, fit$cov)
+    if (all(fit$cov == 0)) return(c(fields, exact_fit = TRUE))
+    c(fields, list(exact_fit = FALSE, subset = vec(which(finite_rows(X))[fit$best] - 1L), objective = fit$crit))
   }, seed)
 }
 
@@ -141,8 +142,7 @@ plain_cov_rob <- function(x, method, h, nsamp, as_r, rows) {
     return(best_of_starts(x, starts, function(fit) list(rows = within_reach(fit, h), score = volume(fit))))
   }
   if (is.null(rows)) {
-    ranges <- apply(x, 2, stats::IQR)
-    if (any(ranges == 0)) stop("A column has an interquartile range of zero.")
+    ranges <- apply(x, 2, function(column) if (stats::IQR(column) > 0) stats::IQR(column) else diff(range(column)))
     offset <- p * log(h - 1) - 2 * sum(log(ranges))
     best <- best_of_starts(x, starts, function(fit) mass_steps(x, fit, h, offset))
     if (as_r) return(best)

@@ -75,6 +75,12 @@ def test_small_units_do_not_mislead_the_search(tables):
     np.testing.assert_allclose(mm_estimate(X / 1000).distances, mm_estimate(X).distances, rtol=1e-6)
 
 
+def test_nearly_collinear_columns_do_not_stop_the_search(tables):
+    fit, in_r = s_estimate(tables["alcohol"]), s_estimate(tables["alcohol"], as_r=True)
+    assert (round(fit.objective, 3), round(in_r.objective, 3)) == (-11.088, -9.963)
+    np.testing.assert_allclose(fit.center, np.average(tables["alcohol"], axis=0, weights=fit.weights), rtol=1e-6)
+
+
 @pytest.mark.parametrize("nsamp", [1, 2, 3, 4])
 def test_a_few_starts_give_a_positive_scale(tables, nsamp):
     assert s_estimate(tables["hbk"][:, :3], nsamp=nsamp).scale == pytest.approx(1.3273, abs=1e-4)

@@ -20,8 +20,8 @@ def test_the_mve_takes_large_units(shape, unit):
 
 def test_the_mve_of_many_columns_compares_its_starts():
     X = gaussian(300, 140)
-    first, best = mve(X, nsamp=1, as_r=True), mve(X, nsamp=20, as_r=True)
-    assert -np.inf < best.objective < first.objective
+    first, best = mve(X, nsamp=1), mve(X, nsamp=20)
+    assert -np.inf < best.objective < first.objective and not best.notes
 
 
 def test_the_mve_of_all_rows_is_the_classical_estimate():
