@@ -1,0 +1,107 @@
+"""The tolerance, the known difference and the confirmations of the S, MM and MVE specs excuse no planted fault."""
+
+import dataclasses
+
+import numpy as np
+import pytest
+
+import py_estimators
+from harness.judging.judge import judge
+from harness.methods import method_named
+from harness.model.case import Dataset
+from harness.model.samples import Samples
+from harness.model.trial import Trial
+from harness.model.verdicts import Verdict
+from harness.sides import LiveR, Ours
+
+NAMES = ("s_estimate", "mm_estimate", "mve", "cov_rob")
+
+
+@pytest.fixture(scope="module")
+def samples(r):
+    return Samples(r)
+
+
+@pytest.fixture
+def plant(monkeypatch):
+    """Makes our function ignore some of the options that it is given, and take these."""
+
+    def planted(name, **options):
+        function = getattr(py_estimators, name)
+        monkeypatch.setattr(
+            type(method_named(name)),
+            "fit",
+            lambda _, X, seed, given: function(X, **method_named(name).keywords(seed, given) | options),
+        )
+
+    return planted
+
+
+def verdict(name, data, options=None):
+    return judge(method_named(name).case(data, options), Ours(), LiveR())
+
+
+def worst(trial):
+    return max(difference.error for difference in trial.differences)
+
+
+def test_the_s_tolerance_is_owed_to_r_stopping_short(samples):
+    case = method_named("s_estimate").case(samples.contaminated(101, 3))
+    trial = Trial.run(case, Ours(), LiveR())
+    start = {name: trial.candidate_fields[name] for name in ("center", "covariance")}
+    exact = trial.of(dataclasses.replace(trial.case_with(**{"from": start}), reference=case.method.plain))
+    assert worst(exact) < 1e-10 < worst(trial) < trial.tolerance.value
+
+
+@pytest.mark.parametrize(
+    "name, fault", [("s_estimate", {"breakdown": 0.49999}), ("mm_estimate", {"efficiency": 0.95001})]
+)
+def test_a_slightly_wrong_constant_is_a_mismatch(samples, plant, name, fault):
+    plant(name, **fault)
+    assert verdict(name, samples.contaminated(101, 3)).verdict is Verdict.MISMATCH
+
+
+@pytest.mark.parametrize("name", ["mve", "cov_rob"])
+def test_ties_do_not_excuse_another_search(samples, plant, name):
+    options = {"as_r": True}
+    tied = (data for data in (*samples.classic, *samples.tied) if verdict(name, data, options).known_difference == "tied_rows")
+    data = next(tied)
+    plant(name, nsamp=2)
+    assert verdict(name, data, options).verdict is Verdict.MISMATCH
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_better_optimum_from_another_search_is_not_a_defect_of_r(samples, plant, name):
+    data, options = samples.tables["heart"], {"nsamp": 5}
+    assert verdict(name, data, options).passes
+    plant(name, nsamp=500)
+    judgement = verdict(name, data, options)
+    assert judgement.candidate.fields["objective"] < judgement.reference.fields["objective"] - 0.01
+    assert judgement.verdict is Verdict.MISMATCH
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_the_safeguard_is_confirmed_and_missed_when_it_is_gone(samples, plant, name):
+    X = samples.gaussian(300, 20)
+    X[:75] += 150
+    case = method_named(name).case(Dataset("masked", X), {"nsamp": 20}, witness_of="masking")
+    judgement = judge(case, Ours(), LiveR())
+    assert judgement.verdict is Verdict.REFERENCE_DEFECT and judgement.passes
+    plant(name, as_r=True)
+    assert judge(case, Ours(), LiveR()).verdict is Verdict.MISMATCH
+
+
+def test_a_wrong_consistency_factor_is_a_mismatch(samples, monkeypatch):
+    assert verdict("cov_rob", samples.contaminated(101, 3)).passes
+    monkeypatch.setattr("py_estimators.covariance.cov_rob.OUTLIER_LEVEL", 0.97)
+    assert verdict("cov_rob", samples.contaminated(101, 3)).verdict is Verdict.MISMATCH
+
+
+@pytest.mark.parametrize("name, options", [("mve", {}), ("cov_rob", {}), ("cov_rob", {"method": "mcd"})])
+def test_the_searches_in_plain_r_give_the_packages_answers(samples, name, options):
+    case = method_named(name).case(samples.contaminated(101, 3), options | {"nsamp": 100, "as_r": True})
+    package, plain = (
+        LiveR().run(each).fields for each in (case, dataclasses.replace(case, reference=case.method.plain))
+    )
+    for field in ("subset", "objective", "covariance", "next_uniform"):
+        np.testing.assert_allclose(plain[field], package[field], rtol=1e-10)
