@@ -64,7 +64,11 @@ def test_a_slightly_wrong_constant_is_a_mismatch(samples, plant, name, fault):
 @pytest.mark.parametrize("name", ["mve", "cov_rob"])
 def test_ties_do_not_excuse_another_search(samples, plant, name):
     options = {"as_r": True}
-    tied = (data for data in (*samples.classic, *samples.tied) if verdict(name, data, options).known_difference == "tied_rows")
+    tied = (
+        data
+        for data in (*samples.classic, *samples.tied)
+        if verdict(name, data, options).known_difference == "tied_rows"
+    )
     data = next(tied)
     plant(name, nsamp=2)
     assert verdict(name, data, options).verdict is Verdict.MISMATCH
