@@ -1,7 +1,6 @@
 """robconform compare"""
 
 import csv
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,13 +10,16 @@ from harness.cli.options import (
     Out,
     RHome,
     Robustbase,
+    check_writable,
     command_line,
     estimator_of,
     finish,
     name_and_value,
     out_folder,
     r_choice,
+    say,
 )
+from harness.cli.pair_options import AnySign, FromZero, Ignore, Pair, ReferenceName, Tolerances, choices_from
 from harness.model.errors import UsageError
 
 
@@ -26,7 +28,7 @@ def _option(metavar: str, help: str, *names: str, **limits: Any) -> Any:
 
 
 def compare(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="Text, Excel, Parquet, R, SPSS, Stata or SAS data.")],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A file of data, PACKAGE::NAME, or an R fit in .rds.")],
     estimator: Annotated[
         list[str] | None, _option("NAME", "Repeat it, or separate by commas. [default: mcd,ogk,olive_hawkins,pca]")
     ] = None,
@@ -45,6 +47,15 @@ def compare(
     candidate: Annotated[
         str | None, _option("MODULE:NAME", "Judge this function f(X, seed) or scikit-learn class.")
     ] = None,
+    reference: ReferenceName = None,
+    pair: Pair = None,
+    ignore: Ignore = None,
+    any_sign: AnySign = None,
+    from_zero: FromZero = None,
+    tolerance: Tolerances = None,
+    data: Annotated[Path | None, _option("FILE", "The data of a saved fit that does not hold them.")] = None,
+    record: Annotated[Path | None, _option("FILE", "Also save R's answers.")] = None,
+    recording: Annotated[Path | None, _option("FILE", "Use saved answers; needs no R.")] = None,
     python_only: Annotated[bool, typer.Option("--python-only", help="Fit and report without R.")] = False,
     sheet: Annotated[str | None, _option("NAME", "The sheet, R object or zipped file to read.")] = None,
     separator: Annotated[str | None, _option("CHAR", "Between fields: a character, tab or space.")] = None,
@@ -71,16 +82,23 @@ def compare(
       robconform compare data.csv --candidate sklearn.covariance:MinCovDet
       robconform compare survey.sav --missing -999 --drop weight
       robconform compare data.parquet --python-only
+      robconform compare data.csv --reference my.R:f --candidate my:f
+      robconform compare robustbase::hbk
+      robconform compare fit.rds
     """
     from harness.readers.options import ReadOptions
-    from harness.readers.table import read_table
     from harness.userdata import run
     from harness.userdata.account import describe_fits, describe_table
+    from harness.userdata.comparison import check_folder
+    from harness.userdata.sources import read_source
 
     folder = out_folder(out, "compare")
-    run.check_folder(folder, file)
+    check_folder(folder, file)
     options = dict(map(name_and_value, option or ()))
+    choices = choices_from(reference, pair, ignore, any_sign, from_zero, tolerance)
     choice = r_choice(r_home, robustbase)
+    if record:
+        check_writable(record.parent, "--record")
     reading = ReadOptions(
         sheet=sheet,
         separator=separator,
@@ -93,23 +111,26 @@ def compare(
         keep=_names(keep),
         drop=_names(drop),
     )
-    table = read_table(file, columns=_names(columns), index=index, options=reading)
-    _say(describe_table(table)["account"])
+    source = read_source(file, data, choice, columns=_names(columns), index=index, options=reading)
+    say(*describe_table(source.table)["account"])
     comparison = run.compare(
-        table,
-        _names(estimator) or (candidate and estimator_of(candidate)),
+        source,
+        _names(estimator) or (estimator_of(candidate) if candidate and not reference else None),
         options=options,
         seed=seed,
         seeds=seeds,
         candidate=candidate,
+        reference=reference,
+        choices=choices,
+        record=record,
+        recording=recording,
         python_only=python_only,
         r=choice,
         time_limit=time_limit,
         command=command_line(),
     )
-    comparison.write_data(folder)
-    _say(describe_fits(comparison.results))
-    finish(comparison.results, folder)
+    say(*describe_fits(comparison.results))
+    finish(comparison.results, folder, comparison.write_data)
 
 
 def _names(lists: list[str] | None) -> list[str]:
@@ -122,8 +143,3 @@ def _row_numbers(lists: list[str] | None) -> list[int]:
         return [int(number) for number in _names(lists)]
     except ValueError:
         raise UsageError("--skip-rows takes row numbers, such as 2,3.") from None
-
-
-def _say(lines: Iterable[str]) -> None:
-    for line in lines:  # names from the file must not steer the terminal
-        typer.echo("".join(character if character.isprintable() else " " for character in line))

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import shutil
+import tempfile
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -83,7 +86,7 @@ def validate(
     """
     from harness.methods import all_methods, method_named
     from harness.methods.user import user_method
-    from harness.reporting.render import check_replaceable
+    from harness.reporting.folder import check_replaceable
     from harness.sides.recording import RecordedR, record_to, reference_side
     from harness.suite.cases import select
     from harness.suite.pairs import with_shrunk
@@ -120,18 +123,18 @@ def validate(
     if time_limit:  # the cases that expect a hang keep their short limit
         cases = [each if each.twin else replace(each, time_limit=time_limit) for each in cases]
 
-    with record_to(record, r_side.versions()) if record else contextlib.nullcontext() as writer:
-        records = run_cases(cases, side, r_side, workers=workers, folder=folder, recording=writer)
-    if users and not recording:
-        records = with_shrunk(cases, records, side, r_side, folder)
     recorded = r_side.created if isinstance(r_side, RecordedR) else None
     left_out = [name for name in all_methods() if name not in estimators] if estimators and not recording else []
-    results = suite_results(
-        records, side, r_side, command_line(), suite_size=len(suite), estimators_left_out=left_out, recorded=recorded
-    )
-    if candidate:
-        results["environment"]["candidate"] = side.versions()
-    finish(results, folder)
+    extent = {"suite_size": len(suite), "estimators_left_out": left_out, "recorded": recorded}
+    with tempfile.TemporaryDirectory() as scripts:  # they join the reports once the run is whole
+        with record_to(record, r_side.versions()) if record else contextlib.nullcontext() as writer:
+            records = run_cases(cases, side, r_side, workers=workers, folder=Path(scripts), recording=writer)
+        if users and not recording:
+            records = with_shrunk(cases, records, side, r_side, Path(scripts))
+        results = suite_results(records, side, r_side, command_line(), **extent)
+        if candidate and (versions := side.versions()):
+            results["environment"]["candidate"] = versions
+        finish(results, folder, partial(shutil.copytree, scripts, dirs_exist_ok=True))
 
 
 def _candidate_side(

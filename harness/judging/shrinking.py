@@ -1,23 +1,27 @@
 """Shrinking a mismatch to a few rows, columns and digits that still show it."""
 
+import copy
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
 from harness.judging.causes import write_scripts
-from harness.judging.judge import judge
+from harness.judging.judge import Judgement, judge
 from harness.model.case import Case, Dataset
 from harness.model.outcome import Side
-from harness.model.records import CaseRecord, Explanation
+from harness.model.records import CaseRecord
 from harness.model.verdicts import Verdict
 
 MOST_TRIES = 300
 PATIENCE = 30.0  # seconds for one mismatch
 CELLS_QUOTED = 30
 FOLDER = "shrunk"
+
+Judged = TypeVar("Judged", Judgement, CaseRecord)
 
 
 @dataclass(frozen=True)
@@ -34,11 +38,14 @@ class Shrunk:
         values = f": X = {X.tolist()}" if X.size <= CELLS_QUOTED else ""
         return f"Shrunk to {size}, it still shows{values}."
 
-    def noted_in(self, record: CaseRecord) -> CaseRecord:
-        """The record of the whole case, with a note of this one."""
-        cause = record.cause or Explanation(first_stage=None, summary=record.reason, notes=(record.reason,))
-        update = {"notes": (*cause.notes, self.sentence), "summary": f"{cause.summary} {self.sentence}"}
-        return record.model_copy(update={"cause": cause.model_copy(update=update)})
+    def noted_in(self, whole: Judged) -> Judged:
+        """The judgement or record of the whole case, with a note of this one."""
+        noted = copy.copy(whole)
+        if whole.cause:
+            noted.cause = whole.cause.restated(notes=(*whole.cause.notes, self.sentence))
+        else:
+            noted.reason = f"{whole.reason} {self.sentence}"
+        return noted
 
     def write(self, scripts: Path, candidate: Side) -> None:
         """Write its data and scripts inside the folder of the whole case's."""
@@ -48,7 +55,7 @@ class Shrunk:
 def kind_of(record: CaseRecord) -> tuple[str, ...]:
     """What mismatches of one cause have in common: the first field that differs, and its slip."""
     if not record.failing:
-        return (str(record.candidate_side.failure),)
+        return str(record.candidate_side.failure), str(record.reference_side.failure)
     causes = record.cause.causes if record.cause else ()
     return record.failing[0], *(cause.code for cause in causes if cause.stage == record.failing[0])
 
@@ -104,7 +111,7 @@ class _Search:
 def _is_same(whole: CaseRecord, part: CaseRecord) -> bool:
     """Too few rows break most functions in ways of their own, which must not take the place of the first mismatch."""
     if not whole.failing:
-        return not part.failing and part.candidate_side.failure == whole.candidate_side.failure
+        return kind_of(part) == kind_of(whole) and part.reference_side.message == whole.reference_side.message
     name = whole.failing[0]
     if name not in part.failing or (part.errors[name] is None) != (whole.errors[name] is None):
         return False

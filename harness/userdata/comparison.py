@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from harness.judging.causes import write_scripts
+from harness.judging.shrinking import Shrunk
 from harness.model.case import Case
 from harness.model.errors import UsageError
 from harness.model.outcome import Side
@@ -38,6 +39,7 @@ class Comparison:
     changed: pd.DataFrame
     _cases: list[Case]
     _candidate: Side
+    _shrunk: Shrunk | None = None
 
     @property
     def verdicts(self) -> dict[str, str]:
@@ -62,6 +64,8 @@ class Comparison:
         for case, record in zip(self._cases, self.results["cases"], strict=True):
             if scripts := record.get("scripts"):
                 write_scripts(folder / scripts, case, FitRecord(**record), self._candidate)
+                if self._shrunk:
+                    self._shrunk.write(folder / scripts, self._candidate)
 
     def __repr__(self) -> str:
         found = standing(parse(self.results))

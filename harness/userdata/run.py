@@ -15,22 +15,26 @@ import pandas as pd
 from harness.execution.progress import track
 from harness.execution.runner import TaskFailure, run_tasks
 from harness.judging.judge import Judgement, judge
-from harness.model.case import Case, Dataset
+from harness.judging.shrinking import Shrunk, shrink
+from harness.methods.user import Choices, UserMethod
+from harness.model.case import Case
 from harness.model.errors import UsageError
 from harness.model.outcome import Side
 from harness.model.verdicts import Verdict
 from harness.readers.options import ReadOptions
-from harness.readers.table import Table, read_table
+from harness.readers.table import Table
 from harness.reporting.commands import REPLAY_FOLDER, without
 from harness.reporting.results import new_results
-from harness.sides import Candidate, LiveR, Ours, describe_r
+from harness.sides import LiveR
+from harness.sides.recording import Recorder, record_to
 from harness.userdata import sheets
 from harness.userdata.account import describe_table
 from harness.userdata.comparison import Comparison
-from harness.userdata.comparison import check_folder as check_folder
 from harness.userdata.findings import Findings, classical_distances, fit_with_names
 from harness.userdata.outliers import find_outliers
-from harness.userdata.plan import options_of, plan_cases, usual_estimators
+from harness.userdata.plan import options_of
+from harness.userdata.setup import Request, Setup
+from harness.userdata.sources import Source, read_source
 from py_estimators import InputError
 from r_bridge import RChoice
 
@@ -39,7 +43,7 @@ _LARGE = 1_000_000  # cells; from here on, workers save more time than they take
 
 
 def compare(
-    data: str | Path | pd.DataFrame | np.ndarray | Table,
+    data: str | Path | pd.DataFrame | np.ndarray | Table | Source,
     estimators: str | Sequence[str] | None = None,
     *,
     options: Mapping[str, Any] | None = None,
@@ -48,6 +52,11 @@ def compare(
     columns: Sequence[str] | None = None,
     index: str | None = None,
     candidate: str | Callable[..., Any] | None = None,
+    reference: str | None = None,
+    choices: Choices | None = None,
+    fitted_to: str | Path | pd.DataFrame | np.ndarray | None = None,
+    record: str | Path | None = None,
+    recording: str | Path | None = None,
     python_only: bool = False,
     r: RChoice | None = None,
     time_limit: float = 600,
@@ -59,42 +68,72 @@ def compare(
     `options` are the estimators' keywords, as in {"alpha": 0.75, "ogk.scale": "mad"}. `seeds` is how many seeds, from
     `seed` on, the MCD's flags are counted over. `candidate` stands in for our estimators. `reading` takes the fields of
     `ReadOptions`, and `command` is what the report gives as the way to repeat the run.
+
+    With a `reference`, "FILE.R:NAME" or "PACKAGE::NAME", the candidate is compared with that R function under your
+    `choices`. `record` saves R's answers to a file, which as `recording` stands in for R. `data` may also name a data
+    set in R, as "robustbase::hbk", or a fit that R saved, whose data are `fitted_to` if it does not hold them.
     """
     if seeds is not None and not 0 <= seeds <= MAX_SEEDS:
         raise UsageError(f"--seeds must be from 0 to {MAX_SEEDS}.")
-    table = (
-        data
-        if isinstance(data, Table)
-        else read_table(data, columns=columns, index=index, options=ReadOptions(**reading))
+    names = [estimators] if isinstance(estimators, str) else list(estimators or ())
+    request = Request(
+        names, options or {}, seed, candidate, reference, choices, python_only, r, record, recording, time_limit
     )
-    usual = [Candidate(candidate).method.name] if candidate else usual_estimators(table.values)
-    names = [estimators] if isinstance(estimators, str) else estimators or usual
-    cases = plan_cases(Dataset(table.name, table.values), names, options or {}, seed, time_limit)
-    ours: Side = Ours()
-    if candidate:
-        ours = Candidate(candidate, {name for case in cases for name in case.options}, time_limit)
-        ours.check()
-    reference = None if python_only else LiveR(r or RChoice())
-    if reference:
-        reference.choice.prepare()
+    source = read_source(data, fitted_to, r, columns=columns, index=index, options=ReadOptions(**reading))
+    table, setup = source.table, request.set_up(source)
+    cases, side, r_side = setup
 
-    judged = dict(track(_judge_all(cases, ours, reference), len(cases), "Fitting"))
-    judgements = [judged[case.id] for case in cases]
-    if not candidate:
+    judgements = _judge_and_record(setup, record)
+    if side.is_ours:
         _explain_refusals(table, cases, judgements, any_is_fatal=bool(estimators or options))
-    findings = [Findings(table, *pair, ours) for pair in zip(cases, judgements, strict=True)]
+    shrunk = _shrunk(setup, judgements[0]) if reference else None
+    if shrunk:
+        judgements = [shrunk.noted_in(judgements[0])]
+    findings = [Findings(table, _as_judged(*pair), pair[1], side) for pair in zip(cases, judgements, strict=True)]
     usual_seeds = 20 if table.values.size < _LARGE else 5
+    if reference:  # a user's function may not be random at all
+        usual_seeds = 0
     for each in findings:
         each.count_over_seeds(usual_seeds if seeds is None else seeds)
 
-    given = {"seed": seed, "seeds": seeds, "columns": columns, "index": index, "candidate": candidate and ours.name}
-    call = partial(_python_call, **given, **reading, python_only=python_only or None)
-    replays = [_replay(command, case) if command else call([case.id], options_of(case)) for case in cases]
-    versions = reference.versions() if reference else None
-    return _gathered(findings, command or call(list(names), options), replays, versions)
+    given = {"seed": seed, "seeds": seeds, "columns": columns, "index": index, "candidate": candidate and side.name}
+    given |= {"reference": reference, "choices": choices, "recording": recording, "python_only": python_only or None}
+    call = partial(_python_call, **given, **reading)
+    whole = command or call(names or None, options)
+    if reference or source.fit:  # there is one case, and it is of no estimator that could be named
+        replays = [shlex.join([*without(whole, ("--out", "--record")), "--out", REPLAY_FOLDER]) if command else whole]
+    else:
+        replays = [_replay(command, case) if command else call([case.id], options_of(case)) for case in cases]
+    return replace(_gathered(findings, whole, replays, r_side), _shrunk=shrunk)
 
 
-def _python_call(estimators: list[str], options: Mapping[str, Any] | None, **keywords: Any) -> str:
+def _judge_and_record(setup: Setup, record: str | Path | None) -> list[Judgement]:
+    cases, candidate, reference = setup
+    recorder = Recorder(reference) if reference and record else None
+    judged = dict(track(_judge_all(cases, candidate, recorder or reference), len(cases), "Fitting"))
+    if recorder and record:
+        with record_to(Path(record), recorder.versions()) as writer:
+            for case in cases:
+                writer.add_without_data(case, recorder.answers)
+    return [judged[case.id] for case in cases]
+
+
+def _shrunk(setup: Setup, judgement: Judgement) -> Shrunk | None:
+    """A smaller form of the one case's mismatch, which takes a live R to find."""
+    (case,), candidate, reference = setup
+    if judgement.verdict is not Verdict.MISMATCH or not isinstance(reference, LiveR):
+        return None
+    return shrink(case, judgement.record(case), candidate, reference)
+
+
+def _as_judged(case: Case, judgement: Judgement) -> Case:
+    """The case with its schema, which for a user's function is known only from the answers."""
+    if not isinstance(case.method, UserMethod):
+        return case
+    return replace(case, method=replace(case.method, fields=tuple(each.field for each in judgement.differences)))
+
+
+def _python_call(estimators: list[str] | None, options: Mapping[str, Any] | None, **keywords: Any) -> str:
     keywords = {"options": options or None} | keywords
     given = "".join(f", {name}={value!r}" for name, value in keywords.items() if value is not None)
     return f"harness.userdata.compare(data, {estimators!r}{given})"
@@ -108,9 +147,7 @@ def _replay(command: str, case: Case) -> str:
     return shlex.join([*words, "--out", REPLAY_FOLDER])
 
 
-def _gathered(
-    findings: list[Findings], command: str, replays: list[str], r_versions: dict[str, str] | None
-) -> Comparison:
+def _gathered(findings: list[Findings], command: str, replays: list[str], reference: Side | None) -> Comparison:
     table, candidate = findings[0].table, findings[0].candidate
     classical = classical_distances(table.values)
     outliers, p_values = find_outliers(table, findings)
@@ -119,11 +156,13 @@ def _gathered(
         command=command,
         cases=[each.record(classical, replay) for each, replay in zip(findings, replays, strict=True)],
         candidate=candidate.name,
-        reference=describe_r(r_versions) if r_versions else None,
-        r_versions=r_versions,
+        reference=reference.name if reference else None,
+        r_versions=reference.versions() if reference else None,
         table=describe_table(table),
         outliers=outliers,
     )
+    if versions := candidate.versions():
+        results["environment"]["candidate"] = versions
     answers = {each.case.id: each.answers for each in findings}
     schemas = {each.case.id: each.case.method.schema for each in findings}
     decisions = {each.case.id: each.decisions for each in findings if each.decisions}
@@ -139,7 +178,7 @@ def _gathered(
     )
 
 
-def _judge_one(case: Case, candidate: Side, reference: LiveR | None) -> Judgement:
+def _judge_one(case: Case, candidate: Side, reference: Side | None) -> Judgement:
     if reference:
         return judge(case, candidate, reference)
     outcome = candidate.run(case)
@@ -148,11 +187,11 @@ def _judge_one(case: Case, candidate: Side, reference: LiveR | None) -> Judgemen
     return Judgement(Verdict.NOT_RUN, "R was not run.", outcome)
 
 
-def _judge_all(cases: list[Case], candidate: Side, reference: LiveR | None) -> Iterator[tuple[str, Judgement]]:
+def _judge_all(cases: list[Case], candidate: Side, reference: Side | None) -> Iterator[tuple[str, Judgement]]:
     task = partial(_judge_one, candidate=candidate, reference=reference)
     n, p = cases[0].data.values.shape
     is_long = n * p >= _LARGE and n > p  # wide data are quick to fit, and each worker would hold copies of them
-    if not (reference and candidate.is_ours and len(cases) > 1 and is_long):
+    if not (isinstance(reference, LiveR) and candidate.is_ours and len(cases) > 1 and is_long):
         yield from ((case.id, task(case)) for case in cases)
         return
     with closing(run_tasks(task, cases)) as finished:

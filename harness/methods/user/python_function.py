@@ -51,8 +51,11 @@ def library_versions(target: Target) -> dict[str, str]:
     names = getattr(getattr(function, "__code__", None), "co_names", ())
     used = [function, *(function.__globals__[name] for name in names if name in function.__globals__)]
     modules = [*(module.__name__ for module in map(inspect.getmodule, used) if module), *names]
-    providers = metadata.packages_distributions()
+    providers = _distributions()
     return {name: metadata.version(name) for each in modules for name in providers.get(each.partition(".")[0], ())}
+
+
+_distributions = functools.cache(metadata.packages_distributions)
 
 
 def source_hash(target: Target) -> str:

@@ -1,6 +1,7 @@
 """The spec of a user's Python function, with the R function that defines its right answer."""
 
 import functools
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -29,6 +30,8 @@ REASONS = {
 }
 NO_REFERENCE = RFunction("no R function", None)
 _NAMED = 8
+# How R's own arithmetic stops, as against a function that declines its input on purpose.
+_BREAKDOWN = re.compile(r"singular|not positive|infinite or missing values|NA/NaN/Inf|missing value where|Lapack")
 
 
 def user_method(candidate: Target, reference: str | None = None, choices: Choices | None = None) -> "UserMethod":
@@ -68,7 +71,7 @@ class UserMethod(Method):
 
     def __post_init__(self) -> None:
         self.title = name_of(self.target)
-        self.name = self.title.rpartition(":")[2]
+        self.name = re.sub(r"[^\w.]", "", self.title.rpartition(":")[2])  # it names a folder
         self.references = (self.r_function,)
         self.remarks = tuple(self.choices.sentences())
         if self.code:
@@ -125,6 +128,9 @@ class UserMethod(Method):
     def aligned(self, trial: Trial) -> Trial:
         offered = trial.candidate_fields
         trial = _without_empty_answers(self._paired(trial))
+        outcome = trial.reference_outcome
+        if trial.candidate_fields and outcome.failure == "refused" and _BREAKDOWN.search(outcome.message):
+            return _not_run(trial, f"R's arithmetic breaks down on these data: {outcome.message}")
         is_refused = trial.candidate_outcome.failure == "refused" and trial.reference_fields
         if not is_refused and (not trial.failing or trial.case.method.objection(trial)):
             return trial
@@ -135,9 +141,7 @@ class UserMethod(Method):
         if trial.failing and (wider := unsteadiness.wider_tolerances(trial, read)):
             return _with_tolerances(trial, wider)
         if unsteadiness.is_rounding_noise(trial, read):
-            message = "R's own answer is rounding error: it changes when the data do in their last bit."
-            outcome = replace(trial.reference_outcome, fields=None, failure="unsupported", message=message)
-            return replace(trial, reference_outcome=outcome)
+            return _not_run(trial, "R's own answer is rounding error: it changes when the data do in their last bit.")
         return trial
 
     def _paired(self, trial: Trial) -> Trial:
@@ -153,6 +157,8 @@ class UserMethod(Method):
 
     def objection(self, trial: Trial) -> str | None:
         found, expected = trial.candidate_outcome.fields, trial.reference_outcome.fields
+        if found is not None and trial.reference_outcome.failure == "refused":
+            return f"R stops with “{trial.reference_outcome.message.strip(' .')}”, but the candidate answers."
         if found is None or expected is None:
             return None
         sentences = []
@@ -174,6 +180,11 @@ class UserMethod(Method):
 def _some(names: Sequence[str]) -> str:
     more = f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
     return ", ".join(names[:_NAMED]) + more
+
+
+def _not_run(trial: Trial, message: str) -> Trial:
+    outcome = replace(trial.reference_outcome, fields=None, failure="unsupported", message=message)
+    return replace(trial, reference_outcome=outcome)
 
 
 def _with_tolerances(trial: Trial, wider: dict[str, float]) -> Trial:

@@ -1,0 +1,115 @@
+"""The numbers in a fit that `saveRDS` wrote. No code in the file is run."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from rdata import conversion, parser
+from rdata.parser import RObject, RObjectType
+
+from harness.model.errors import UsageError
+
+_VECTORS = (RObjectType.LGL, RObjectType.INT, RObjectType.REAL, RObjectType.STR)
+
+
+@dataclass(frozen=True)
+class SavedFit:
+    """A covMcd result or an rrcov object.
+
+    Attributes
+    ----------
+    kind
+        Its class in R.
+    parts
+        Its arrays by R's names; those of a fit inside it as `sest.cov`.
+    names
+        The names along each axis of a part, where it has any.
+    """
+
+    path: Path
+    kind: str
+    r_version: str
+    parts: dict[str, np.ndarray]
+    names: dict[str, list[list[str] | None]]
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        if name not in self.parts:
+            raise UsageError(f"The {self.kind} object in {self.path.name} lacks its part {name}.")
+        return self.parts[name]
+
+    def number(self, name: str) -> float:
+        return float(self[name].flat[0])
+
+    @property
+    def columns(self) -> list[str] | None:
+        """The names of the columns that were fitted, if it keeps them."""
+        return self.names.get("loadings", self.names.get("center", [None]))[0]
+
+    @property
+    def method(self) -> str:
+        """R's own description of how it was fitted."""
+        return str(self["method"].flat[0])
+
+
+def read_fit(path: Path) -> SavedFit | None:
+    """The fit in an .rds file; None if the file holds something else."""
+    if path.suffix.lower() != ".rds":
+        return None
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            parsed = parser.parse_file(path)
+        except Exception:  # the reader of tables says what is wrong with the file
+            return None
+        top = parsed.object
+        kind = next(iter(_text(_attributes(top).get("class")) or ()), "")
+        if kind != "mcd" and not (top.info.type is RObjectType.S4 and kind.startswith(("Cov", "Pca"))):
+            return None
+        vectors = dict(_vectors(top))
+        parts = {name: array for name, value in vectors.items() if (array := _array(value)).size}
+        names = {name: _names(value) for name, value in vectors.items()}
+    version = ".".join(map(str, parsed.versions.serialized.to_bytes(3)))
+    return SavedFit(path, kind, version, parts, names)
+
+
+def _attributes(value: RObject) -> dict[str, RObject]:
+    found, pairs = {}, value.attributes
+    while pairs is not None and pairs.info.type is RObjectType.LIST and pairs.tag:
+        found[str(conversion.convert(pairs.tag))], pairs = pairs.value
+    return found
+
+
+def _vectors(fit: RObject, prefix: str = "") -> Iterator[tuple[str, RObject]]:
+    members = _attributes(fit)
+    if fit.info.type is RObjectType.VEC:
+        members = dict(zip(_text(members.get("names")) or (), fit.value, strict=False))
+    for name, member in members.items():
+        if member.info.type in _VECTORS:
+            yield prefix + name, member
+        elif name in ("sest", "singularity") and member.info.type in (RObjectType.S4, RObjectType.VEC):
+            yield from _vectors(member, f"{name}.")
+        elif name == "X" and member.info.type is RObjectType.VEC:  # a data frame
+            yield from _vectors(member, "X$")
+
+
+def _text(value: RObject | None) -> list[str] | None:
+    if value is None or value.info.type is not RObjectType.STR:
+        return None
+    return [str(conversion.convert(each, default_encoding="utf-8")) for each in value.value]
+
+
+def _array(value: RObject) -> np.ndarray:
+    if (text := _text(value)) is not None:
+        return np.array(text)
+    array: Any = np.ma.filled(np.ma.asarray(value.value).astype(float), np.nan)
+    dimensions = _attributes(value).get("dim")
+    return array.reshape(tuple(dimensions.value), order="F") if dimensions else array
+
+
+def _names(value: RObject) -> list[list[str] | None]:
+    attributes = _attributes(value)
+    if "dimnames" in attributes:
+        return [_text(each) for each in attributes["dimnames"].value]
+    return [_text(attributes.get("names"))]
