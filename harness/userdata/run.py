@@ -96,8 +96,9 @@ def compare(
     for each in findings:
         each.count_over_seeds(usual_seeds if seeds is None else seeds)
 
-    given = {"seed": seed, "seeds": seeds, "columns": columns, "index": index, "candidate": candidate and side.name}
-    given |= {"reference": reference, "choices": choices, "recording": recording, "python_only": python_only or None}
+    given: dict[str, Any] = {"seed": seed, "seeds": seeds, "columns": columns, "index": index}
+    given |= {"candidate": candidate and side.name, "python_only": python_only or None}
+    given |= {"reference": reference, "choices": choices, "recording": recording}
     call = partial(_python_call, **given, **reading)
     whole = command or call(names or None, options)
     if reference or source.fit:  # there is one case, and it is of no estimator that could be named
