@@ -77,7 +77,10 @@ def _is_masked(found: Booleans, other: Scatter) -> bool:
     is_better = other.log_determinant < Scatter.of_rows(data, found).log_determinant
     # From an estimate that has collapsed onto a point mass, every other row looks remote.
     has_collapsed = data.ranked(distances, other.size // 4)[0] < data.p / 4
-    if is_better and not has_collapsed and np.count_nonzero(gaps[found] > _REMOTE) >= max(_FEWEST, data.n / 50):
+    # With few rows a column, a subset's least standard deviation is this share of the truth (Marchenko and Pastur).
+    shrinkage = 1 - np.sqrt(data.p / other.size)
+    remote = max(_REMOTE, _REMOTE / 2 / shrinkage)
+    if is_better and not has_collapsed and np.count_nonzero(gaps[found] > remote) >= max(_FEWEST, data.n / 50):
         return True
     # However heavy its tails, one population thins out with distance. A group has more rows than the stretch before it.
     place = np.median(gaps[found & (gaps > _APART)])

@@ -206,9 +206,6 @@ def concentrate(rows: Rows, size: int, keep_ties: bool, steps: int, work: Work) 
     return max(log_determinant_of(work.fit), unclipped)
 
 
-_choose_nearest, _sum_members = choose_nearest, sum_members
-
-
 @kernel
 def take_steps(rows: Rows, chosen: NDArray[np.bool_], size: int, keep_ties: bool, steps: int, work: Work) -> float:
     """`concentrate`, from the fit of the chosen rows. The last subset replaces them."""

@@ -59,6 +59,12 @@ def test_a_point_mass_is_found_no_less_than_by_r(share, spread):
         assert mcd(X).outliers[bad].sum() >= mcd(X, as_r=True).outliers[bad].sum()
 
 
+@pytest.mark.parametrize(("n", "p"), [(300, 140), (110, 70), (63, 30)])
+def test_few_rows_a_column_are_no_evidence_of_masking(n, p):
+    for sample in range(3):
+        assert not mcd(np.random.default_rng(sample).normal(size=(n, p)), nsamp=10).unmasked
+
+
 def test_the_safeguard_draws_nothing():
     X, _ = shifted(400, 30, 0.3, 5)
     ours, in_r = RRandom(1), RRandom(1)
