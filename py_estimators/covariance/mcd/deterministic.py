@@ -15,7 +15,6 @@ from py_estimators.kernels.buffers import Doubles, aligned
 
 _MAX_STEPS = 200  # as in R
 _STEPS_AT_ONCE = 50_000_000  # times rows: Ctrl-C can act between such runs
-_positive_scales = positive_scales
 _LARGE = 2_000_000  # values
 
 
