@@ -13,7 +13,8 @@ from harness.judging.judge import judge
 from harness.methods import make_case
 from harness.model.records import CaseRecord
 from harness.model.samples import CLASSIC, Samples
-from harness.reporting.render import md, sci
+from harness.reporting.document import sci
+from harness.reporting.markup import md
 from harness.sides import Candidate, LiveR, Ours
 from r_bridge import session
 

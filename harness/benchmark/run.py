@@ -14,7 +14,8 @@ from harness.benchmark import fits, jobs, processes
 from harness.execution.progress import track
 from harness.execution.runner import available_cores, limit_threads
 from harness.model.verdicts import PASSING
-from harness.reporting.render import templates, write_whole
+from harness.reporting.folder import write_whole
+from harness.reporting.markup import templates
 from harness.reporting.results import python_environment
 from harness.sides import LiveR
 from r_bridge import RChoice

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
 
-from harness.cli.options import RHome, Robustbase, Workers, command_line, finish, out_folder, r_choice
+from harness.cli.options import RHome, Robustbase, Workers, command_line, finish, out_folder, r_choice, say
 from harness.model.errors import UsageError
 
 if TYPE_CHECKING:
@@ -17,7 +19,7 @@ ROWS_SHOWN = 30
 
 
 def simulate(
-    study: Annotated[str, typer.Argument(metavar="paper|STUDY.toml", help="The published study, or your own.")],
+    study: Annotated[str, typer.Argument(metavar="paper|methods|STUDY.toml", help="A study of ours, or your own.")],
     replicates: Annotated[
         int | None, typer.Option(metavar="N", help="For each scenario. [default: the study's]")
     ] = None,
@@ -43,11 +45,13 @@ def simulate(
     Examples:
       robconform simulate paper --replicates 50
       robconform simulate paper --python-only
+      robconform simulate methods --python-only     every method, by the share of contamination
       robconform simulate paper --replay t3/n100/17/mcd
       robconform init-study mine.toml && robconform simulate mine.toml
       robconform simulate mine.toml --scheduler tcp://127.0.0.1:8786
     """
     from harness.study import api
+    from harness.study.exports import write_files
     from harness.study.spec import load_study
 
     checked = load_study(study, replicates=replicates)
@@ -62,10 +66,10 @@ def simulate(
         command=command_line(),
         workers=workers,
         scheduler=scheduler,
-        say=lambda line: typer.echo(line, err=True),
+        say=partial(say, err=True),
     )
     _show_means(results)
-    finish(results, folder)
+    finish(results, folder, partial(write_files, results))
 
 
 def _show_means(results: dict[str, Any]) -> None:
@@ -77,33 +81,39 @@ def _show_means(results: dict[str, Any]) -> None:
         rows.append([f"{row[0]['scenario']}/n{row[0]['n']}", *means])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for first, *rest in rows:
-        typer.echo("  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]))
+        say("  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]))
     if len(cells) > ROWS_SHOWN * len(names):
-        typer.echo("… and more in cells.csv.")
+        say("… and more in cells.csv.")
     if failed := sum(cell["failed_python"] for cell in cells):
-        typer.echo(f"{failed:,} fits gave no ψ and are left out of these means.")
+        say(f"{failed:,} fits gave no ψ and are left out of these means.")
 
 
 def _show_replay(fits: list[Replayed], folder: Path) -> NoReturn:
     from harness.judging.causes.scripts import write_scripts
     from harness.model.records import CaseRecord
     from harness.model.verdicts import Verdict
-    from harness.sides import Ours
+    from harness.study.batches import candidate_of
 
     for fit in fits:
         record, compared = fit.record, bool(fit.record["reference_side"]["call"])
-        typer.echo(f"{record['id']}: {record['verdict'] if compared else 'Python only'}. {record['reason']}".strip())
-        typer.echo(f"  Python  ψ = {fit.psi_python:.15f}  {record['candidate_side'].get('call', '')}")
+        say(f"{record['id']}: {record['verdict'] if compared else 'Python only'}. {record['reason']}".strip())
+        say(f"  Python  ψ = {fit.psi_python:.15f}  {record['candidate_side'].get('call', '')}")
         if compared:
-            typer.echo(f"  R       ψ = {fit.psi_r:.15f}  {record['reference_side'].get('call', '')}")
+            say(f"  R       ψ = {fit.psi_r:.15f}  {record['reference_side'].get('call', '')}")
+        if not math.isnan(fit.raw_psi_python):
+            in_r = f", and {fit.raw_psi_r:.15f} in R" if compared else ""
+            say(f"  The raw estimate, before reweighting, has ψ = {fit.raw_psi_python:.15f} in Python{in_r}.")
         for stage, error in record["errors"].items():
-            typer.echo(f"    {stage:<18}{error!s:>10}{'  differs' if stage in record['failing'] else ''}")
+            say(f"    {stage:<22}{error!s:>10}{'  differs' if stage in record['failing'] else ''}")
         if "cause" in record:
-            typer.echo(f"  Cause: {record['cause']['summary']}")
-        write_scripts(folder / record["id"], fit.case, CaseRecord(**record), Ours())
-        typer.echo(f"  Data and scripts: {folder / record['id']}")
-    verdicts = {fit.record["verdict"] for fit in fits}
-    raise typer.Exit(1 if Verdict.MISMATCH in verdicts else 3 if Verdict.ERROR in verdicts else 0)
+            say(f"  Cause: {record['cause']['summary']}")
+        write_scripts(folder / record["id"], fit.case, CaseRecord(**record), candidate_of(fit.case))
+        say(f"  Data and scripts: {folder / record['id']}")
+    if any(fit.record["verdict"] == Verdict.MISMATCH for fit in fits):
+        raise typer.Exit(1)
+    raise typer.Exit(
+        3 if any(fit.record["verdict"] == Verdict.ERROR or fit.record["unconfirmed"] for fit in fits) else 0
+    )
 
 
 def init_study(
@@ -115,11 +125,11 @@ def init_study(
     Example:
       robconform init-study mine.toml
     """
-    from harness.study.spec import PAPER_FILE
+    from harness.study.spec import SHIPPED
 
     try:
         with file.open("xb") as new:
-            new.write(PAPER_FILE.read_bytes())
+            new.write(SHIPPED["paper"].read_bytes())
     except OSError as error:
         raise UsageError(f"Cannot write {file}: {error.strerror}. Choose another name.") from None
-    typer.echo(f"Wrote {file}. Edit it, then run: robconform simulate {file}")
+    say(f"Wrote {file}. Edit it, then run: robconform simulate {file}")

@@ -7,6 +7,7 @@ from scipy.special import chdtri, ndtri
 from harness.model.case import Case
 from harness.model.differences import NO_SPREAD
 from harness.model.fields import Fields
+from harness.model.tolerances import ROUNDING
 
 PROBED_ROWS = 16
 LARGEST_MAGNIFICATION = 1e7  # of rounding, for distances to be worked out from a centre and a covariance
@@ -109,11 +110,13 @@ def _from_the_estimate(case: Case, fields: Fields, rows: np.ndarray | None) -> F
     if fields.get("exact_fit") or not varies.all():
         return implied
     offsets, offset = (X - center) / deviations, np.max(1 + np.abs(center) / deviations)
-    if np.linalg.cond(correlation) * offset < LARGEST_MAGNIFICATION:
+    if (magnification := np.linalg.cond(correlation) * offset) < LARGEST_MAGNIFICATION:
         parts = offsets @ np.linalg.inv(correlation) * offsets
         implied["distances"] = parts.sum(axis=1)
         if "new_contributions" in fields:
-            implied["new_contributions"] = parts[probed_rows(X)]
+            found, parts = fields["new_contributions"], parts[probed_rows(X)]
+            rounding = ROUNDING * magnification * np.abs(parts).sum(axis=1, keepdims=True)  # the parts can cancel
+            implied["new_contributions"] = np.where(np.abs(found - parts) <= rounding, found, parts)
     elif rows is not None and thinness(root := triangular_root(rows / deviations)) > THINNEST * offset:
         root /= np.hypot.reduce(root, axis=0)
         implied["distances"] = np.square(solve_triangular(root, offsets.T, trans="T", check_finite=False)).sum(axis=0)

@@ -163,6 +163,7 @@ class CellRecord(BaseModel):
     reason: str
     counts: dict[Verdict, int]
     stage_errors: dict[str, float | None]
+    unconfirmed: int = 0
     unusual: int
     unusual_ids: list[str]
 

@@ -1,7 +1,7 @@
 """Whether a run conforms. The terminal, the reports, the exit status and `Comparison.conforms` all ask here."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from harness.model.records import CaseRecord
@@ -32,7 +32,7 @@ class Standing:
 
 
 def standing(run: Run) -> Standing:
-    """A run conforms if no case failed, and R confirms each estimator that gave an answer, of which there is one."""
+    """A run conforms if no case failed or is unconfirmed, and R confirms each estimator that gave an answer, of which there is one."""
     verdicts = {case.verdict for case in run.cases}
     confirmed = {case.estimator for case in run.cases if _is_confirmed(case)}
     answered = {case.estimator for case in run.cases if not _is_refused(case)}
@@ -43,7 +43,7 @@ def standing(run: Run) -> Standing:
         return Standing("Incomplete", Verdict.ERROR, 3, caveats)
     if not run.reference:
         return Standing("Python only", Verdict.NOT_RUN, 0, caveats)
-    if not confirmed or answered - confirmed:
+    if not confirmed or answered - confirmed or any(case.unconfirmed for case in run.cases):
         return Standing("Not confirmed", Verdict.ERROR, 3, caveats)
     return Standing("Conforms", Verdict.MATCH, 0, caveats)
 
@@ -52,12 +52,8 @@ def _count(case: Case, verdict: Verdict) -> int:
     return case.counts.get(verdict, 0) if isinstance(case, CellRecord) else case.verdict is verdict
 
 
-def _is_unconfirmed(case: Case) -> bool:
-    return isinstance(case, CaseRecord) and case.unconfirmed
-
-
 def _is_confirmed(case: Case) -> bool:
-    return any(_count(case, verdict) for verdict in PASSING) and not _is_unconfirmed(case)
+    return any(_count(case, verdict) for verdict in PASSING) and not case.unconfirmed
 
 
 def _is_refused(case: Case) -> bool:
@@ -66,9 +62,9 @@ def _is_refused(case: Case) -> bool:
 
 
 def _caveats(run: Run) -> Iterator[str]:
-    def sentence(words: str, count: Callable[[Case], int], cases: Sequence[Case] = run.cases) -> Iterator[str]:
+    def sentence(words: str, count: Callable[[Case], int]) -> Iterator[str]:
         by_title = Counter[str]()
-        for case in cases:
+        for case in run.cases:
             by_title[case.title if isinstance(case, CaseRecord) else case.estimator] += count(case)
         if titles := list(+by_title):
             amount = counted(by_title.total(), "fit" if isinstance(run, StudyRun) else "case")
@@ -85,9 +81,7 @@ def _caveats(run: Run) -> Iterator[str]:
     if run.reference:
         yield from sentence("Not compared", lambda case: _count(case, Verdict.NOT_RUN) * (not _is_refused(case)))
     yield from sentence("Refused by both sides", lambda case: _count(case, Verdict.BOTH_REFUSE))
-    if isinstance(run, StudyRun):  # a study keeps only a few of its fits in full
-        yield from sentence("R is wrong and nothing confirms the answer, in at least", _is_unconfirmed, run.exceptions)
-    yield from sentence("R is wrong and nothing confirms the answer", _is_unconfirmed)
+    yield from sentence("R is wrong and nothing confirms the answer", lambda case: int(case.unconfirmed))
     if own := _without_independent_reference(run):
         yield f"Checked only against plain R of our own: {listed(own, _TITLES_NAMED)}."
     if isinstance(run, CompareRun):

@@ -1,18 +1,12 @@
-"""From a complete checkpoint to results.json and cells.csv, holding one scenario's records at a time."""
+"""From a complete checkpoint to results.json, holding one scenario's records at a time."""
 
-import csv
-import io
-import math
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from harness.methods import all_methods
 from harness.model.verdicts import Verdict
 from harness.reporting.migration import upgrade_case
-from harness.reporting.render import write_whole
 from harness.reporting.results import CellRecord, Results, new_results
 from harness.sides import LiveR, Ours
 from harness.study.batches import CASES_KEPT
@@ -20,10 +14,10 @@ from harness.study.cells import main_psi, summarise, tally
 from harness.study.checkpoint import Checkpoint
 from harness.study.conclusions import judge_conclusions
 from harness.study.published import has_paper_design
-from harness.study.records import MAPPED_STAGES, has_failed, is_unusual
+from harness.study.records import MAPPED_STAGES, UNCONFIRMED, has_failed, is_unusual
 from harness.study.scenarios import Scenario, scenarios_of
 from harness.study.spec import Study, StudyEstimator
-from harness.study.versions import changes, software_versions
+from harness.study.versions import changes, study_versions
 from r_bridge import RChoice
 
 IDS_LISTED = 20  # of each cell
@@ -35,8 +29,9 @@ def _cell_case(scenario: Scenario, estimator: StudyEstimator, records: np.ndarra
     """A cell as one test case, with the worst verdict of its fits."""
     verdicts = tally(records["verdict"])
     shown = is_unusual(records)
-    by_verdict = [np.flatnonzero(shown & (records["verdict"] == verdict.encode())) for verdict in Verdict]
-    unusual = np.concatenate(by_verdict) + 1  # failures first
+    is_unconfirmed = records["stage"] == UNCONFIRMED.encode()
+    severity = np.array([list(Verdict).index(verdict.decode()) for verdict in records["verdict"][shown]], dtype=int)
+    unusual = np.flatnonzero(shown)[np.lexsort((~is_unconfirmed[shown], severity))] + 1  # failures first
     counts = ", ".join(f"{verdicts[verdict]:,} {verdict}" for verdict in Verdict if verdicts[verdict])
     if failed := np.count_nonzero(has_failed(records)):
         counts += f"; {failed:,} gave no ψ"
@@ -49,6 +44,7 @@ def _cell_case(scenario: Scenario, estimator: StudyEstimator, records: np.ndarra
         reason=f"Of {len(records):,} replicates: {counts}." + (f" See --replay {ids[0]}" if ids else ""),
         counts={verdict: verdicts[verdict] for verdict in Verdict if verdicts[verdict]},
         stage_errors={stage: error for stage, error in worst if error >= 0},
+        unconfirmed=np.count_nonzero(is_unconfirmed),
         unusual=len(unusual),
         unusual_ids=ids,
     )
@@ -66,7 +62,7 @@ def _samples(scenarios: list[Scenario]) -> list[dict[str, Any]]:
 
 
 def _description(estimator: StudyEstimator, example: dict[str, Any]) -> dict[str, Any]:
-    reference = all_methods()[estimator.method].reference_for(estimator.options)
+    reference = estimator.spec.reference_for(estimator.options)
     return {"reference": reference.title, "independent": reference.independent, "example": upgrade_case(example)}
 
 
@@ -87,7 +83,7 @@ def analyse(study: Study, checkpoint: Checkpoint, r: RChoice | None, command: st
             if is_paper:
                 psi[scenario.name, scenario.n, estimator.name] = main_psi(study, own["python"]).copy()
     examples = list(checkpoint.cases(scenarios[0].id, 1))
-    versions = software_versions(r)
+    versions = study_versions(study, r)
     return new_results(
         "simulate",
         command=command,
@@ -104,13 +100,3 @@ def analyse(study: Study, checkpoint: Checkpoint, r: RChoice | None, command: st
         exceptions=[upgrade_case(case) for case in exceptions],
         samples=_samples(scenarios),
     )
-
-
-def write_cells(cells: list[dict[str, Any]], folder: Path) -> None:
-    """Numbers keep every digit, and what is missing is empty."""
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(cells[0])
-    for cell in cells:
-        writer.writerow(None if isinstance(value, float) and math.isnan(value) else value for value in cell.values())
-    write_whole(folder / "cells.csv", text.getvalue())

@@ -3,7 +3,8 @@
 import re
 import tempfile
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,22 +12,23 @@ import numpy as np
 
 from harness.model.case import Case
 from harness.model.errors import UsageError
-from harness.reporting.render import write_reports
+from harness.reporting.folder import write_reports
 from harness.reporting.results import Results
-from harness.study.analysis import analyse, write_cells
-from harness.study.batches import Job, Task, case_of, run_batch
+from harness.study.analysis import analyse
+from harness.study.batches import Job, Task, run_batch
 from harness.study.cells import main_psi
 from harness.study.checkpoint import Checkpoint, open_checkpoint
+from harness.study.exports import figures_of, psi_table, write_files
 from harness.study.records import SCORES, SIDES
 from harness.study.report import build_report
-from harness.study.run import check_estimators, complete
+from harness.study.run import check_study, complete
 from harness.study.scenarios import scenarios_of
-from harness.study.scores import Target
 from harness.study.spec import Study, did_you_mean, load_study
 from r_bridge import RChoice
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.figure import Figure
 
 Source = str | Path | Mapping[str, Any] | Study
 
@@ -37,6 +39,14 @@ class StudyResult:
     fits: "pd.DataFrame"  # one row a replicate and estimator, by id
     conclusions: "pd.DataFrame"  # one row a claim of the paper; empty for other studies
     results: Results  # as results.json
+
+    def figures(self) -> dict[str, "Figure"]:
+        """The Matplotlib figures of ψ: "psi" has every cell, and each other one goes along a grid."""
+        return {name: draw() for name, draw in figures_of(self.results).items()}
+
+    def table(self, markup: str = "markdown") -> str:
+        """Mean ψ ± its Monte Carlo standard error, in "markdown" or "latex"."""
+        return psi_table(self.results, markup)
 
     def __repr__(self) -> str:
         return self.cells.loc[:, :"published"].dropna(axis="columns", how="all").to_string(index=False)
@@ -49,6 +59,8 @@ class Replayed:
     case: Case  # with its data and seed
     psi_python: float
     psi_r: float
+    raw_psi_python: float  # of the estimate before reweighting; NaN if the method has none
+    raw_psi_r: float
     record: dict[str, Any]  # its verdict, calls and error at each stage, as in results.json
 
 
@@ -62,17 +74,15 @@ def run_study(
     scheduler: str | None = None,
     say: Callable[[str], None] = lambda _: None,
 ) -> Results:
-    """Bring the folder's checkpoint and cells.csv up to the study's replicates."""
+    """Bring the folder's checkpoint up to the study's replicates."""
     if scheduler and workers:
         raise UsageError("A Dask cluster has its own workers: leave out --workers.")
-    check_estimators(study)
     if r:
         r.prepare()
+    check_study(study, r)
     with open_checkpoint(folder, study, with_r=r is not None) as checkpoint:
         complete(study, checkpoint, r, workers=workers, scheduler=scheduler, say=say)
-        results = analyse(study, checkpoint, r, command)
-        write_cells(results["cells"], folder)
-    return results
+        return analyse(study, checkpoint, r, command)
 
 
 def _fits(study: Study, checkpoint: Checkpoint) -> "pd.DataFrame":
@@ -87,6 +97,8 @@ def _fits(study: Study, checkpoint: Checkpoint) -> "pd.DataFrame":
             columns |= {f"psi_{side}": main_psi(study, own[side]) for side in SIDES}
             columns |= {name: own[name].astype(str) for name in ("verdict", "stage")}
             columns |= dict(zip(SCORES, own["python"][:, 0].T, strict=True))
+            for place, score in enumerate(study.scores or ()):
+                columns[f"score_{score.name}"] = own["own_python"][:, place]
             ids = pd.Index([f"{scenario.id}/{number}/{estimator.name}" for number in numbers], name="id")
             frames.append(pd.DataFrame(columns, ids))
     return pd.concat(frames)
@@ -102,7 +114,10 @@ def simulate(
     scheduler: str | None = None,
     r: RChoice | None = None,
 ) -> StudyResult:
-    """Run "paper", a TOML file, or a mapping with the keys of one. With `out`, it resumes and writes reports there."""
+    """Run "paper", "methods", a TOML file, or a mapping with the keys of one.
+
+    With `out`, it resumes from that folder and writes its reports there.
+    """
     import pandas as pd
 
     checked = load_study(study, replicates=replicates)
@@ -115,7 +130,7 @@ def simulate(
         with open_checkpoint(folder, checked, with_r=not python_only) as checkpoint:
             fits = _fits(checked, checkpoint)
     if out:
-        write_reports(results, folder, build_report)
+        write_reports(results, folder, build_report, partial(write_files, results))
     claims = [
         {"conclusion": each["number"], "statement": each["statement"], "overall": each["outcome"], **claim}
         for each in results["conclusions"]
@@ -127,7 +142,8 @@ def simulate(
 def replay(study: Source, fit_id: str, *, python_only: bool = False, r: RChoice | None = None) -> list[Replayed]:
     """Compute SCENARIO/nSIZE/REPLICATE again: for every estimator, or for the one that a further /NAME gives."""
     checked = load_study(study)
-    check_estimators(checked)
+    choice = None if python_only else r or RChoice()
+    check_study(checked, choice)
     scenarios = {scenario.id: scenario for scenario in scenarios_of(checked)}
     parts = re.fullmatch(r"([^/]+/[^/]+)/([1-9][0-9]{0,8})(?:/([^/]+))?", fit_id)
     if not parts:
@@ -141,9 +157,7 @@ def replay(study: Source, fit_id: str, *, python_only: bool = False, r: RChoice 
         names = [each.name for each in checked.estimators]
         raise UsageError(f"The study has no estimator {name!r}; {did_you_mean(name, names)}")
     scenario = scenarios[scenario_id]
-    job = Job(estimators, Target.of(checked), None if python_only else r or RChoice())
+    job = replace(Job.of(checked, choice), estimators=estimators)
     batch = run_batch(job, Task(scenario, range(number, number + 1)), in_full=number)
-    python, in_r = (main_psi(checked, batch.records[0][side]).tolist() for side in SIDES)
-    replicate = scenario.draw(number)
-    cases = [case_of(scenario, number, replicate, estimator) for estimator in estimators]
-    return [Replayed(*each) for each in zip(cases, python, in_r, batch.cases, strict=True)]
+    psi = (main_psi(checked, batch.records[0][side], form).tolist() for form in (0, 1) for side in SIDES)
+    return [Replayed(*each) for each in zip(job.cases_of(scenario, number), *psi, batch.cases, strict=True)]

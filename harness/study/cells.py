@@ -17,9 +17,9 @@ GAP_CONFIDENCE = 0.99
 DISAGREEING = (Verdict.MISMATCH, Verdict.REFERENCE_DEFECT, Verdict.KNOWN_DIFFERENCE)
 
 
-def main_psi(study: Study, scores: np.ndarray) -> np.ndarray:
+def main_psi(study: Study, scores: np.ndarray, form: int = 0) -> np.ndarray:
     """ψ under the study's own reading, from scores by form."""
-    return scores[..., 0, SCORES.index(f"psi_{study.rotation}_{study.aggregate}")]
+    return scores[..., form, SCORES.index(f"psi_{study.rotation}_{study.aggregate}")]
 
 
 def _reproduces(mean: Mean, value: float | None) -> bool | None:
@@ -69,5 +69,9 @@ def summarise(
     wanted += [(form, name, f"{name}_{FORMS[form]}") for form in range(len(FORMS)) for name in READINGS]
     for form, name, column in wanted:
         python, r = (Mean.of(records[side][:, form, SCORES.index(name)]) for side in ("python", "r"))
+        cell |= {column: python.value, f"{column}_mcse": python.mcse, f"{column}_r": r.value}
+    for place, own in enumerate(study.scores or ()):
+        python, r = (Mean.of(records[f"own_{side}"][:, place]) for side in ("python", "r"))
+        column = f"score_{own.name}"
         cell |= {column: python.value, f"{column}_mcse": python.mcse, f"{column}_r": r.value}
     return cell

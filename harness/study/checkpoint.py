@@ -1,9 +1,12 @@
 """A study's results so far, in one SQLite file. Each batch is one transaction: it is saved whole or not at all."""
 
+import fcntl
+import hashlib
 import io
 import json
 import sqlite3
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -11,21 +14,53 @@ from typing import Any
 import numpy as np
 
 from harness.model.errors import IncompleteError, UsageError, check_version
-from harness.reporting.render import REPORTS
-from harness.study.records import RECORD, SIDES, Batch
+from harness.model.verdicts import Verdict
+from harness.reporting.markup import REPORTS
+from harness.study.records import SCORES, SIDES, Batch
 from harness.study.spec import Study
 
 FILE_NAME = "checkpoint.sqlite"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _SCHEMA = (
     "CREATE TABLE settings (name TEXT PRIMARY KEY, json TEXT NOT NULL)",
     """CREATE TABLE batches (
         scenario TEXT, first INTEGER, size INTEGER, python_seconds REAL, r_seconds REAL, cases TEXT, records BLOB,
-        PRIMARY KEY (scenario, first))""",
+        checksum TEXT, PRIMARY KEY (scenario, first))""",
     f"PRAGMA user_version = {FORMAT_VERSION}",
 )
+_WRITTEN = ("results.json", "cells.csv", "psi.md", "psi.tex", "psi.svg", "psi.pdf", *REPORTS)
+_CONTENT = "scenario, first, size, python_seconds, r_seconds, CAST(cases AS BLOB), records"
 _ELSEWHERE = "Nothing was changed. Choose another folder with --out."
+
+
+def _checksum(content: Iterable[Any]) -> str:
+    digest = hashlib.sha256()
+    for value in content:
+        digest.update(value if isinstance(value, bytes) else repr(value).encode())
+    return digest.hexdigest()
+
+
+def _is_plausible(cases: bytes, blob: bytes) -> bool:
+    """Zeroed bytes show as a verdict without a name, or as a ψ or a k of exactly zero."""
+    try:
+        json.loads(cases)
+        records = np.load(io.BytesIO(blob), allow_pickle=False)
+    except (ValueError, TypeError, EOFError):
+        return False
+    never_zero = [place for place, name in enumerate(SCORES) if name != "prediction_error"]
+    has_verdicts = np.isin(records["verdict"], [verdict.encode() for verdict in Verdict]).all()
+    return bool(has_verdicts and all(records[side][..., never_zero].all() for side in SIDES))
+
+
+def _has_locks(folder: Path) -> bool:
+    """SQLite says "busy" both when another process holds a lock and when the file system has none."""
+    with tempfile.TemporaryFile(dir=folder) as probe:
+        try:
+            fcntl.lockf(probe, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError:
+            return False
+    return True
 
 
 class Checkpoint:
@@ -41,8 +76,33 @@ class Checkpoint:
         records = io.BytesIO()
         np.save(records, batch.records, allow_pickle=False)
         seconds = [batch.seconds[side] for side in SIDES]
-        row = (batch.scenario, batch.first, len(batch.records), *seconds, json.dumps(batch.cases), records.getvalue())
-        self._database.execute("INSERT INTO batches VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+        numbers, cases = (
+            (batch.scenario, batch.first, len(batch.records), *map(float, seconds)),
+            json.dumps(batch.cases),
+        )
+        checksum = _checksum((*numbers, cases.encode(), records.getvalue()))
+        row = (*numbers, cases, records.getvalue(), checksum)
+        self._database.execute("INSERT INTO batches VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
+
+    @contextmanager
+    def without_damaged_batches(self) -> Iterator[int]:
+        """Delete the batches that fail their checksum, and give their number. An error in the block undoes that."""
+        self._database.execute("BEGIN")
+        if self._database.execute("PRAGMA user_version").fetchone() == (1,):
+            self._add_checksums()
+        rows = self._database.execute(f"SELECT rowid, checksum, {_CONTENT} FROM batches")
+        damaged = [(rowid,) for rowid, checksum, *content in rows if checksum != _checksum(content)]
+        self._database.executemany("DELETE FROM batches WHERE rowid = ?", damaged)
+        yield len(damaged)
+        self._database.execute("COMMIT")
+
+    def _add_checksums(self) -> None:
+        """From format 1, whose batches get a checksum unless they are damaged on their face."""
+        self._database.execute("ALTER TABLE batches ADD COLUMN checksum TEXT")
+        rows = self._database.execute(f"SELECT rowid, {_CONTENT} FROM batches")
+        sound = [(_checksum(content), rowid) for rowid, *content in rows if _is_plausible(*content[-2:])]
+        self._database.executemany("UPDATE batches SET checksum = ? WHERE rowid = ?", sound)
+        self._database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
 
     def missing(self, scenario: str, replicates: int) -> list[range]:
         """The runs of replicate numbers that are still to do."""
@@ -57,7 +117,7 @@ class Checkpoint:
         blobs = self._select("records", scenario, replicates)
         try:
             parts = [np.load(io.BytesIO(blob), allow_pickle=False) for (blob,) in blobs]
-            return np.concatenate(parts, dtype=RECORD)[:replicates]
+            return np.concatenate(parts)[:replicates]
         except (ValueError, TypeError, EOFError) as error:
             raise sqlite3.DatabaseError(f"unreadable records of {scenario}") from error
 
@@ -100,7 +160,7 @@ def _claim(database: sqlite3.Connection, folder: Path, study: Study, with_r: boo
 def open_checkpoint(folder: Path, study: Study, *, with_r: bool) -> Iterator[Checkpoint]:
     """The folder's checkpoint, new if it has none. A folder that holds anything else's results is refused."""
     path = folder / FILE_NAME
-    if not path.exists() and any((folder / name).exists() for name in ("results.json", "cells.csv", *REPORTS)):
+    if not path.exists() and any((folder / name).exists() for name in _WRITTEN):
         raise UsageError(f"{folder} holds the results of another run. {_ELSEWHERE}")
     folder.mkdir(parents=True, exist_ok=True)
     try:
@@ -108,6 +168,10 @@ def open_checkpoint(folder: Path, study: Study, *, with_r: bool) -> Iterator[Che
             yield _claim(database, folder, study, with_r)
     except (sqlite3.DatabaseError, json.JSONDecodeError) as error:
         name = getattr(error, "sqlite_errorname", "")
+        if name.startswith(("SQLITE_BUSY", "SQLITE_IOERR_LOCK", "SQLITE_IOERR_RDLOCK")) and not _has_locks(folder):
+            raise UsageError(
+                f"The file system of {folder} has no locks, which a checkpoint needs. {_ELSEWHERE}"
+            ) from None
         if name.startswith("SQLITE_BUSY"):
             raise UsageError(f"Another run is writing to {folder}. {_ELSEWHERE}") from None
         if name.startswith(("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN", "SQLITE_READONLY")):

@@ -86,7 +86,14 @@ def _test(claim: _Claim, confidence: float) -> dict[str, Any]:
     low, high = mean.value - mean.half_width(confidence), mean.value + mean.half_width(confidence)
     floor, ceiling = (-np.inf, 0.0) if claim.margin is None else (-claim.margin, claim.margin)
     outcome = HOLDS if floor < low and high < ceiling else FAILS if low > ceiling or high < floor else UNDECIDED
-    return {"claim": claim.text, "difference": mean.value, "low": low, "high": high, "outcome": outcome}
+    return {
+        "claim": claim.text,
+        "difference": mean.value,
+        "low": low,
+        "high": high,
+        "outcome": outcome,
+        "margin": claim.margin,
+    }
 
 
 def judge_conclusions(study: Study, psi: Psi) -> list[dict[str, Any]]:

@@ -1,9 +1,12 @@
 """The kinds of scenario. Each turns rows from N(0, K) into its own, and is also its table in a study file."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
+
+from harness.model.errors import UsageError
+from harness.study.user_code import Function
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Magnitude = Annotated[float, Field(ge=-1e100, le=1e100)]
@@ -17,10 +20,19 @@ class Table(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
 
 
+class Grid(Table):
+    """Which point of a grid a scenario or an estimator is. Reading a study file fills this in."""
+
+    family: str
+    label: str
+    point: dict[str, Any]
+
+
 class Distribution(Table):
     name: Name
     label: str | None = None
     sample_sizes: SampleSizes | None = None
+    grid: Grid | None = None
 
     def contaminate(self, rows: np.ndarray, rng: np.random.Generator) -> None:
         """Change the normal rows in place."""
@@ -97,7 +109,24 @@ class PointMass(Distribution):
         rows[hit] = rows[hit] * self.spread + self.location
 
 
+class Custom(Distribution):
+    """The user's `function(rows, rng, …)` returns the sample. It is also given all further keys of its table."""
+
+    model_config = ConfigDict(extra="allow")
+
+    kind: Literal["custom"]
+    function: Function
+
+    def contaminate(self, rows: np.ndarray, rng: np.random.Generator) -> None:
+        sample = self.function.function(rows, rng, **self.model_extra or {})
+        if np.shape(sample) != rows.shape:
+            raise UsageError(
+                f"{self.function.name} must return a sample of shape {rows.shape}, not {np.shape(sample)}."
+            )
+        rows[:] = sample
+
+
 AnyDistribution = Annotated[
-    Normal | ScaleContamination | ShiftContamination | StudentT | DecimalError | Cellwise | PointMass,
+    Normal | ScaleContamination | ShiftContamination | StudentT | DecimalError | Cellwise | PointMass | Custom,
     Field(discriminator="kind"),
 ]

@@ -23,20 +23,20 @@ MAX_ROWS = 40  # scenarios in the figure of ψ
 FLOOR = 1e-17  # where a difference of zero is drawn
 
 
-def _style(number: int) -> dict[str, Any]:
+def style(number: int) -> dict[str, Any]:
     return {"color": COLOURS[number % len(COLOURS)], "marker": MARKERS[number % len(MARKERS)], "ms": 4, "ls": ""}
 
 
-def _literal(text: str) -> str:
+def literal(text: str) -> str:
     """Keep Matplotlib from reading a user's label as mathematics."""
     return text.replace("$", r"\$")
 
 
 def _wrapped(label: str, width: int = 16) -> str:
-    return _literal(textwrap.fill(label, width, max_lines=2, placeholder="…"))
+    return literal(textwrap.fill(label, width, max_lines=2, placeholder="…"))
 
 
-def _column(cells: Sequence[Cell], name: str) -> np.ndarray:
+def column(cells: Sequence[Cell], name: str) -> np.ndarray:
     return np.array([cell[name] for cell in cells], dtype=float)
 
 
@@ -45,12 +45,19 @@ def _by_estimator(cells: Sequence[Cell]) -> list[list[Cell]]:
     return [[cell for cell in cells if cell["estimator"] == name] for name in names]
 
 
-def _legend(figure: Figure, groups: list[list[Cell]], *more: Line2D) -> None:
-    handles = [Line2D([], [], label=_literal(group[0]["title"]), **_style(i)) for i, group in enumerate(groups)]
+def interval_widths(cells: Sequence[Cell]) -> list[float]:
+    """Half the width of the 95% interval of each cell's mean ψ."""
+    sizes = [cell["replicates"] - cell["failed_python"] for cell in cells]
+    means = zip(column(cells, "psi_python"), column(cells, "mcse"), sizes, strict=True)
+    return [Mean(*each).half_width(0.95) for each in means]
+
+
+def legend(figure: Figure, labels: list[str], *more: Line2D) -> None:
+    handles = [Line2D([], [], label=_wrapped(label, 24), **style(number)) for number, label in enumerate(labels)]
     figure.legend(
         handles=[*handles, *more],
         loc="outside upper center",
-        ncols=3,
+        ncols=3 if max(map(len, labels)) < 15 else 2,
         frameon=False,
         handletextpad=0.1,
         columnspacing=1,
@@ -61,17 +68,15 @@ def psi_figure(cells: Sequence[Cell]) -> Figure:
     """Mean ψ with its 95% interval, a band for each scenario, and the published values."""
     groups = [group[:MAX_ROWS] for group in _by_estimator(cells)]
     rows = np.arange(len(groups[0]))
-    figure = Figure((WIDTH, 1.5 + len(rows) * min(1.0, 0.36 + 0.05 * len(groups))), layout="constrained")
+    figure = Figure((WIDTH, 1.5 + len(rows) * min(1.3, 0.36 + 0.06 * len(groups))), layout="constrained")
     axes = figure.subplots()
     paper: dict[str, Any] = {"marker": "x", "ms": 5, "ls": ""}
     for number, group in enumerate(groups):
         y = rows + 0.8 * ((number + 0.5) / len(groups) - 0.5)
-        means, published, style = _column(group, "psi_python"), _column(group, "published"), _style(number)
-        sizes = [cell["replicates"] - cell["failed_python"] for cell in group]
-        widths = [Mean(*each).half_width(0.95) for each in zip(means, _column(group, "mcse"), sizes, strict=True)]
-        axes.hlines(y, means, published, color=style["color"], lw=0.6, ls=":")
-        axes.plot(published, y, color=style["color"], **paper)
-        axes.errorbar(means, y, xerr=widths, elinewidth=1.2, **style)
+        means, published, look = column(group, "psi_python"), column(group, "published"), style(number)
+        axes.hlines(y, means, published, color=look["color"], lw=0.6, ls=":")
+        axes.plot(published, y, color=look["color"], **paper)
+        axes.errorbar(means, y, xerr=interval_widths(group), elinewidth=1.2, **look)
     for row in rows[::2]:
         axes.axhspan(row - 0.5, row + 0.5, color="#f4f6f8", zorder=0)
     axes.set_yticks(rows, [f"{_wrapped(cell['label'])}\nn = {cell['n']}" for cell in groups[0]], fontsize=9)
@@ -79,7 +84,11 @@ def psi_figure(cells: Sequence[Cell]) -> Figure:
     axes.tick_params(left=False, top=True, labeltop=True)
     axes.grid(axis="x", color="#d9dee5", lw=0.6)
     has_published = any(cell["published"] is not None for cell in cells)
-    _legend(figure, groups, *([Line2D([], [], color="black", label="Published", **paper)] if has_published else []))
+    legend(
+        figure,
+        [group[0]["title"] for group in groups],
+        *([Line2D([], [], color="black", label="Published", **paper)] if has_published else []),
+    )
     return figure
 
 
@@ -89,15 +98,15 @@ def agreement_figure(cells: Sequence[Cell], tolerance: float) -> Figure:
     means, gaps = figure.subplots(2, 1)
     groups = _by_estimator(cells)
     for number, group in enumerate(groups):
-        in_r = _column(group, "psi_r")
-        means.plot(in_r, _column(group, "psi_python"), **_style(number))
-        gaps.plot(in_r, np.maximum(_column(group, "largest_psi_difference"), FLOOR), **_style(number))
+        in_r = column(group, "psi_r")
+        means.plot(in_r, column(group, "psi_python"), **style(number))
+        gaps.plot(in_r, np.maximum(column(group, "largest_psi_difference"), FLOOR), **style(number))
     means.axline((means.get_xlim()[0],) * 2, slope=1, color="grey", lw=0.8, zorder=0)
     means.set(xlabel="Mean ψ in R", ylabel="Mean ψ in Python")
     gaps.axhline(tolerance, color="#a81c1c", lw=0.8)
     gaps.text(0.98, tolerance, "tolerance", color="#a81c1c", ha="right", va="top", transform=gaps.get_yaxis_transform())
     gaps.set(xlabel="Mean ψ in R", ylabel="Largest paired difference", yscale="log")
-    _legend(figure, groups)
+    legend(figure, [group[0]["title"] for group in groups])
     return figure
 
 

@@ -14,6 +14,7 @@ from harness.study.tables import TONES, Cell
 
 POWER = 0.8
 SCENARIOS_TOLD = 12
+_FEW = 30  # replicates
 _HOPELESS = 1_000_000  # replicates
 
 
@@ -70,17 +71,19 @@ def _to_settle(claims: list[dict[str, Any]], replicates: int, confidence: float)
     """One refuted claim settles a conclusion; otherwise every open claim must come to hold."""
     if any(claim["low"] is None for claim in claims):
         return "It takes at least two replicates to estimate an error."
-    to_hold, to_fail = [], []
+    to_hold: list[float] = []
+    to_fail: list[float] = []
     for claim in claims:
         error = (claim["high"] - claim["low"]) / 2 / _quantile(replicates, confidence)
         slack = _slack(claim)
         (to_hold if slack > 0 else to_fail).append(replicates_needed(abs(slack), error, replicates, confidence))
-    return _more(min(to_fail) if to_fail else max(to_hold), replicates)
+    caution = " From so few replicates, that is a rough guess." if replicates < _FEW else ""
+    return _more(min(to_fail) if to_fail else max(to_hold), replicates) + caution
 
 
 def _slack(claim: dict[str, Any]) -> float:
     """How far the mean difference is on the side on which the claim holds."""
-    if margin := re.search(r" within ([\d.]+) of ", claim["claim"]):
+    if margin := re.search(r" within ([\d.]+) of ", claim["claim"]):  # results of format 1 have it only in words
         return float(margin[1]) - abs(claim["difference"])
     return -claim["difference"]
 

@@ -33,7 +33,7 @@ def _paper() -> Study:
 
 
 def _same(one: Distribution | StudyEstimator, other: Distribution | StudyEstimator) -> bool:
-    unimportant = {"name", "label", "sample_sizes"}
+    unimportant = {"name", "label", "sample_sizes", "grid"}
     return one.model_dump(exclude=unimportant) == other.model_dump(exclude=unimportant)
 
 
@@ -44,7 +44,7 @@ def published_psi(study: Study, distribution: Distribution, n: int, estimator: S
         return None
     if not any(_same(estimator, theirs) for theirs in paper.estimators):
         return None
-    row = zip(paper.scenarios, _MEAN_PSI.get(n, {}).get(estimator.method, ()), strict=False)
+    row = zip(paper.scenarios, _MEAN_PSI.get(n, {}).get(str(estimator.method), ()), strict=False)
     return next((mean for theirs, mean in row if _same(distribution, theirs)), None)
 
 

@@ -27,16 +27,24 @@ MAPPED_STAGES = (
     *("center", "covariance", "correlation", "distances", "outliers", *SCORE_STAGES),
 )
 
-# Scores are by form, and NaN where a side failed or the method has no raw form.
-# `stage` is the first that differs. `errors` are by mapped stage, and NaN where nothing was compared.
-RECORD = np.dtype(
-    [
-        *((side, "<f8", (len(FORMS), len(SCORES))) for side in SIDES),
-        ("verdict", "S16"),
-        ("stage", "S20"),
-        ("errors", "<f4", len(MAPPED_STAGES)),
-    ]
-)
+UNCONFIRMED = "unconfirmed"  # in place of a stage: R is wrong, and nothing confirms Python's answer
+
+
+def record_type(own_scores: int = 0) -> np.dtype:
+    """The record of one fit.
+
+    Scores are by form, and NaN where a side failed or the method has no raw form. `stage` is the first that differs.
+    `errors` are by mapped stage, and NaN where nothing was compared. The user's scores come last, if there are any.
+    """
+    return np.dtype(
+        [
+            *((side, "<f8", (len(FORMS), len(SCORES))) for side in SIDES),
+            ("verdict", "S16"),
+            ("stage", "S20"),
+            ("errors", "<f4", len(MAPPED_STAGES)),
+            *((f"own_{side}", "<f8", (own_scores,)) for side in SIDES if own_scores),
+        ]
+    )
 
 
 def has_failed(records: np.ndarray) -> np.ndarray:
@@ -56,6 +64,6 @@ class Batch:
 
     scenario: str
     first: int
-    records: np.ndarray  # of RECORD: replicate by estimator
+    records: np.ndarray  # of `record_type`: replicate by estimator
     cases: list[dict[str, Any]]  # a few fits in full
     seconds: dict[str, float]  # by side

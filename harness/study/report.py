@@ -27,7 +27,7 @@ from harness.reporting.document import (
     sci,
 )
 from harness.reporting.results import StudyRun, count_verdicts
-from harness.study import figures, in_words, tables
+from harness.study import figures, grid_figures, in_words, tables
 from harness.study.cells import GAP_CONFIDENCE
 from harness.study.conclusions import CONFIDENCE, NEGLIGIBLE
 from harness.study.records import SCORE_TOLERANCE
@@ -48,14 +48,9 @@ SCORES = {
 
 
 def build_report(run: StudyRun) -> Document:
-    labels = {each["name"]: each.get("label", each["name"]) for each in run.study["scenarios"]}
-    titles = {each["name"]: each.get("label", each["name"]) for each in run.study["estimators"]}
-    cells: list[Cell] = [
-        cell | {"label": labels[cell["scenario"]], "title": titles[cell["estimator"]], "case": case}
-        for cell, case in zip(run.cells, run.cases, strict=True)
-    ]
+    cells = tables.labelled_cells(run)
     estimators = [
-        dict(run.estimators[name]) | {"title": titles[name], "cells": own}
+        dict(run.estimators[name]) | {"title": own[0]["title"], "cells": own}
         for name, own in parts.grouped(cells, lambda cell: cell["estimator"]).items()
     ]
     scores = [
@@ -63,6 +58,11 @@ def build_report(run: StudyRun) -> Document:
         for name, (title, meaning) in SCORES.items()
         if name != "k" or not isinstance(run.study["k"], int)
     ]
+    for own in run.study.get("scores", ()):
+        meaning = Paragraph(("The mean of your score ", code(own["function"]), "."))
+        scores.append(
+            Section(own.get("label", own["name"]), [meaning, tables.score_grid(cells, f"score_{own['name']}")])
+        )
     sections = [
         Section("What failed or differs, and why", list(_exceptions(run, cells)), "exceptions"),
         Section("ψ by scenario and estimator", list(_psi(run, cells)), "psi"),
@@ -75,7 +75,7 @@ def build_report(run: StudyRun) -> Document:
         Section("Design", list(_design(run)), "design"),
         Section("What was not checked", [Bullets(list(_not_checked(run, cells)))], "unchecked"),
     ]
-    answer = [Paragraph((Span("ψ "), PSI_IN_BRIEF)), Bullets(in_words.conclusions(run, cells))]
+    answer: list[Block] = [Paragraph((Span("ψ "), PSI_IN_BRIEF)), Bullets(in_words.conclusions(run, cells))]
     overview = list(_overview(run, cells, estimators))
     return parts.document(run, run.study["title"], _finding(run, cells), answer, overview, sections)
 
@@ -152,6 +152,8 @@ def _psi(run: StudyRun, cells: list[Cell]) -> Iterator[Block]:
     if len(cells) > figures.MAX_ROWS * len(run.estimators):
         caption += f" The first {figures.MAX_ROWS} scenarios only."
     yield Figure(partial(figures.psi_figure, cells), caption)
+    if panels := grid_figures.panels(study, cells):
+        yield SideBySide([Figure(panel.draw, f"Along {panel.parameter}: {panel.title}.") for panel in panels])
 
 
 def _agreement(run: StudyRun, cells: list[Cell]) -> Iterator[Block]:

@@ -16,7 +16,12 @@ from harness.sides import LiveR, Ours
 from harness.study.records import SCORE_STAGES, SCORE_TOLERANCE, SCORES
 from harness.study.scores import Target, score, score_in_r
 
-SCHEMA = {name: Field(name, None, Unit.ABSOLUTE, "scores", magnified_by=()) for name in SCORE_STAGES}
+PREFIXES = ("", "raw_")  # of the scores of each form of the estimate
+SCHEMA = {
+    prefix + name: Field(prefix + name, None, Unit.ABSOLUTE, "scores", magnified_by=())
+    for prefix in PREFIXES
+    for name in SCORE_STAGES
+}
 
 
 class Scores(Method):
@@ -31,8 +36,9 @@ class Scores(Method):
     def trial(self, fit: Case, record: np.ndarray, r_matrices: np.ndarray) -> Trial:
         """The trial of the scores in a fit's record. Those of a form that neither side has are left out."""
         has_form = ~(np.isnan(record["python"]) & np.isnan(record["r"])).all(axis=1)
-        case = replace(fit, method=self, data=Dataset(fit.data.name, r_matrices[has_form]))
-        outcomes = (Outcome(_as_fields(record[side][has_form])) for side in ("python", "r"))
+        forms = int(np.flatnonzero(has_form).max(initial=-1)) + 1
+        case = replace(fit, method=self, data=Dataset(fit.data.name, r_matrices[:forms]))
+        outcomes = (Outcome(_as_fields(record[side][:forms])) for side in ("python", "r"))
         return Trial(case, Ours(), self.r, *outcomes)
 
     def tolerance(self, case: Case, reference: Fields) -> Tolerance:
@@ -77,4 +83,9 @@ class Scores(Method):
 
 
 def _as_fields(scores: np.ndarray) -> Fields:
-    return {name: scores[..., place] for place, name in enumerate(SCORES)} if scores.size else {}
+    """From scores by form, along the last two axes."""
+    return {
+        prefix + name: scores[..., form, place]
+        for form, prefix in enumerate(PREFIXES[: scores.shape[-2]])
+        for place, name in enumerate(SCORES)
+    }

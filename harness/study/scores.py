@@ -1,13 +1,15 @@
 """From estimated correlation matrices to ψ and the other scores, a stack at a time. R/study.R is its twin."""
 
+import copy
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
+from harness.model.fields import Fields
 from harness.study.records import AGGREGATES, SCORES
-from harness.study.spec import Study
+from harness.study.spec import Study, StudyScore
 from py_estimators import principal_loadings, psi, varimax
 from py_estimators.decomposition.eigen import as_loadings, count_components, principal_axes
 from r_bridge import RChoice, session
@@ -81,6 +83,15 @@ def score(scatters: np.ndarray, target: Target) -> np.ndarray:
         return _score_correlations(stack / (deviations[:, :, None] * deviations[:, None, :]), target)
 
     return _by_matrix(scatters, scores_of)
+
+
+def own_scores(scores: list[StudyScore], fields: Fields, scatter: np.ndarray, truth: np.ndarray) -> list[float]:
+    """The user's scores of one answer, which always has a `correlation` for them. NaN if there is no answer."""
+    deviations = np.sqrt(np.abs(scatter.diagonal()))
+    if not (np.isfinite(scatter).all() and deviations.all()):
+        return [np.nan] * len(scores)
+    fit = {**fields, "correlation": scatter / np.outer(deviations, deviations)}
+    return [float(each.function.function(copy.deepcopy(fit), truth.copy())) for each in scores]
 
 
 def score_in_r(scatters: np.ndarray, target: Target, choice: RChoice) -> tuple[np.ndarray, float]:

@@ -1,21 +1,37 @@
 """The study file: its schema, and reading it."""
 
 import difflib
+import re
 import tomllib
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import (
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 from pydantic_core import to_jsonable_python
 
+from harness.methods import all_methods
+from harness.methods.user import Choices, user_method
+from harness.methods.user.python_function import name_of
 from harness.model.errors import UsageError, check_version
-from harness.study.distributions import AnyDistribution, Distribution, Name, SampleSizes, Table
+from harness.model.method import Method
+from harness.study.distributions import AnyDistribution, Distribution, Grid, Name, SampleSizes, Table
+from harness.study.grids import expanded
+from harness.study.user_code import Function, UserCode, as_user_code
 
 FORMAT_VERSION = 1
-PAPER_FILE = Path(__file__).with_name("paper.toml")
+SHIPPED = {name: Path(__file__).with_name(f"{name}.toml") for name in ("paper", "methods")}
 MAX_REPLICATES = 1_000_000
 MAX_VARIABLES = 1_000
 MAX_VALUES = 200_000_000  # n·p of one replicate
@@ -85,19 +101,54 @@ class Correlation(Table):
         return np.repeat(np.eye(len(self._parts)), [len(part) for part in self._parts], axis=0)
 
 
+def _as_method(value: Any) -> str | UserCode:
+    return value if isinstance(value, str) and ":" not in value else as_user_code(value)
+
+
+def _named_after_its_method(table: Any) -> Any:
+    if not isinstance(table, dict):
+        return table
+    method = table.get("method", "unnamed")
+    name = name_of(method).rpartition(":")[2] if callable(method) or isinstance(method, str) else "unnamed"
+    return {"name": name.strip("<>_"), **table}
+
+
+class StudyScore(Table):
+    """The user's `function(fit, truth)`: a number from an answer's fields and the true correlation matrix."""
+
+    name: Name
+    label: str | None = None
+    function: Function
+
+
 class StudyEstimator(Table):
-    """A method with its options, which are all the other keys of its table."""
+    """One of our methods or a user's function, with its options, which are all the other keys of its table."""
 
     model_config = ConfigDict(extra="allow")
 
-    method: str
+    method: Annotated[Any, PlainValidator(_as_method), PlainSerializer(lambda method: getattr(method, "name", method))]
     name: Name
     label: str | None = None
+    reference: str | None = None
+    ignore: list[str] | None = None
+    grid: Grid | None = None
 
-    @model_validator(mode="before")
-    @classmethod
-    def _named_after_its_method(cls, table: Any) -> Any:
-        return {"name": table.get("method", "unnamed"), **table} if isinstance(table, dict) else table
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if isinstance(self.method, str) and (self.reference or self.ignore):
+            raise ValueError("reference and ignore go with a method of your own, given as MODULE:NAME")
+        return self
+
+    @cached_property
+    def spec(self) -> Method:
+        if isinstance(self.method, str):
+            return all_methods()[self.method]
+        return user_method(self.method.target, self.reference, Choices(ignore=self.ignore or ()))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker makes the spec afresh, since it may hold a function that only `UserCode` can carry there."""
+        state = super().__getstate__()
+        return state | {"__dict__": {key: value for key, value in state["__dict__"].items() if key != "spec"}}
 
     @property
     def options(self) -> dict[str, Any]:
@@ -119,7 +170,8 @@ class Study(Table):
     aggregate: Literal["rss", "sum"] = "rss"
     correlation: Correlation
     scenarios: Annotated[list[AnyDistribution], Field(min_length=1, max_length=1000)]
-    estimators: Annotated[list[StudyEstimator], Field(min_length=1, max_length=50)]
+    estimators: Annotated[list[StudyEstimator], Field(min_length=1, max_length=200)]
+    scores: Annotated[list[StudyScore], Field(min_length=1, max_length=50)] | None = None
 
     @field_validator("k", mode="plain")
     @classmethod
@@ -135,8 +187,10 @@ class Study(Table):
             raise ValueError(f"k: {self.k} components are more than the {p} variables")
         _check_distinct("scenarios: the name", [scenario.name for scenario in self.scenarios])
         _check_distinct("estimators: the name", [estimator.name for estimator in self.estimators])
+        if self.scores:
+            _check_distinct("scores: the name", [score.name for score in self.scores])
         for number, scenario in enumerate(self.scenarios, 1):
-            location = getattr(scenario, "location", None)
+            location = getattr(scenario, "location", None) if scenario.kind != "custom" else None
             if location is not None and len(location) != p:
                 raise ValueError(
                     f"scenarios[{number}].location: needs {p} numbers, one a variable, not {len(location)}"
@@ -150,11 +204,18 @@ class Study(Table):
     def sizes_of(self, distribution: Distribution) -> list[int]:
         return distribution.sample_sizes or self.sample_sizes
 
+    def user_code(self) -> list[UserCode]:
+        """Every function of the user's that it names."""
+        tables = (*self.scenarios, *self.estimators, *(self.scores or ()))
+        return [value for table in tables for _, value in table if isinstance(value, UserCode)]
+
     def identity(self) -> dict[str, Any]:
         """All that decides a replicate's results. The wording and the number of replicates do not."""
-        labels = {"__all__": {"label"}}
+        labels = {"__all__": {"label", "grid"}}
         left_out: Any = {"format_version": True, "title": True, "replicates": True}
-        return self.model_dump(exclude=left_out | {"scenarios": labels, "estimators": labels}, exclude_none=True)
+        return self.model_dump(
+            exclude=left_out | dict.fromkeys(("scenarios", "estimators", "scores"), labels), exclude_none=True
+        )
 
 
 def _check_distinct(what: str, values: Iterable[object]) -> None:
@@ -168,7 +229,7 @@ def _known_keys(location: tuple[int | str, ...]) -> Iterable[str]:
     if location[0] == "scenarios":
         mapping = schema["properties"]["scenarios"]["items"]["discriminator"]["mapping"]
         return schema["$defs"][mapping[location[2]].rsplit("/")[-1]]["properties"]
-    return Correlation.model_fields if location[0] == "correlation" else Study.model_fields
+    return {"correlation": Correlation, "scores": StudyScore}.get(str(location[0]), Study).model_fields
 
 
 def _describe(error: Mapping[str, Any]) -> str:
@@ -205,34 +266,53 @@ def _read(path: Path) -> dict[str, Any]:
         return tomllib.loads(path.read_text("utf-8-sig"))
     except OSError as error:
         raise UsageError(
-            f"Cannot read the study file {path}: {error.strerror}. Give a TOML file or the word 'paper'; "
+            f"Cannot read the study file {path}: {error.strerror}. Give a TOML file or the word 'paper' or 'methods'; "
             "`robconform init-study` writes a file to start from."
         ) from None
     except (UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
         raise UsageError(f"{path} is not valid TOML in UTF-8: {error}") from None
 
 
-def _plain(tables: Mapping[str, Any]) -> dict[str, Any]:
+def _plain(value: Any) -> Any:
     """With lists and numbers, as TOML gives them, in place of tuples, NumPy's types and DataFrames."""
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if callable(value):
+        return value
     try:
-        return to_jsonable_python(dict(tables), fallback=lambda value: np.asarray(value).tolist())
+        return to_jsonable_python(value, fallback=lambda array: np.asarray(array).tolist())
     except ValueError:
-        raise UsageError("The study cannot be used: it may hold only numbers, text, arrays and mappings.") from None
+        raise UsageError("The study cannot be used: it may hold only numbers, text, arrays and functions.") from None
 
 
 def load_study(source: str | Path | Mapping[str, Any] | Study, *, replicates: int | None = None) -> Study:
-    """A checked study from "paper", a TOML file or a mapping of its keys."""
+    """A checked study from "paper", "methods", a TOML file or a mapping of its keys. No code that it names is run."""
     if isinstance(source, Study):
-        source = source.model_dump(exclude_none=True)
-    if isinstance(source, Mapping):
+        origin, tables = "The study", dict(source)
+    elif isinstance(source, Mapping):
         origin, tables = "The study", _plain(source)
     else:
-        origin, tables = str(source), _read(PAPER_FILE if source == "paper" else Path(source))
-    version = tables.get("format_version")
-    if isinstance(version, int):
-        check_version(version, FORMAT_VERSION, Path(origin))
+        origin, tables = str(source), _read(SHIPPED.get(str(source), Path(source)))
+    if isinstance(version := tables.get("format_version"), int):
+        check_version(version, FORMAT_VERSION, origin)
+    if replicates is not None:
+        tables["replicates"] = _plain(replicates)
+    if isinstance(tables.get("estimators"), list):
+        tables["estimators"] = list(map(_named_after_its_method, tables["estimators"]))
+    numbers = {}  # the table of the file that each point of a grid comes from
+    for key in ("scenarios", "estimators"):
+        if isinstance(tables.get(key), list):
+            points = [(number, point) for number, table in enumerate(tables[key], 1) for point in expanded(table)]
+            numbers[key], tables[key] = [number for number, _ in points], [point for _, point in points]
     try:
-        return Study.model_validate(tables if replicates is None else tables | _plain({"replicates": replicates}))
+        return Study.model_validate(tables)
     except ValidationError as error:
-        problems = "".join(f"\n  {_describe(each)}" for each in error.errors()[:20])
-        raise UsageError(f"{origin} cannot be used:{problems}") from None
+        lines = (
+            re.sub(r"^(scenarios|estimators)\[(\d+)]", lambda m: f"{m[1]}[{numbers[m[1]][int(m[2]) - 1]}]", line)
+            for line in map(_describe, error.errors()[:20])
+        )
+        raise UsageError(
+            f"{origin} cannot be used:" + "".join(f"\n  {line}" for line in dict.fromkeys(lines))
+        ) from None

@@ -9,6 +9,7 @@ from typing import Any, cast
 from harness.model.differences import digits_of
 from harness.model.verdicts import Verdict
 from harness.reporting.document import Span, Table, Text, bad_if, badge, sci
+from harness.reporting.results import StudyRun
 from harness.study.conclusions import FAILS, HOLDS, UNDECIDED
 from harness.study.records import AGGREGATES, FORMS, ROTATIONS
 
@@ -19,6 +20,15 @@ WORDS = {
     **{"rss": "root-sum-square", "sum": "sum"},
 }
 TONES = {FAILS: "mismatch", UNDECIDED: "not_run", HOLDS: "match"}  # in the order shown
+
+
+def labelled_cells(run: StudyRun) -> list[Cell]:
+    labels = {each["name"]: each.get("label", each["name"]) for each in run.study["scenarios"]}
+    titles = {each["name"]: each.get("label", each["name"]) for each in run.study["estimators"]}
+    return [
+        cell | {"label": labels[cell["scenario"]], "title": titles[cell["estimator"]], "case": case}
+        for cell, case in zip(run.cells, run.cases, strict=True)
+    ]
 
 
 def _fixed(number: float | None, sign: str = "", places: int = 3) -> str:
@@ -108,6 +118,10 @@ def against_paper(cells: list[Cell]) -> Table:
     return _grid(cells, entry)
 
 
+def psi_grid(cells: list[Cell]) -> Table:
+    return _grid(cells, lambda cell: _with_error(cell["psi_python"], cell["mcse"], ".3f"))
+
+
 def score_grid(cells: list[Cell], name: str) -> Table:
     smallest = min((cell[name] for cell in cells if (cell[name] or 0) > 1e-6), default=1.0)
     form = ".5f" if smallest < 0.005 else ".4f" if smallest < 0.5 else ".2f"
@@ -159,7 +173,7 @@ def readings(study: dict[str, Any], estimators: list[dict[str, Any]]) -> Table:
 
 def design(study: dict[str, Any]) -> Table:
     def row(scenario: dict[str, Any]) -> list[Text]:
-        shown_apart = ("name", "label", "kind", "sample_sizes")
+        shown_apart = ("name", "label", "kind", "sample_sizes", "grid")
         parameters = ", ".join(f"{key} = {value}" for key, value in scenario.items() if key not in shown_apart)
         sizes = ", ".join(map(str, scenario.get("sample_sizes", study["sample_sizes"])))
         return [scenario.get("label", scenario["name"]), scenario["name"], scenario["kind"], parameters, sizes]

@@ -5,7 +5,10 @@ from functools import cache
 from importlib.metadata import version
 
 from harness.methods import r_packages
+from harness.methods.user import RFunction
+from harness.methods.user.python_function import source_hash
 from harness.sides import LiveR
+from harness.study.spec import Study
 from r_bridge import RChoice
 
 OF_R = ("R", *r_packages())
@@ -23,9 +26,21 @@ def software_versions(choice: RChoice | None) -> dict[str, str]:
     return found
 
 
-def changes_here(expected: dict[str, str], choice: RChoice | None) -> str:
-    """How the versions of this process differ from these."""
-    return changes(expected, software_versions(choice))
+def study_versions(study: Study, choice: RChoice | None) -> dict[str, str]:
+    """The software's versions, and a hash of each of the user's Python files and R scripts."""
+    hashes = {f"the code of {code.name}": source_hash(code.target)[:12] for code in study.user_code()}
+    for estimator in study.estimators:
+        if estimator.reference and choice:
+            hashes[f"the code of {estimator.reference}"] = RFunction.named(estimator.reference).sha256[:12]
+    return software_versions(choice) | hashes
+
+
+def changes_here(expected: dict[str, str], study: Study, choice: RChoice | None) -> str:
+    """How the versions on a worker differ from these. A function given from Python travels with its tasks."""
+    travelling = {f"the code of {code.name}" for code in study.user_code() if callable(code.target)}
+    return changes(
+        {name: each for name, each in expected.items() if name not in travelling}, study_versions(study, choice)
+    )
 
 
 def changes(expected: dict[str, str], found: dict[str, str]) -> str:

@@ -1,3 +1,5 @@
+import errno
+import fcntl
 import shutil
 import sqlite3
 from contextlib import closing
@@ -8,7 +10,7 @@ import pytest
 from harness.model.errors import UsageError
 from harness.study import simulate
 from harness.study.checkpoint import FILE_NAME, open_checkpoint
-from harness.study.records import RECORD, Batch
+from harness.study.records import Batch, record_type
 from harness.study.spec import load_study
 
 
@@ -33,7 +35,7 @@ def assert_refused_untouched(folder, study, message, **options):
 def test_gaps_are_found_whatever_the_order_of_saving(small, tmp_path):
     with open_checkpoint(tmp_path, load_study(small), with_r=False) as checkpoint:
         for first in (8, 3):
-            checkpoint.save(Batch("a", first, np.zeros((2, 1), RECORD), [], {"python": 1.0, "r": 4.0}))
+            checkpoint.save(Batch("a", first, np.zeros((2, 1), record_type()), [], {"python": 1.0, "r": 4.0}))
         assert checkpoint.missing("a", 12) == [range(1, 3), range(5, 8), range(10, 13)]
         assert checkpoint.missing("a", 6) == [range(1, 3), range(5, 7)]
         assert checkpoint.seconds(8) == {"python": 1.5, "r": 6.0}
@@ -51,7 +53,7 @@ def test_version_1_goes_on_under_other_versions_with_only_the_new_replicates(sma
 def test_versions_that_give_other_numbers_are_not_mixed(small, saved, replicates):
     edit(saved, "UPDATE settings SET json = ? WHERE name = 'versions'", '{"numpy": "1.0"}')
     edit(saved, "UPDATE batches SET records = (SELECT records FROM batches WHERE scenario = 'cells/n30')")
-    assert_refused_untouched(saved, small, "clean/n30/1 no longer gives the same numbers", replicates=replicates)
+    assert_refused_untouched(saved, small, "clean/n30 no longer gives the same numbers", replicates=replicates)
 
 
 def test_saved_verdicts_are_never_credited_to_another_r(small, tmp_path, r):
@@ -83,12 +85,51 @@ def test_a_second_run_at_once_is_refused(small, saved):
 @pytest.mark.parametrize(
     ("statement", "message"),
     [
-        ("PRAGMA user_version = 2", "format version 2"),
-        ("UPDATE batches SET records = x'00'", "damaged"),
-        ("UPDATE batches SET cases = '['", "damaged"),
+        ("PRAGMA user_version = 3", "format version 3"),
         ("DROP TABLE batches", "damaged"),
     ],
 )
 def test_a_newer_or_damaged_checkpoint_is_refused(small, saved, statement, message):
     edit(saved, statement)
     assert_refused_untouched(saved, small, message)
+
+
+def with_zeroed_score(folder):
+    ((blob,),) = edit(folder, "SELECT records FROM batches WHERE rowid = 1")
+    start = blob.index(b"\n") + 1  # of the first ψ, after the header of the .npy
+    edit(
+        folder, f"UPDATE batches SET records = x'{(blob[:start] + bytes(8) + blob[start + 8 :]).hex()}' WHERE rowid = 1"
+    )
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        with_zeroed_score,
+        lambda folder: edit(folder, "UPDATE batches SET records = x'00'"),
+        lambda folder: edit(folder, "UPDATE batches SET cases = '['"),
+    ],
+)
+def test_damaged_batches_are_computed_again(small, saved, damage):
+    means = simulate(small, python_only=True, out=saved, workers=1).cells["psi_python"]
+    damage(saved)
+    assert simulate(small, python_only=True, out=saved, workers=1).cells["psi_python"].tolist() == pytest.approx(means)
+
+
+def test_zeroed_bytes_are_noticed_in_format_1_too(small, saved):
+    with_zeroed_score(saved)
+    for expected in (1, 0):
+        with (
+            open_checkpoint(saved, load_study(small), with_r=False) as checkpoint,
+            checkpoint.without_damaged_batches() as damaged,
+        ):
+            assert damaged == expected
+
+
+def test_a_file_system_without_locks_is_not_called_another_run(small, saved, monkeypatch):
+    def no_locks(*arguments):
+        raise OSError(errno.ENOLCK, "No locks available")
+
+    with open_checkpoint(saved, load_study(small), with_r=False), pytest.raises(UsageError, match="has no locks"):
+        monkeypatch.setattr(fcntl, "lockf", no_locks)
+        simulate(small, python_only=True, out=saved)
