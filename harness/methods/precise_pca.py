@@ -20,7 +20,7 @@ def precise_pca(case: Case) -> Fields:
     values, vectors = _eigen(covariance / scale / scale[:, None])
     divisors = np.where(deviations > 0, deviations, 1.0)
     spectrum = np.linalg.eigvalsh(covariance / divisors / divisors[:, None])
-    rank = np.count_nonzero(spectrum > ZERO_EIGENVALUE * spectrum[-1])
+    rank = int(np.count_nonzero(spectrum > ZERO_EIGENVALUE * spectrum[-1]))
     values[rank:] = 0.0
     k = min(count_components(values, options.get("k")), rank)
 

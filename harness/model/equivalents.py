@@ -9,7 +9,7 @@ import numpy as np
 
 from harness.model.case import Case, Dataset, Twin
 from harness.model.fields import STREAM, Field, Fields, Unit
-from harness.model.implied import THINNEST, kept_rows, thinness, triangular_root
+from harness.model.implied import THINNEST, rows_of_estimate, thinness, triangular_root
 
 THIN = 1e-3  # a direction narrower than this costs R half its digits
 
@@ -88,9 +88,7 @@ def _moved(field: Field, value: Any, scale: np.ndarray, shift: np.ndarray, lengt
 
 def without_collinearity(case: Case, answer: Fields) -> Iterator[Equivalent]:
     """The data after a linear map that makes the rows of the estimate round. Any such map is as valid as another."""
-    X = case.data.values
-    rows = kept_rows(case, answer) if np.shape(answer.get("weights")) == X.shape[:1] else None
-    rows = X[np.isfinite(X).all(axis=1)] if rows is None else rows
+    X, rows = case.data.values, rows_of_estimate(case, answer)
     if answer.get("exact_fit") or len(rows) <= X.shape[1]:
         return
     with np.errstate(all="ignore"):

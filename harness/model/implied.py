@@ -48,10 +48,17 @@ def kept_rows(case: Case, fields: Fields) -> np.ndarray | None:
     return case.data.values[is_kept] if has_only_flags and np.count_nonzero(is_kept) > 1 else None
 
 
+def rows_of_estimate(case: Case, fields: Fields) -> np.ndarray:
+    """The rows that the estimate keeps, or all complete ones if it does not tell."""
+    X = case.data.values
+    rows = kept_rows(case, fields) if np.shape(fields.get("weights", ())) == X.shape[:1] else None
+    return X[np.isfinite(X).all(axis=1)] if rows is None else rows
+
+
 def triangular_root(rows: np.ndarray) -> np.ndarray:
     """R with R'R the rows' covariance. From QR, which keeps twice the digits of a thin direction."""
     offsets = rows - rows[0]  # so that ties give exact zeros
-    return np.linalg.qr((offsets - offsets.mean(axis=0)) / np.sqrt(len(rows) - 1), mode="r")
+    return np.asarray(np.linalg.qr((offsets - offsets.mean(axis=0)) / np.sqrt(len(rows) - 1), mode="r"))
 
 
 def thinness(root: np.ndarray) -> float:

@@ -6,7 +6,7 @@ from harness.model.case import Case
 from harness.model.differences import no_spread
 from harness.model.exact_fits import false_hyperplanes
 from harness.model.fields import CHECKED_ALONE, Fields, Unit
-from harness.model.implied import THINNEST, kept_rows, thinness, triangular_root
+from harness.model.implied import THINNEST, rows_of_estimate, thinness, triangular_root
 
 # Eigenvalues of a correlation matrix: the first is surely more than rounding error, the second surely no more.
 REAL_EIGENVALUE = 1e-9
@@ -57,10 +57,7 @@ def is_singular(fields: Fields) -> bool:
 
 def _is_only_thin(fields: Fields, case: Case) -> bool:
     """Whether the rows of the estimate have a thickness that their covariance, being a square, cannot show."""
-    rows = kept_rows(case, fields) if np.shape(fields.get("weights")) == case.data.values.shape[:1] else None
-    if rows is None:
-        rows = case.data.values[np.isfinite(case.data.values).all(axis=1)]
-    return thinness(triangular_root(rows)) > THINNEST
+    return thinness(triangular_root(rows_of_estimate(case, fields))) > THINNEST
 
 
 def _standardized(fields: Fields, prefix: str = "") -> tuple[np.ndarray, np.ndarray]:

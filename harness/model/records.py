@@ -41,7 +41,7 @@ class Explanation(BaseModel, frozen=True):
     error_after: float | None = None
     notes: tuple[str, ...] = ()
     summary: str = ""
-    readings: Any = Field(None, exclude=True, repr=False)
+    readings: Any = Field(default=None, exclude=True, repr=False)
 
     def restated(self, **changes: Any) -> Self:
         """A copy with these changes, and its summary to match."""

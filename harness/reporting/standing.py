@@ -1,7 +1,7 @@
 """Whether a run conforms. The terminal, the reports, the exit status and `Comparison.conforms` all ask here."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from harness.model.records import CaseRecord

@@ -44,7 +44,7 @@ def _cell_case(scenario: Scenario, estimator: StudyEstimator, records: np.ndarra
         reason=f"Of {len(records):,} replicates: {counts}." + (f" See --replay {ids[0]}" if ids else ""),
         counts={verdict: verdicts[verdict] for verdict in Verdict if verdicts[verdict]},
         stage_errors={stage: error for stage, error in worst if error >= 0},
-        unconfirmed=np.count_nonzero(is_unconfirmed),
+        unconfirmed=int(is_unconfirmed.sum()),
         unusual=len(unusual),
         unusual_ids=ids,
     )

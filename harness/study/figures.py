@@ -23,8 +23,8 @@ MAX_ROWS = 40  # scenarios in the figure of ψ
 FLOOR = 1e-17  # where a difference of zero is drawn
 
 
-def style(number: int) -> dict[str, Any]:
-    return {"color": COLOURS[number % len(COLOURS)], "marker": MARKERS[number % len(MARKERS)], "ms": 4, "ls": ""}
+def style(number: int, line: str = "") -> dict[str, Any]:
+    return {"color": COLOURS[number % len(COLOURS)], "marker": MARKERS[number % len(MARKERS)], "ms": 4, "ls": line}
 
 
 def literal(text: str) -> str:

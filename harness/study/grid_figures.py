@@ -34,9 +34,7 @@ class Panel:
             else:
                 points = [(literal(str(value)), cell) for value, cell in points]
             values, cells = zip(*points, strict=True)
-            axes.errorbar(
-                values, column(cells, "psi_python"), interval_widths(cells), lw=1, **style(number) | {"ls": "-"}
-            )
+            axes.errorbar(values, column(cells, "psi_python"), interval_widths(cells), lw=1, **style(number, "-"))
         axes.set(xlabel=literal(self.parameter), ylabel="Mean ψ (lower is better)")
         axes.set_title(literal(self.title), fontsize=10, wrap=True)
         legend(figure, list(self.lines))

@@ -229,7 +229,8 @@ def _known_keys(location: tuple[int | str, ...]) -> Iterable[str]:
     if location[0] == "scenarios":
         mapping = schema["properties"]["scenarios"]["items"]["discriminator"]["mapping"]
         return schema["$defs"][mapping[location[2]].rsplit("/")[-1]]["properties"]
-    return {"correlation": Correlation, "scores": StudyScore}.get(str(location[0]), Study).model_fields
+    tables: dict[str, type[Table]] = {"correlation": Correlation, "scores": StudyScore}
+    return tables.get(str(location[0]), Study).model_fields
 
 
 def _describe(error: Mapping[str, Any]) -> str:
