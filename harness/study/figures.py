@@ -11,6 +11,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from harness.model.differences import ALL_DIGITS, digits_of
+from harness.reporting.markup import CONTROL
 from harness.study.means import Mean
 from harness.study.records import MAPPED_STAGES
 
@@ -28,8 +29,8 @@ def style(number: int, line: str = "") -> dict[str, Any]:
 
 
 def literal(text: str) -> str:
-    """Keep Matplotlib from reading a user's label as mathematics."""
-    return text.replace("$", r"\$")
+    """A user's label that Matplotlib does not read as mathematics, and that SVG can hold."""
+    return CONTROL.sub(" ", text).replace("$", r"\$")
 
 
 def _wrapped(label: str, width: int = 16) -> str:
