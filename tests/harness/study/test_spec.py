@@ -31,7 +31,7 @@ def estimator(**keys):
         ({"sample_sizes": [4]}, "estimators[2] (mcd, with sample_sizes from 4)"),
         ({"format_version": 2}, "format version 2"),
         ({"correlation": [[1, 0], [0, 1]]}, "correlation: must be a table of keys"),
-        (estimator(method=np.cov), "may hold only numbers, text"),
+        (estimator(method=np.cov), "must give a 4×4 covariance"),
         ({"correlation": {}}, "correlation: give exactly one"),
         ({"correlation": {"block": []}}, "correlation.block: unknown key; did you mean 'blocks'?"),
         ({"correlation": {"matrix": [[1, 0.5], [0.4, 1]]}}, "matrix is not symmetric: row 1, column 2"),
@@ -54,7 +54,7 @@ def estimator(**keys):
         (estimator(method="mcd", alfa=0.6), "estimators[1].alfa: unknown key; did you mean 'alpha'?"),
         (estimator(method="mcd", seed=3), "estimators[1].seed: unknown key"),
         (estimator(method="mcd", alpha=0.2), "alpha"),
-        (estimator(method="ogk", scale=["mad"]), "scale"),
+        (estimator(method="ogk", scale=[["mad"]]), "scale"),
         ({"estimators": [{"method": "mcd"}, {"method": "mcd", "alpha": 0.6}]}, "the name 'mcd' is used 2 times"),
     ],
 )
