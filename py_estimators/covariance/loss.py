@@ -1,5 +1,6 @@
 """Tukey's biweight, the loss of the S- and MM-estimators, and its tuning at the normal distribution."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
@@ -35,7 +36,14 @@ class Biweight:
     @lru_cache(maxsize=256)
     def with_efficiency(cls, p: int, efficiency: float, of: str) -> Self:
         """The loss whose M-estimator of "shape" or "location" has this efficiency at the normal distribution."""
-        return cls(p, _root_of_rising(lambda tuning: cls(p, tuning).efficiency(of) - efficiency))
+        exact = _root_of_rising(lambda tuning: cls(p, tuning).efficiency(of) - efficiency)
+        # A slow MM iteration magnifies the constant's last digits, so take rrcov's wherever its iteration gets there.
+        tuning = 2.2539 * math.sqrt(p) - 0.4024
+        for _ in range(1000):
+            previous, tuning = tuning, tuning * efficiency / max(cls(p, tuning).efficiency(of), 1e-6)
+            if abs(tuning - previous) <= 1e-8 or not exact / 10 < tuning < exact * 10:
+                break
+        return cls(p, tuning if math.isclose(tuning, exact, rel_tol=1e-7) else exact)
 
     def breakdown(self) -> float:
         """The expected loss, which up to a half is the S-estimator's breakdown point."""

@@ -34,7 +34,7 @@ def test_the_tuning_constants_are_the_published_ones():
     assert Biweight.with_efficiency(3, 0.95, "shape").tuning == pytest.approx(6.096266, abs=1e-6)
 
 
-@pytest.mark.parametrize("p", [1, 3, 40])
+@pytest.mark.parametrize("p", [1, 3, 40, 500])
 @pytest.mark.parametrize("efficiency", [0.5, 0.95, 0.999])
 def test_an_efficiency_that_is_asked_for_is_attained(p, efficiency):
     c = Biweight.with_efficiency(p, efficiency, "shape").tuning
