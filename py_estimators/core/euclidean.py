@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from py_estimators.core.errors import InputError
 from py_estimators.core.scales import column_medians
 from py_estimators.core.standardized import as_columns
 from py_estimators.kernels.buffers import Doubles
@@ -36,6 +37,8 @@ def centred(values: Doubles, scale: Doubles) -> Centred:
     positive = np.sort(distances[distances > 0])
     typical = positive[(len(positive) - 1) // 2] if len(positive) else 1.0
     unit = math.ldexp(1.0, math.frexp(min(max(typical, 1e-300), 1e300))[1])
+    if not 1e-305 < float(scale.min()) * unit <= float(scale.max()) * unit < 1e305:
+        raise InputError("the spread of a column is too large or too small for double precision: rescale it")
     origin = values[origin_row].copy()
     standardize(columns, n, origin, scale * unit)
     if (far := distances > _FARTHEST * unit).any():

@@ -203,6 +203,8 @@ def _grid_components(span: Span, pursuit: _Pursuit, k: int) -> Doubles:
         axes = _components(columns, k, pursuit.on_grid)
     else:
         basis, coordinates = basis_of(points + span.offset[:, None], span.resolution / 100)
+        if len(coordinates) < span.rank:  # the data are so far from zero that their spread is lost
+            basis, coordinates = span.basis, span.rows.T
         turn = np.linalg.svd(coordinates, full_matrices=False)[0]
         axes = basis.lift(turn @ _components(as_columns(basis.coordinates(points).T @ turn), k, pursuit.on_grid))
     if k == span.rank < len(columns):  # a finite grid strays a little from the span, which k components should fill

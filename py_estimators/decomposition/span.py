@@ -16,6 +16,7 @@ from py_estimators.kernels.buffers import Doubles
 _WELL_CONDITIONED = 1e-6  # a ratio of variances above which cross-products keep ten digits
 _THINNEST = 1e-12  # a direction with less than this share of the rows' spread is empty
 _STORED = 1e-14  # the rounding of a value that was written with 15 digits
+_COARSEST = 1e-6  # of the rows' spread: anything more is taken as the data, however far they are from zero
 
 
 class Basis(NamedTuple):
@@ -65,8 +66,9 @@ class Span:
         self.n = n = len(sample.values)
         self.scale = column_scales(sample, standardize)
         self.centred = data = centred(sample.values, self.scale)
-        self.offset = data.origin / self.scale / data.unit
-        self.resolution = _THINNEST + _STORED * float(lengths(self.offset[None])[0])
+        with np.errstate(over="ignore"):
+            self.offset = (data.origin / self.scale / data.unit).clip(-1e100, 1e100)
+        self.resolution = _THINNEST + min(_STORED * float(np.linalg.norm(self.offset)), _COARSEST)
         others = np.arange(n) != data.origin_row
         self.basis, coordinates = basis_of(data.columns[:, :n].compress(others, axis=1), self.resolution)
         self.rank = len(coordinates)

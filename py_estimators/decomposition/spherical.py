@@ -15,7 +15,7 @@ from py_estimators.decomposition.eigen import Rule
 from py_estimators.decomposition.options import Standardize, checked_options
 from py_estimators.decomposition.result import PCAResult, as_result
 from py_estimators.decomposition.span import Span, classical_axes
-from py_estimators.decomposition.subspace import components_to_keep
+from py_estimators.decomposition.subspace import components_to_keep, require_rank
 from py_estimators.kernels.buffers import Doubles
 
 _R_DELTA = 0.001  # PcaLocantore's tolerance, used only to reproduce it
@@ -72,7 +72,7 @@ def spherical_pca(
     span = Span(sample, "mad" if options.standardize is True else options.standardize)
 
     notes = [_R_NOTE] if as_r else []
-    if as_r and (rough := _rough_median(sample.values / span.scale)):
+    if as_r and (rough := _rough_median(sample.values, span.scale)):
         center, radius = span.place(rough[0] * span.scale), rough[1] / span.centred.unit
     else:
         center, radius = locate(span.columns, span.n)[0], 0.0
@@ -82,6 +82,7 @@ def spherical_pca(
     distances[distances <= max(radius, span.resolution)] = np.inf  # such a row has no direction
     directions = offsets / distances[:, None]
     axes = classical_axes(directions, 0.0)
+    require_rank(len(axes.values), options.k)
 
     scores = (directions / span.centred.unit if as_r else offsets) @ axes.vectors
     spreads = locate_and_scale("mad", as_columns(scores), span.n)[1]
@@ -102,8 +103,10 @@ def spherical_pca(
     )
 
 
-def _rough_median(rows: Doubles) -> tuple[Doubles, float] | None:
+def _rough_median(values: Doubles, scale: Doubles) -> tuple[Doubles, float] | None:
     """R's centre, and the radius within which it gives a row no direction. None if its iteration cycles."""
+    with np.errstate(over="ignore"):
+        rows = (values / scale).clip(-1e300, 1e300)
     center = np.median(rows, axis=0)
     for _ in range(_R_STEPS):
         distances = lengths(rows - center)

@@ -72,7 +72,7 @@ def _reference(name: str, options: Options) -> Reference:
             {"k": 1, "scale": "qn", "quantile": 0.99},
             {"k": 2, "standardize": True},
         ),
-        on_hard_data=(),
+        on_hard_data=(),  # their twins do not hold: the spatial median moves a little with a far row
     )
 
 
@@ -84,14 +84,16 @@ class PursuitPca(_OnSpatialMedian, Components):
 
     def read(self, result: Any, case: Case) -> Fields:
         fields = super().read(result, case)
-        if np.isnan(fields.get("explained_variance_ratio", 0.0)).all():  # the total variance is unknown, in R too
-            del fields["explained_variance_ratio"]
+        if "explained_variance_ratio" in fields:  # shares of an unknown total are NaN, which would equal nothing
+            fields["explained_variance_ratio"] = np.nan_to_num(fields["explained_variance_ratio"])
         return fields
 
     def implied(self, case: Case, fields: Fields) -> Fields:
         implied = super().implied(case, fields)
-        if "eigenvalues" in fields and "k" in case.options:
+        if case.options.get("k") and fields.keys() >= {"eigenvalues", "orthogonal_distances"}:
             implied["all_eigenvalues"] = fields["eigenvalues"]
+            if np.nanmax(fields["orthogonal_distances"]) > 0:
+                implied["explained_variance_ratio"] = np.zeros_like(fields["eigenvalues"])
         return implied
 
     def equivalents(self, trial: Trial) -> Iterator[Equivalent]:
@@ -123,6 +125,7 @@ class PursuitPca(_OnSpatialMedian, Components):
                 for options in ({"k": 3}, {"k": 2, "scale": "qn", "exact_center": True}):
                     yield self.case(data, options, reference=reference.name)
             yield self.case(octane(samples), {"k": 2, "standardize": True}, reference=reference.name)
+            yield from (self.case(data, {"k": 1}, reference=reference.name) for data in samples.tied)
             for name, values in hard.items():
                 yield self.case(Dataset(f"hard/hbk-{name}", values), reference=reference.name)
         total = Dataset("hard/hbk-with-a-total", np.column_stack([X, X[:, 0] + X[:, 1]]))

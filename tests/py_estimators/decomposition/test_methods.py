@@ -190,3 +190,11 @@ def test_a_notebook_shows_labels_as_text():
     result = classical_pca(frame, k=2)
     assert "&lt;script&gt;" in result._repr_html_() and "<script>" not in result._repr_html_()
     assert "&lt;img&gt;" in result.project(frame)._repr_html_()
+
+
+@every_method
+def test_a_huge_constant_column_hides_no_variance(method, spectra):
+    for X in (TALL, spectra):
+        result, expected = method(np.column_stack([X, np.full(len(X), 1.7e18)]), k=2), method(X, k=2)
+        assert_allclose(result.eigenvalues, expected.eigenvalues, rtol=0.3 if method is pursuit_pca else 1e-8)
+        assert result.orthogonal_distances.all()

@@ -53,6 +53,7 @@ def test_small_eigenvalues_survive_columns_of_very_different_units(power):
     np.testing.assert_allclose(result.score_distances**2, result.estimate.distances, rtol=1e-9)
 
 
+@pytest.mark.filterwarnings("ignore::py_estimators.ExactFitWarning")
 def test_an_exact_fit_has_fewer_components_and_flags_rows_off_it():
     data = X[:, :3].copy()
     data[10:, 2] = data[10:, 0] + data[10:, 1]
@@ -65,6 +66,7 @@ def test_an_exact_fit_has_fewer_components_and_flags_rows_off_it():
 
 @pytest.mark.parametrize("units", [(1e7, 1e6, 1), (1, 1e-7, 1e-7), (1e-40, 1e40, 1)])
 @pytest.mark.parametrize("weights", [(0, 0), (1, -2)], ids=["constant", "combination"])
+@pytest.mark.filterwarnings("ignore::py_estimators.ExactFitWarning")
 def test_the_rows_off_an_exact_fit_are_flagged_in_any_units(units, weights):
     data = X[:, :3].copy()
     data[10:, 2] = data[10:, :2] @ weights

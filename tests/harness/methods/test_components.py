@@ -1,0 +1,58 @@
+"""No tolerance or equivalent problem of the PCA methods excuses a planted fault."""
+
+import numpy as np
+import pytest
+
+import py_estimators
+from harness.judging.judge import judge
+from harness.methods import method_named
+from harness.model.verdicts import Verdict
+from harness.sides import LiveR, Ours
+from py_estimators.decomposition import pursuit, robpca, span
+
+
+def verdict(samples, name, part_of_id):
+    case = next(case for case in method_named(name).own_cases(samples) if part_of_id in case.id)
+    return judge(case, Ours(), LiveR())
+
+
+@pytest.mark.parametrize(
+    ("name", "part_of_id"),
+    [
+        ("robpca", "hbk-times-1e-8"),
+        ("spherical_pca", "hbk-times-10/default"),
+        ("spherical_pca", "hbk-with-a-total"),
+        ("pursuit_pca", "PcaProj/hard/hbk-with-two-constants"),
+        ("pursuit_pca", "PcaGrid/data/octane-spectra/k=2,standardize=True"),
+        ("classical_pca", "one-column"),
+    ],
+)
+def test_where_r_is_wrong_only_the_right_eigenvalues_are_confirmed(samples, monkeypatch, name, part_of_id):
+    right = verdict(samples, name, part_of_id)
+    assert right.verdict is Verdict.REFERENCE_DEFECT and right.passes
+    variances = span.Span.variances
+    monkeypatch.setattr(span.Span, "variances", lambda self, values: variances(self, values) * 1.0001)
+    assert not verdict(samples, name, part_of_id).passes
+
+
+@pytest.mark.parametrize(("part_of_id", "shift"), [("25x60/k=3", 1e-4), ("25x60/k=2,scale=qn,exact_center", 1e-8)])
+def test_a_centre_off_the_spatial_median_is_a_mismatch(samples, monkeypatch, part_of_id, shift):
+    locate = pursuit.locate
+    monkeypatch.setattr(pursuit, "locate", lambda *arguments: (locate(*arguments)[0] + shift, -1))
+    assert verdict(samples, "pursuit_pca", part_of_id).verdict is Verdict.MISMATCH
+
+
+def test_fitting_the_last_mcd_again_is_confirmed_only_where_r_is_masked(samples, monkeypatch):
+    method = method_named("robpca")
+    cases = [case for case in method.own_cases(samples) if "five-of-30" in case.id]
+    refitted = [case for case in cases if py_estimators.robpca(case.data.values, k=5).notes]
+    judgement = judge(refitted[0], Ours(), LiveR())
+    assert judgement.verdict is Verdict.REFERENCE_DEFECT and judgement.passes
+    monkeypatch.setattr(robpca, "_MASKED", 0)
+    unmasked = next(case for case in cases if case not in refitted)
+    assert judge(unmasked, Ours(), LiveR()).verdict is Verdict.MISMATCH
+
+
+def test_components_may_have_either_sign(samples, monkeypatch):
+    monkeypatch.setattr(span, "oriented", np.negative)
+    assert verdict(samples, "robpca", "25x60/k=2").verdict is Verdict.MATCH
