@@ -3,20 +3,21 @@
 import statistics
 import time
 import warnings
+from collections import deque
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from harness.benchmark.jobs import FUNCTIONS, MATRICES, Job, Shape, matrix
+from harness.benchmark.jobs import FUNCTIONS, METHODS, Job, Shape, matrix
 from harness.benchmark.rivals import Peer
-from harness.judging.judge import judge
+from harness.judging.judge import Judgement, judge
 from harness.methods import make_case
 from harness.model.case import Dataset
 from harness.model.differences import digits_of
 from harness.sides import LiveR, Ours
-from py_estimators import set_threads
+from py_estimators import PCAResult, set_threads
 from r_bridge import RChoice, session
 
 Row = dict[str, Any]
@@ -43,23 +44,28 @@ def seconds_of(call: Callable[[], Any], budget: float = BUDGET, least: int = 1) 
 
 def time_job(job: Job, shape: Shape, choice: RChoice) -> Row:
     """Us, R and each peer, on the same matrices."""
-    matrices = [matrix(shape, number, job.tied) for number in range(MATRICES)]
-    job.call(matrices[0])()  # compiles
+    matrices = job.matrices(shape)
+    answer = job.call(matrices[0])()  # compiles
     position = job.shapes.index(shape)
+    judgements = [_judged(job, matrices[0], choice)]  # also loads R's packages
+    is_slow = judgements[0].reference.seconds > SLOW
+    if not is_slow:
+        judgements += [_judged(job, X, choice) for X in matrices[1:]]
 
     def in_r(X: np.ndarray) -> float:
+        if is_slow:  # its adapter's share is too small to be worth a second run
+            return judgements[0].reference.seconds
         arguments = {"adapter": f"fit_{job.reference}", "X": X, "options": job.options, "budget": BUDGET}
         return session(choice).call("time_reference", time_limit=TIME_LIMIT, **arguments).values["seconds"]
 
-    verdicts = [_verdict(job, X, choice) for X in matrices]  # also loads R's packages
     r = _race(job, in_r, matrices, _target(job.r_targets, position))
-    peers = [_time_peer(peer, job, matrices, _target(job.peer_targets, position)) for peer in job.peers]
+    peers = [peer for peer in job.peers if matrices[0].size <= peer.most_values]
     return {
         "title": job.title,
         "shape": shape,
-        "objective": getattr(job.call(matrices[0])(), "objective", None),
-        "r": r | {"verdicts": verdicts},
-        "peers": peers,
+        "objective": getattr(answer, "objective", None),
+        "r": r | {"verdicts": [each.verdict for each in judgements], "passes": all(each.passes for each in judgements)},
+        "peers": [_time_peer(peer, job, matrices, _target(job.peer_targets, position)) for peer in peers],
     }
 
 
@@ -71,7 +77,7 @@ def _race(job: Job, timer: Callable[[np.ndarray], float], matrices: list[np.ndar
     """Us and one rival, in turn, so that a busy spell of the machine hits both."""
     ours, theirs = [], []
     for X in matrices:
-        ours.append(seconds_of(job.call(X), least=3))
+        ours.append(seconds_of(job.call(X), least=3) / job.fits_a_call)
         theirs.append(timer(X))
         if theirs[0] > SLOW:
             break
@@ -79,9 +85,9 @@ def _race(job: Job, timer: Callable[[np.ndarray], float], matrices: list[np.ndar
     return means | {"ratio": sum(theirs) / sum(ours), "target": target}
 
 
-def _verdict(job: Job, X: np.ndarray, choice: RChoice) -> str:
+def _judged(job: Job, X: np.ndarray, choice: RChoice) -> Judgement:
     case = make_case(job.reference, Dataset("benchmark", X), job.options, time_limit=TIME_LIMIT)
-    return judge(case, Ours(), LiveR(choice)).verdict
+    return judge(case, Ours(), LiveR(choice))
 
 
 def _time_peer(peer: Peer, job: Job, matrices: list[np.ndarray], target: float | None) -> Row:
@@ -100,26 +106,44 @@ def _time_peer(peer: Peer, job: Job, matrices: list[np.ndarray], target: float |
             return {"name": peer.name, "not_run": f"{peer.package} is not installed"}
         row = _race(job, lambda data: seconds_of(partial(fit, data)), matrices, target)
     scatter, subset = answers[0]
-    spreads = np.sqrt(np.diag(scatter))
-    error = np.abs(np.asarray(scatter) / spreads / spreads[:, None] - job.call(X)().correlation).max()
+    error = _disagreement(np.asarray(scatter), job.call(X)())
     objective = None if subset is None else float(np.linalg.slogdet(np.cov(X[subset], rowvar=False))[1])
     return row | {"name": peer.name, "digits": digits_of(float(error)), "objective": objective}
+
+
+def _disagreement(found: np.ndarray, ours: Any) -> float:
+    """How far a peer's draws, subspace or correlations are from ours."""
+    if isinstance(ours, dict):
+        return np.abs(found - ours["value"]).max()
+    if isinstance(ours, PCAResult):
+        return np.abs(found @ found.T - ours.components @ ours.components.T).max()
+    spreads = np.sqrt(np.diag(found))
+    return np.abs(found / spreads / spreads[:, None] - ours.correlation).max()
+
+
+def _bytes_of(answer: Any) -> bytes:
+    return (answer.components if isinstance(answer, PCAResult) else answer.correlation).tobytes()
 
 
 def time_threads(job: Job, shape: Shape) -> Row | None:
     """One thread against two, for a fit that is long enough."""
     call = job.call(matrix(shape, 1))
     times: dict[int, list[float]] = {1: [], 2: []}
-    answers = set()
+    answers: deque[Any] = deque(maxlen=1)
+    distinct = set()
+    if seconds_of(call, least=2) < LONG_FIT / 2:
+        return None
     try:
         for threads in (1, 2) * REPEATS:  # in turn, so that a busy spell hits both
             set_threads(threads)
-            times[threads].append(seconds_of(lambda: answers.add(call().correlation.tobytes())))
+            times[threads].append(seconds_of(lambda: answers.append(call())))
+            distinct.add(_bytes_of(answers[0]))
     finally:
         set_threads(1)
     one, two = map(statistics.median, times.values())
-    row = {"title": job.title, "shape": shape, "seconds": one, "ratio": one / two, "identical": len(answers) == 1}
+    row = {"title": job.title, "shape": shape, "seconds": one, "ratio": one / two, "identical": len(distinct) == 1}
     return row if one > LONG_FIT else None
 
 
 THREADED = [(job, shape) for job in FUNCTIONS for shape in THREAD_SHAPES]
+THREADED += [(job, shape) for job in METHODS for shape in job.shapes if shape in ((10_000, 20), (200, 750))]

@@ -9,9 +9,12 @@ import numpy as np
 
 from harness.benchmark import rivals
 from harness.methods import method_named
+from py_estimators import fit_each
 
 Shape = tuple[int, int]
 SIZES = ((100, 9), (1000, 9), (10_000, 20), (100_000, 10))
+WIDE = ((40, 225), (200, 750), (100, 5000))
+BATCH, DRAWS = 200, 1_000_000
 MATRICES = 3  # of each size
 
 
@@ -28,20 +31,30 @@ class Job:
     peers: tuple[rivals.Peer, ...] = ()
     peer_targets: tuple[float, ...] = (2.0,)
     tied: bool = False
+    fits_a_call: int = 1
+    data: np.ndarray | None = None  # in place of the matrices of each shape
     interface: Callable[[np.ndarray], Callable[[], Any]] | None = None  # makes the call, where it is not the function
+
+    def matrices(self, shape: Shape) -> list[np.ndarray]:
+        return [matrix(shape, number, self.tied) for number in range(MATRICES)] if self.data is None else [self.data]
 
     def call(self, X: np.ndarray) -> Callable[[], Any]:
         if self.interface:
             return self.interface(X)
-        estimator = method_named(self.estimator)
-        return partial(estimator.function, X, **estimator.keywords(1, self.options))
+        method = method_named(self.estimator)
+        if self.data is not None:
+            return partial(method.fit, X, 1, self.options)
+        return partial(method.function, X, **method.keywords(1, self.options))
 
 
 def matrix(shape: Shape, number: int, tied: bool = False) -> np.ndarray:
     """Correlated data: matrix 0 is normal, 1 has 10% of shifted rows, 2 is Student's t with 3 degrees of freedom."""
     n, p = shape
     rng = np.random.default_rng([n, p, number])
-    X = rng.normal(size=shape) @ (np.eye(p) + rng.normal(size=(p, p)) / (2 * np.sqrt(p)))
+    if p < n:
+        X = rng.normal(size=shape) @ (np.eye(p) + rng.normal(size=(p, p)) / (2 * np.sqrt(p)))
+    else:  # five factors and noise, as in spectra
+        X = rng.normal(size=(n, 5)) * [5, 4, 3, 2, 1] @ rng.normal(size=(5, p)) / 3 + rng.normal(size=shape)
     if number == 1:
         X[rng.random(n) < 0.1] += 5
     if number == 2:
@@ -68,6 +81,22 @@ def _through_frame(estimator: str) -> Callable[[np.ndarray], Callable[[], Any]]:
     return make
 
 
+def _in_a_batch(job: Job) -> Job:
+    def make(X: np.ndarray) -> Callable[[], Any]:
+        method = method_named(job.estimator)
+        return partial(fit_each, method.function, np.stack([X] * BATCH), **method.keywords(1, job.options))
+
+    return replace(job, title=f"{job.title}, in `fit_each`", r_targets=(30,), fits_a_call=BATCH, interface=make)
+
+
+def _draws(generator: str, *parameters: float) -> Job:
+    options = {"generator": generator, "n": DRAWS} | ({"replace": True} if generator == "sample" else {})
+    peers = (rivals.rrng(generator, DRAWS),) if generator in ("runif", "rnorm") else ()  # its rgamma takes 18 s
+    return Job(
+        f"`RRandom.{generator}`", "rrandom", generator, options, ((DRAWS, 1),), peers=peers, data=np.array([parameters])
+    )
+
+
 DETERMINISTIC = {"nsamp": "deterministic"}
 RMBA = {"variant": "rmba"}
 
@@ -79,6 +108,37 @@ FUNCTIONS = (
     Job("RMBA", "olive_hawkins", "rmba", RMBA, r_targets=(20,)),
     Job("Spearman", "spearman", "spearman", r_targets=(2,), peers=rivals.SPEARMAN),
     Job("Pearson", "pearson", "pearson", r_targets=(), peers=rivals.PEARSON, peer_targets=(1 / 1.5,)),
+)
+
+_TALL, _K = SIZES[:3], {"k": 3}
+METHODS = (
+    Job("ROBPCA", "robpca", "PcaHubert", _K, _TALL + WIDE, (20, 20, 20, 8), rivals.ROBPCA),
+    Job(
+        "Spherical PCA",
+        "spherical_pca",
+        "PcaLocantore",
+        _K | {"as_r": True},
+        _TALL + WIDE,
+        (15, 15, 15, 10),
+        rivals.SPHERICAL,
+    ),
+    Job("Pursuit PCA, grid", "pursuit_pca", "PcaGrid", _K, _TALL + WIDE, (8, 8, 8, 6)),
+    Job("Pursuit PCA, rows", "pursuit_pca", "PcaProj", _K | {"search": "rows"}, _TALL + WIDE, (6, 6, 6, 3)),
+    Job("MRCD", "mrcd", "CovMrcd", {}, _TALL[:2] + WIDE[:2], (15, 15, 50), rivals.MRCD),
+    Job("S", "s_estimate", "CovSest", {}, _TALL, (10, 12, 25)),
+    Job("S, deterministic", "s_estimate", "CovSest", DETERMINISTIC, _TALL[:2], (10, 12), rivals.DETERMINISTIC_S),
+    Job("MM", "mm_estimate", "CovMMest", {}, _TALL, (10, 12, 25)),
+    Job("MVE", "mve", "CovMve", {}, _TALL, (10, 15, 20)),
+    Job("`cov_rob`, MCD", "cov_rob", "cov.rob", {"method": "mcd", "as_r": True}, _TALL, (20,)),
+    Job("`cov_rob`, MVE", "cov_rob", "cov.rob", {"as_r": True}, _TALL, (15,)),
+)
+
+_OFTEN = [replace(FUNCTIONS[i], shapes=((20, 2), (30, 3)), r_targets=(10,), peers=()) for i in (0, 3, 4)]
+SMALL = (
+    *_OFTEN,
+    *(_in_a_batch(replace(job, shapes=((30, 3), (100, 9)))) for job in _OFTEN),
+    Job("`varimax`", "varimax", "varimax", shapes=((9, 3),)),
+    *(_draws(*each) for each in (("runif", 0, 1), ("rnorm", 0, 1), ("rgamma", 2.5, 1), ("sample", 1000))),
 )
 
 _ENDS = (SIZES[0], SIZES[3])

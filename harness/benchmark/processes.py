@@ -8,13 +8,16 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from statistics import median
 
 from harness.benchmark.fits import REPEATS, TIME_LIMIT, Row, seconds_of
 from harness.benchmark.jobs import FUNCTIONS, matrix
 from r_bridge import RChoice, session
 
 LARGE, SMALLER = (1_000_000, 10), (100_000, 10)
-_FIT = "import numpy, py_estimators; py_estimators.mcd(numpy.random.default_rng(0).normal(size=(100, 9)))"
+_FIT = "import numpy, py_estimators; fit = py_estimators.{}(numpy.random.default_rng(0).normal(size=(100, 9)))"
+_TEST = "; import timeit; print(timeit.timeit(lambda: py_estimators.outlier_test(fit), number=1))"
+COMPILED = ("mcd", "ogk", "robpca", "pursuit_pca", "mrcd", "mm_estimate", "mve", "cov_rob")
 _ONE_THREAD = {"ROBCONFORM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 
@@ -27,13 +30,19 @@ def _python(*arguments: object, **variables: str) -> tuple[float, str]:
 
 
 def time_start_up() -> list[Row]:
-    with tempfile.TemporaryDirectory() as cache:
-        first, *later = (_python("-c", _FIT, NUMBA_CACHE_DIR=cache)[0] for _ in range(6))
+    rows = []
+    for name in COMPILED:
+        with tempfile.TemporaryDirectory() as cache:
+            seconds = _python("-c", _FIT.format(name), NUMBA_CACHE_DIR=cache)[0]
+        rows.append({"title": f"The first-ever `{name}`, with compiling", "seconds": seconds, "limit": 20})
+    later = [_python("-c", _FIT.format("mcd"))[0] for _ in range(5)]
+    tests = [float(_python("-c", _FIT.format("mcd") + _TEST)[1]) for _ in range(5)]
     answers = [_python("-m", "harness", "--help")[0] for _ in range(5)]
     return [
-        {"title": "The first-ever fit, with compiling", "seconds": first, "limit": 20},
-        {"title": "A new process imports and fits", "seconds": sorted(later)[2], "limit": 1.5},
-        {"title": "`robconform --help`", "seconds": sorted(answers)[2], "limit": 0.3},
+        *rows,
+        {"title": "A new process imports and fits", "seconds": median(later), "limit": 1.5},
+        {"title": "Its first `outlier_test`", "seconds": median(tests), "limit": 0.5},
+        {"title": "`robconform --help`", "seconds": median(answers), "limit": 0.3},
     ]
 
 

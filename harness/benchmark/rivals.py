@@ -11,7 +11,8 @@ import numpy as np
 class Peer:
     name: str
     package: str  # as pip knows it
-    fit: Callable[[np.ndarray], tuple[Any, Any]]  # gives the covariance or correlation, and the raw subset or None
+    fit: Callable[[np.ndarray], tuple[Any, Any]]  # gives a scatter, components or draws, and the raw subset or None
+    most_values: float = np.inf  # larger data would take it minutes
 
 
 def _min_cov_det(X: np.ndarray) -> tuple[Any, Any]:
@@ -53,6 +54,48 @@ def _spearmanr(X: np.ndarray) -> tuple[Any, Any]:
     return spearmanr(X).statistic, None
 
 
+def _robpy(name: str) -> Callable[[np.ndarray], tuple[Any, Any]]:
+    def fit(X: np.ndarray) -> tuple[Any, Any]:
+        from robpy import pca
+
+        return getattr(pca, name)(n_components=3).fit(X).components_, None
+
+    return fit
+
+
+def _robustcov(name: str) -> Callable[[np.ndarray], tuple[Any, Any]]:
+    def fit(X: np.ndarray) -> tuple[Any, Any]:
+        import robustcov
+
+        return getattr(robustcov, name)(tail_diagnostics=False).fit(X).covariance_, None
+
+    return fit
+
+
+def _statsmodels_s(X: np.ndarray) -> tuple[Any, Any]:
+    from statsmodels.robust.covariance import CovDetS
+
+    return CovDetS(X).fit().cov, None
+
+
+def rrng(generator: str, count: int) -> Peer:
+    """The same draws from rrng."""
+
+    def draw(X: np.ndarray) -> tuple[Any, Any]:
+        import rrng
+
+        return getattr(rrng.RRNG(1), generator)(count), None
+
+    return Peer("rrng", "rrng", draw)
+
+
+ROBPCA = (Peer("robpy", "robpy", _robpy("ROBPCA"), 10_000),)
+SPHERICAL = (Peer("robpy", "robpy", _robpy("PCALocantore"), 10_000),)
+MRCD = (Peer("robustcov", "robustcov", _robustcov("MRCD"), 10_000),)
+DETERMINISTIC_S = (
+    Peer("statsmodels", "statsmodels", _statsmodels_s),
+    Peer("robustcov", "robustcov", _robustcov("DetS")),
+)
 MCD = (
     Peer("scikit-learn (its 30 starts)", "scikit-learn", _min_cov_det),
     Peer("robustat-py", "robustat-py", _robustat_mcd),

@@ -13,7 +13,6 @@ from matplotlib.figure import Figure
 from harness.benchmark import fits, jobs, processes
 from harness.execution.progress import track
 from harness.execution.runner import available_cores, limit_threads
-from harness.model.verdicts import PASSING
 from harness.reporting.folder import write_whole
 from harness.reporting.markup import templates
 from harness.reporting.results import python_environment
@@ -36,6 +35,8 @@ def run_benchmark(choice: RChoice, quick: bool) -> Results:
     results: Results = {"environment": _environment(choice)}
     results["functions"] = each("Functions", fits.time_job, cells(jobs.FUNCTIONS))
     if not quick:
+        results["methods"] = each("Other methods", fits.time_job, cells(jobs.METHODS))
+        results["small"] = each("Small fits", fits.time_job, cells(jobs.SMALL))
         results["others"] = each("Other calls", fits.time_job, cells(jobs.OTHERS))
         results["threads"] = each("Threads", fits.time_threads, fits.THREADED) if available_cores() > 1 else []
         results["growth"] = each("A million rows", processes.time_growth, [(i,) for i in range(len(jobs.FUNCTIONS))])
@@ -45,10 +46,8 @@ def run_benchmark(choice: RChoice, quick: bool) -> Results:
 
 
 def answers_agree(results: Results) -> bool:
-    rows = results["functions"] + results.get("others", [])
-    return all(verdict in PASSING for row in rows for verdict in row["r"]["verdicts"]) and all(
-        row["identical"] for row in results.get("threads", [])
-    )
+    rows = [row for group in ("functions", "methods", "small", "others") for row in results.get(group, ())]
+    return all(row["r"]["passes"] for row in rows) and all(row["identical"] for row in results.get("threads", ()))
 
 
 def write_benchmark(results: Results, folder: Path) -> None:
@@ -60,7 +59,9 @@ def write_benchmark(results: Results, folder: Path) -> None:
 def _environment(choice: RChoice) -> dict[str, str]:
     environment = {"Processor": f"{platform.machine()} {get_host_cpu_name()}, {available_cores()} cores"}
     environment |= python_environment()
-    for package in sorted({peer.package for job in jobs.FUNCTIONS for peer in job.peers}):
+    for package in sorted(
+        {peer.package for job in (*jobs.FUNCTIONS, *jobs.METHODS, *jobs.SMALL) for peer in job.peers}
+    ):
         with suppress(PackageNotFoundError):
             environment[package] = version(package)
     return environment | {
