@@ -54,11 +54,11 @@ def _spearmanr(X: np.ndarray) -> tuple[Any, Any]:
     return spearmanr(X).statistic, None
 
 
-def _robpy(name: str) -> Callable[[np.ndarray], tuple[Any, Any]]:
+def _robpy(name: str, **keywords: Any) -> Callable[[np.ndarray], tuple[Any, Any]]:
     def fit(X: np.ndarray) -> tuple[Any, Any]:
         from robpy import pca
 
-        return getattr(pca, name)(n_components=3).fit(X).components_, None
+        return getattr(pca, name)(n_components=3, **keywords).fit(X).components_, None
 
     return fit
 
@@ -89,7 +89,8 @@ def rrng(generator: str, count: int) -> Peer:
     return Peer("rrng", "rrng", draw)
 
 
-ROBPCA = (Peer("robpy", "robpy", _robpy("ROBPCA"), 10_000),)
+# robpy's MCD needs an older scikit-learn than the other peers do.
+ROBPCA = (Peer("robpy (without its MCD step)", "robpy", _robpy("ROBPCA", final_MCD_step=False), 10_000),)
 SPHERICAL = (Peer("robpy", "robpy", _robpy("PCALocantore"), 10_000),)
 MRCD = (Peer("robustcov", "robustcov", _robustcov("MRCD"), 10_000),)
 DETERMINISTIC_S = (

@@ -21,7 +21,7 @@ PASSING = (Verdict.MATCH, Verdict.KNOWN_DIFFERENCE, Verdict.REFERENCE_DEFECT)
 MEANINGS = {
     Verdict.MISMATCH: "An unexplained difference.",
     Verdict.ERROR: "The case could not be run.",
-    Verdict.REFERENCE_DEFECT: "R is shown to be wrong. The candidate's answer is confirmed by other means, unless marked.",
+    Verdict.REFERENCE_DEFECT: "R is shown to be wrong. The candidate's answer is confirmed otherwise, unless marked.",
     Verdict.KNOWN_DIFFERENCE: "A catalogued cause, shown for this case and within its bound.",
     Verdict.NOT_RUN: "Not checked, and not counted as a pass.",
     Verdict.BOTH_REFUSE: "Neither side gives an estimate for this input, so no number was compared.",

@@ -32,7 +32,7 @@ class Standing:
 
 
 def standing(run: Run) -> Standing:
-    """A run conforms if no case failed or is unconfirmed, and R confirms each estimator that gave an answer, of which there is one."""
+    """A run conforms if there are answers, none failed or is unconfirmed, and R confirms each estimator."""
     verdicts = {case.verdict for case in run.cases}
     confirmed = {case.estimator for case in run.cases if _is_confirmed(case)}
     answered = {case.estimator for case in run.cases if not _is_refused(case)}

@@ -68,7 +68,8 @@ def _run_case(
 ) -> tuple[CaseRecord, dict[str, Outcome]]:
     recorder = Recorder(reference)
     judgement = judge(case, candidate, recorder if record else reference)
-    if record and not candidate.is_ours and not case.method.reference_is_definition:  # a recording must also serve whoever takes more options
+    # A recording must also serve whoever takes more options.
+    if record and not candidate.is_ours and not case.method.reference_is_definition:
         judge(case, Ours(), recorder)
     entry = judgement.record(case)
     if folder and judgement.verdict is Verdict.MISMATCH:

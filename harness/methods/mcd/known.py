@@ -7,7 +7,7 @@ from itertools import chain
 import numpy as np
 
 from harness.model.differences import Difference, failing
-from harness.model.fields import FACTORS, STREAM
+from harness.model.fields import STREAM
 from harness.model.known import KnownDifference, once_allowed_for
 from harness.model.trial import Trial
 
@@ -31,24 +31,6 @@ def _wild_small_sample_factor(trial: Trial) -> str | None:
         return None
     again = trial.of(trial.case_with(**SOUND_FACTORS))
     return once_allowed_for(f"R multiplies by {' and '.join(wild)}. Without that", again)
-
-
-def _other_exact_fit(trial: Trial) -> str | None:
-    candidate, reference = trial.candidate_fields, trial.reference_fields
-    if not candidate.get("objective") == reference.get("objective") == -np.inf:
-        return None
-    rows, h = trial.case.data.values[candidate["weights"] == 1], reference["h"]
-    if len(rows) < h or trial.failing[0].name not in ("subset", "raw_center"):
-        return None
-    center = rows.mean(axis=0)
-    covariance = np.cov(rows.T) * reference["raw_consistency"] * reference["raw_small_sample"]
-    expected = {name: reference[name] for name in ("used", "h", "exact_fit", *FACTORS) if name in reference}
-    expected |= {"raw_center": center, "raw_covariance": covariance, "center": center, "covariance": covariance}
-    expected["outliers"] = candidate["weights"] != 1
-    has_subset_on_it = np.count_nonzero(candidate["weights"][np.unique(candidate["subset"])]) == h
-    if failing(trial.compare(candidate, expected)) or not has_subset_on_it:
-        return None
-    return f"Both sides find an exact fit, on other rows. Ours holds {len(rows)} rows, where h is {h}."
 
 
 def _subset_of_reference(trial: Trial) -> list[int]:
@@ -95,7 +77,8 @@ def _other_optimum_on_ties(trial: Trial) -> str | None:
         return None
     return (
         f"From R's subset, every field matches. R's own search ends elsewhere on {len(moved)} of {len(nudged)} copies "
-        f"changed in the last bit. Our log-determinant is {found:.4f} against {expected:.4f}, and R reaches {reached:.4f}."
+        f"changed in the last bit. Our log-determinant is {found:.4f} against {expected:.4f}, "
+        f"and R reaches {reached:.4f}."
     )
 
 
@@ -119,15 +102,6 @@ OLDER_CONSISTENCY_FACTOR = KnownDifference(
 )
 ALL = (
     OLDER_CONSISTENCY_FACTOR,
-    KnownDifference(
-        "other_exact_fit",
-        "Several hyperplanes can each hold h rows. Every one has determinant zero, and each side reports the "
-        "first that it meets. The sides can also differ on which rows lie on a hyperplane that holds only to the "
-        "digits of the data.",
-        "both determinants are zero, at least h rows of the data lie on our hyperplane, and our estimate is "
-        "their mean and covariance times the factors that R uses.",
-        _other_exact_fit,
-    ),
     KnownDifference(
         "wild_small_sample_factor",
         "With very few rows a column, robustbase's fitted small-sample curves pass through a pole. R applies "

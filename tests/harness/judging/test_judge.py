@@ -159,9 +159,9 @@ def test_a_derived_twin_confirms_or_refutes_an_answer_where_r_is_broken(case):
         assert judge(tiny, only_when_tiny, R).verdict == "mismatch"
 
 
-def test_another_exact_fit_excuses_no_fault(samples):
+def test_rs_exact_fit_is_reproduced_and_excuses_no_fault(samples):
     possum = make_case("covMcd", samples.tables["possum.mat"], {"as_r": True})
-    assert judge(possum, Ours(), R).known_difference == "other_exact_fit"
+    assert judge(possum, Ours(), R).verdict == "match"
     faults = {"raw_covariance": slightly, "outliers": in_the_last_row, "normals": lambda normals: normals[:, ::-1]}
     assert {judge(possum, Changed(*fault), R).verdict for fault in faults.items()} == {"mismatch"}
 
