@@ -89,10 +89,10 @@ def _responsible(fit: Estimate, table: Table, rows: np.ndarray) -> list[list[Con
         parts = np.asarray(fit.contributions(values))
     except InputError:  # this estimate has no distances
         return [[] for _ in rows]
-    return [_largest(own, row > center, table.columns) for own, row in zip(parts, values, strict=True)]
+    return [_largest(own, (row > center).tolist(), table.columns) for own, row in zip(parts, values, strict=True)]
 
 
-def _largest(parts: np.ndarray, is_high: np.ndarray, names: tuple[str, ...]) -> list[Contribution]:
+def _largest(parts: np.ndarray, is_high: list[bool], names: tuple[str, ...]) -> list[Contribution]:
     if np.isinf(parts).any():
         shares: dict[int, float | None] = dict.fromkeys(np.flatnonzero(np.isinf(parts))[: 2 * _COLUMNS_NAMED].tolist())
     elif total := parts[parts > 0].sum():
