@@ -141,7 +141,7 @@ def test_large_data_go_to_workers_and_give_a_small_results_file(monkeypatch):
     monkeypatch.setattr(run, "_LARGE", 1)
     comparison = compare(np.random.default_rng(0).normal(size=(30_000, 2)), ["ogk", "pearson"])
     assert comparison.conforms
-    assert len(json.dumps(comparison.results)) < 500_000
+    assert len(json.dumps(comparison.results)) < 1_000_000  # with nearly all the 2,000 suspect rows that it may list
 
 
 @pytest.mark.parametrize("candidate", [lambda X, seed: 1 / 0, lambda X, seed: {"center": [1.0], "distances": [2.0]}])

@@ -1,4 +1,5 @@
 import shlex
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -55,6 +56,19 @@ def test_raw_ogk_on_wide_data_poses_no_findings(tmp_path):
     comparison = compare(X, "ogk", options={"reweight": False}, python_only=True)
     assert comparison.results["outliers"] is None and "ogk_flagged_python" not in comparison.rows
     assert "say nothing of outliers" in markdown(comparison, tmp_path)
+
+
+def test_wide_data_choose_their_estimators_and_need_no_square_matrix(tmp_path):
+    X = np.random.default_rng(1).normal(size=(30, 8000))
+    X[:2] += 3
+    compare(X[:, :40], python_only=True, seeds=0).write(tmp_path)  # compiles and imports
+    tracemalloc.start()
+    comparison = compare(X, python_only=True, seeds=0)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert set(comparison.verdicts) == {"robpca", "mrcd"}
+    assert {row["place"] for row in comparison.results["outliers"]["rows"][:2]} == set(comparison.rows["row"][:2])
+    assert peak < 8 * 8000**2 / 4
 
 
 def test_a_clear_refusal_leaves_the_other_verdicts_standing(robconform, tmp_path):
