@@ -105,7 +105,7 @@ def biplot(
     *,
     components: Sequence[int] = (0, 1),
     n_labels: int = 6,
-    n_arrows: int = 12,
+    n_arrows: int = 10,
     ax: Axes | None = None,
 ) -> Axes:
     """Plot the scores on two components, with an arrow for each column.
@@ -120,7 +120,7 @@ def biplot(
         The components' positions, from 0.
     n_labels : int, default 6
         How many of the flagged rows to label, from the furthest in.
-    n_arrows : int, default 12
+    n_arrows : int, default 10
         How many columns to draw, from the longest arrow down.
     ax : Axes, optional
         Where to draw.
@@ -180,6 +180,8 @@ def scree_plot(
         _draw_eigenvalues(ax, _checked(classical).all_eigenvalues[:count], "^--", FLAGGED, "white", classical.method)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.set(xlabel="Component", ylabel="Eigenvalue")
+    ax.update_datalim([(1, 0)])
+    ax.autoscale_view()
     add_legend(ax)
     return ax
 

@@ -75,7 +75,7 @@ def qq_plot(estimate: Estimate, *, n_labels: int = 6, ax: Axes | None = None) ->
         quantiles, distances, estimate.outliers, labels=estimate.index, cutoffs=cutoffs, n_labels=n_labels, ax=ax
     )
     _diagonal(ax, quantiles)
-    ax.set(xlabel=f"Square root of the χ² quantile ({freedom} degrees of freedom)", ylabel="Distance")
+    ax.set(xlabel=f"Square root of the χ²({freedom}) quantile", ylabel="Distance")
     return ax
 
 

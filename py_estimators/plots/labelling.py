@@ -1,7 +1,8 @@
 """Labels beside points, which cover neither each other nor the legend."""
 
-from collections.abc import Iterable
-from typing import Any
+import itertools
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -32,7 +33,18 @@ def label_points(ax: Axes, points: np.ndarray, labels: Iterable[object], **style
     for point, label in zip(points, labels, strict=True):
         text = ax.annotate(short(label), point, (0, 0), textcoords="offset points", arrowprops=dict(line))
         text.set(ha="center", va="center", size="small", parse_math=False, in_layout=False, **style)
+        text.set_bbox({"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 0.5})
         placer.labels.append(text)
+
+
+class _Place(NamedTuple):
+    """Where a label could go. `gap` and `offset` are in points, and `box` and the `line` to it in pixels."""
+
+    cost: float
+    gap: int
+    offset: tuple[float, ...]
+    box: Bbox
+    line: np.ndarray
 
 
 class _Placer(Artist):
@@ -50,30 +62,35 @@ class _Placer(Artist):
         legend = self.ax.get_legend()
         taken = [] if legend is None else [legend.get_window_extent(renderer)]
         for label in self.labels:
-            if box := self._place(label, taken, points, renderer):
-                taken.append(box)
+            label.set_visible(True)
+            place = min(self._places(label, taken, points, renderer), key=lambda place: place.cost, default=None)
+            if place is None:
+                label.set_visible(False)
+                continue
+            label.xyann = place.offset
+            if label.arrow_patch is not None:
+                label.arrow_patch.set_visible(place.gap > _GAPS[0])
+            taken.append(place.box)
+            points = np.vstack([points, place.line])
 
-    def _place(self, label: Annotation, taken: list[Bbox], points: np.ndarray, renderer: RendererBase) -> Bbox | None:
-        """Move a label to a free place that is near and covers few points. Returns the room that it takes."""
-        label.set_visible(True)
-        pixel = self.ax.figure.dpi / 72
-        half = np.array(Text.get_window_extent(label, renderer).size) / 2 + pixel
-        anchor, frame = self.ax.transData.transform(label.xy), self.ax.bbox
-        places = []
-        for distance, gap in enumerate(_GAPS):
-            for direction in map(np.array, _DIRECTIONS):
-                offset = direction * (half + gap * pixel / np.linalg.norm(direction))
-                box = Bbox([anchor + offset - half, anchor + offset + half])
-                if frame.count_contains(box.corners()) == 4 and not box.count_overlaps(taken):
-                    covered = min(box.padded(2 * pixel).count_contains(points), 4)
-                    places.append((distance + 1.5 * covered, gap, offset, box))
-            if places and min(place[0] for place in places) <= distance + 1:
-                break
-        if not places:
-            label.set_visible(False)
-            return None
-        _, gap, offset, box = min(places, key=lambda place: place[0])
-        label.xyann = tuple(offset / pixel)
-        if label.arrow_patch is not None:
-            label.arrow_patch.set_visible(gap > _GAPS[0])
-        return box
+    def _places(
+        self, label: Annotation, taken: list[Bbox], points: np.ndarray, renderer: RendererBase
+    ) -> Iterator[_Place]:
+        """The free places for a label, from the nearest on, until no further one could cost less."""
+        pixels = self.ax.figure.dpi / 72  # in a point
+        half = np.array(Text.get_window_extent(label, renderer).size) / 2 + pixels
+        anchor, least = self.ax.transData.transform(label.xy), np.inf
+        for (distance, gap), direction in itertools.product(enumerate(_GAPS), np.array(_DIRECTIONS)):
+            if distance >= least:
+                return
+            reach = direction * gap * pixels / np.linalg.norm(direction)
+            center = anchor + reach + direction * half
+            box = Bbox([center - half, center + half])
+            if self.ax.bbox.count_contains(box.corners()) < 4 or box.count_overlaps(taken):
+                continue
+            line = np.linspace(anchor, anchor + reach, gap // 2)
+            covered = min(box.padded(2 * pixels).count_contains(points), 4)
+            crossed = sum(other.count_contains(line) > 0 for other in taken)
+            cost = distance + 1.5 * covered + 3 * crossed
+            least = min(least, cost)
+            yield _Place(cost, gap, tuple((center - anchor) / pixels), box, line)
