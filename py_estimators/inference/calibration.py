@@ -99,21 +99,27 @@ def _limiting_scale(fit: Estimate, p: int) -> float | None:
     return None
 
 
-def _options(fit: Estimate, n: int) -> str:
+def _options(fit: Any, n: int) -> str:
     """The options with which to fit simulated samples of n rows, as a key."""
     options: dict[str, Any] = {name: value for name, value in fit.options.items() if name not in _PARTICULAR}
     if options.get("h") and n == _large(len(fit.center)):
         options["h"] = options["h"] * n // int(np.count_nonzero(fit.used))
     if "target" in options:  # the MRCD's population is made in the coordinates in which its target is the identity
         options["target"] = "identity"
+    if _is_regularized(fit):  # distances depend greatly on rho, so the test is conditional on it
+        options["rho"] = fit.rho
     starts = options.get("nsamp")
     if starts == "exact" or (isinstance(starts, int) and starts > _MOST_STARTS):
         options["nsamp"] = _MOST_STARTS
     return json.dumps(options, sort_keys=True)
 
 
+def _is_regularized(fit: Any) -> bool:
+    return fit.estimator == "mrcd" and (fit.rho > _NEGLIGIBLE_RHO or is_wide(fit))
+
+
 def _population(fit: Any, options: str, n: int, p: int) -> Population:
-    if fit.estimator == "mrcd" and (fit.rho > _NEGLIGIBLE_RHO or is_wide(fit)):
+    if _is_regularized(fit):
         return _mrcd_population(tuple(subset_spectrum(fit)), options, n, min(p, n + _SPARE_COLUMNS))
     if fit.estimator == "olive_hawkins":  # its median ball is round in the data's own units
         return like_scatter(_fitted_part(fit, fit.covariance), n, correlated=False)

@@ -79,16 +79,19 @@ def like_spectrum(observed: Vector, estimator: Callable[[Matrix], Estimate], n: 
     """A population in whose samples the MRCD finds, on average, the `subset_spectrum` that was observed.
 
     Regularization makes distances depend on every principal variance. The subset's own are far more unequal than the
-    population's, so each round corrects the population by what pilot samples from it still get wrong.
+    population's, so each round corrects the population by what pilot samples from it still get wrong, beyond
+    their own standard deviation: following chance too would make the test flag more rows.
     """
     from scipy.optimize import isotonic_regression
 
     generator, seen = np.random.default_rng(0), len(observed)
     logarithms, population = np.zeros(p), Population.standard(p)
     for _ in range(_MATCHING_ROUNDS):
-        samples = generator.standard_normal((math.ceil(_PILOT_ROWS / n), n, p))
-        found = np.mean([subset_spectrum(estimator(population.colour(sample))) for sample in samples], axis=0)
-        logarithms[:seen] = isotonic_regression(logarithms[:seen] + observed - found, increasing=False).x
+        samples = (generator.standard_normal((n, p)) for _ in range(max(_PILOT_ROWS // n, 2)))
+        found = np.array([subset_spectrum(estimator(population.colour(sample))) for sample in samples])
+        gaps, chance = observed - found.mean(axis=0), found.std(axis=0, ddof=1)
+        corrected = logarithms[:seen] + gaps - gaps.clip(-chance, chance)
+        logarithms[:seen] = isotonic_regression(corrected, increasing=False).x
         if seen < p:  # the variances that a subset is too small to show are like the smaller ones that it does
             level = logarithms[seen // 2 : seen].mean()
             logarithms[seen:] = level
