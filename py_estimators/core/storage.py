@@ -28,6 +28,31 @@ FORMAT_VERSION = 1
 _MANIFEST = "result.json"
 
 
+class _Archive(zipfile.ZipFile):
+    """A ZIP archive in which an array that several fields share is stored once, and read once."""
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.arrays: dict[str, np.ndarray] = {}
+
+    def put(self, array: np.ndarray) -> str:
+        """Store an array, and return its member's name."""
+        for member, stored in self.arrays.items():
+            if stored is array:
+                return member
+        member = f"{len(self.filelist)}.npy"
+        with self.open(member, "w", force_zip64=True) as file:
+            np.lib.format.write_array(file, array, allow_pickle=False)
+        self.arrays[member] = array
+        return member
+
+    def get(self, member: str) -> np.ndarray:
+        if member not in self.arrays:
+            content = io.BytesIO(self.read(member))  # whole, so that its checksum is verified first
+            self.arrays[member] = np.lib.format.read_array(content, allow_pickle=False)
+        return self.arrays[member]
+
+
 class Storable:
     """Gives a result its `save` method."""
 
@@ -49,7 +74,7 @@ class Storable:
         unfinished = target.with_name(f".{uuid.uuid4().hex}.tmp")
         try:
             with unfinished.open("xb") as file:
-                with zipfile.ZipFile(file, "w") as archive:
+                with _Archive(file, "w") as archive:
                     manifest = {
                         "format": FORMAT,
                         "format_version": FORMAT_VERSION,
@@ -92,7 +117,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     array([2., 3.])
     """
     try:
-        with zipfile.ZipFile(path) as archive:
+        with _Archive(path) as archive:
             manifest = json.loads(archive.read(_MANIFEST))
             if manifest["format"] != FORMAT:
                 raise ValueError(f"its format is {manifest['format']!r}")
@@ -112,7 +137,7 @@ class _NewerFile(Exception):
     """Names what a file has that this version lacks."""
 
 
-def _encode(value: Any, archive: zipfile.ZipFile) -> Any:
+def _encode(value: Any, archive: _Archive) -> Any:
     """A value as JSON. Its arrays and labels go into the archive."""
     if isinstance(value, np.generic):
         value = value.item()
@@ -121,10 +146,7 @@ def _encode(value: Any, archive: zipfile.ZipFile) -> Any:
     if value is None or isinstance(value, str | int | float):
         return value
     if isinstance(value, np.ndarray):
-        member = f"{len(archive.filelist)}.npy"
-        with archive.open(member, "w", force_zip64=True) as file:
-            np.lib.format.write_array(file, value, allow_pickle=False)
-        return {"kind": "array", "member": member}
+        return {"kind": "array", "member": archive.put(value)}
     if isinstance(value, list | tuple):
         kind = "list" if isinstance(value, list) else "tuple"
         return {"kind": kind, "items": [_encode(item, archive) for item in value]}
@@ -139,7 +161,7 @@ def _encode(value: Any, archive: zipfile.ZipFile) -> Any:
     raise InputError(f"cannot save {value!r}, of type {type(value).__name__}. If it is a label, convert it to text")
 
 
-def _encode_level(labels: Any, archive: zipfile.ZipFile) -> Any:
+def _encode_level(labels: Any, archive: _Archive) -> Any:
     if labels.inferred_type.startswith("mixed"):  # such as 0, 1, "total"; an Arrow column has one type
         return _encode(labels.tolist(), archive)
     member, buffer = f"{len(archive.filelist)}.feather", io.BytesIO()
@@ -158,14 +180,14 @@ def _held(record: Any, name: str) -> Any:
     return value
 
 
-def _decode(stored: Any, archive: zipfile.ZipFile) -> Any:
+def _decode(stored: Any, archive: _Archive) -> Any:
     if not isinstance(stored, dict):
         return stored
     match stored["kind"]:
         case "float":
             return float(stored["text"])
-        case "array":  # read whole, so that its checksum is verified first
-            return np.lib.format.read_array(io.BytesIO(archive.read(stored["member"])), allow_pickle=False)
+        case "array":
+            return archive.get(stored["member"])
         case "list":
             return [_decode(item, archive) for item in stored["items"]]
         case "tuple":

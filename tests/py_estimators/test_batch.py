@@ -4,8 +4,18 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from py_estimators import InputError, RRandom, mcd, ogk, olive_hawkins, pca, qn, set_threads
-from py_estimators.batch import FailedFitsWarning, fit_each
+from py_estimators import (
+    FailedFitsWarning,
+    InputError,
+    RRandom,
+    fit_each,
+    mcd,
+    ogk,
+    olive_hawkins,
+    pca,
+    qn,
+    set_threads,
+)
 
 STACK = np.random.default_rng(0).standard_t(3, size=(12, 30, 3))
 FRAME = pd.DataFrame(STACK[:3].reshape(-1, 3), columns=list("xyz")).assign(site=np.repeat([30, 10, 20], [40, 20, 30]))

@@ -12,10 +12,9 @@ from sklearn.preprocessing import RobustScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import py_estimators as functions
-from py_estimators import DroppedRowsWarning, InputError, mcd, ogk, pca
+from py_estimators import DroppedRowsWarning, InputError, mcd, ogk, outlier_test, pca
 from py_estimators import sklearn as classes
 from py_estimators.inference import calibration, simulation
-from py_estimators.inference.outliers import outlier_test
 from py_estimators.sklearn import MCD, OGK, RobustPCA
 
 X = np.random.default_rng(0).standard_t(3, size=(120, 4))

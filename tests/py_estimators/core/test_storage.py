@@ -2,16 +2,20 @@ import dataclasses
 import datetime
 import json
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from py_estimators import InputError, mcd, ogk, olive_hawkins, pearson, spearman
-from py_estimators.core.storage import load
+import py_estimators
+from py_estimators import InputError, RRandom, load, mcd, mrcd, ogk, outlier_test, pearson
 
 X = np.random.default_rng(0).standard_t(3, size=(40, 3))
 FRAME = pd.DataFrame(X, columns=list("abc"), index=[f"row {row}" for row in range(40)])
+COVARIANCES = "mcd ogk olive_hawkins pearson spearman mrcd s_estimate mm_estimate mve cov_rob"
+COMPONENTS = "pca robpca spherical_pca pursuit_pca classical_pca"
+SAVED = Path(__file__).parent / "saved"
 
 
 @pytest.fixture
@@ -43,12 +47,41 @@ def rewrite(path, change):
             archive.writestr(name, content)
 
 
-@pytest.mark.parametrize("estimator", [mcd, ogk, olive_hawkins, pearson, spearman])
+@pytest.mark.parametrize("name", [*COVARIANCES.split(), *COMPONENTS.split()])
 @pytest.mark.parametrize("data", [X, FRAME], ids=["array", "frame"])
-def test_every_field_comes_back(estimator, data, path):
-    fit = estimator(data)
+def test_every_field_comes_back(name, data, path):
+    fit = getattr(py_estimators, name)(data)
     fit.save(path)
     assert_same(load(path), fit)
+
+
+def test_a_loaded_fit_gives_the_same_test(path):
+    fit = mcd(FRAME, alpha=0.75, seed=RRandom(4))
+    fit.save(path)
+    assert_same(outlier_test(load(path), 2 * FRAME), outlier_test(fit, 2 * FRAME))
+
+
+def test_a_wide_fit_is_saved_without_its_matrices(path):
+    wide = np.random.default_rng(1).normal(size=(10, 1000))
+    fit = mrcd(wide)
+    assert "p = 1000" in fit._repr_html_()
+    fit.save(path)
+    assert path.stat().st_size < 2 * wide.nbytes
+    np.testing.assert_array_equal(load(path).covariance, fit.covariance)
+
+
+@pytest.mark.parametrize("name", ["mcd-exact-fit", "mm", "mrcd-wide", "pca", "robpca", "s"])
+def test_files_of_format_1_still_score_rows_as_they_did(name):
+    """Never write these files again: they stand for those that users have."""
+    fit, rows = load(SAVED / f"{name}.zip"), pd.read_csv(SAVED / "rows.csv", index_col=0)
+    assert list(fit.columns) == list(rows.columns[: len(fit.columns)])
+    rows = rows.loc[fit.index]
+    if "pca" in name:
+        pd.testing.assert_frame_equal(fit.project(rows).scores, fit.scores)
+    else:
+        pd.testing.assert_series_equal(fit.mahalanobis(rows), fit.distances)
+        assert fit.covariance.shape == (len(fit.columns),) * 2
+    assert fit.method in repr(fit)
 
 
 @pytest.mark.filterwarnings("ignore::py_estimators.core.errors.ExactFitWarning")

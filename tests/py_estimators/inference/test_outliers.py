@@ -5,9 +5,20 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from py_estimators import DroppedRowsWarning, InputError, mcd, ogk, olive_hawkins, pca, pearson, set_threads, spearman
-from py_estimators.inference import calibration
-from py_estimators.inference.outliers import outlier_test
+from py_estimators import (
+    DroppedRowsWarning,
+    InputError,
+    mcd,
+    mrcd,
+    ogk,
+    olive_hawkins,
+    outlier_test,
+    pca,
+    pearson,
+    set_threads,
+    spearman,
+)
+from py_estimators.inference import calibration, simulation
 from py_estimators.inference.simulation import sample_count
 
 X = np.random.default_rng(0).normal(size=(50, 4))
@@ -32,6 +43,18 @@ def test_the_level_holds_on_clean_data(estimator):
         assert 0.02 < np.mean(p_values <= 0.025) < 0.03
         assert np.mean(p_values <= 0.5) == pytest.approx(0.5, abs=0.015)
         assert np.mean(p_values.min(axis=1) <= 0.05 / p_values.shape[1]) < 0.07
+
+
+@pytest.mark.parametrize(("n", "p", "shared"), [(60, 12, 3), (30, 60, 1), (12, 10_000, 0)])
+def test_the_mrcds_level_follows_its_regularization(n, p, shared, monkeypatch):
+    """The bounds are wide for so few samples, but a calibration that ignored the data's factor would flag none."""
+    monkeypatch.setattr(simulation, "sample_count", lambda n, p: 20)
+    generator, rates = np.random.default_rng(4), []
+    for _ in range(8):
+        rows = generator.normal(size=(n + 100, p)) + shared * generator.normal(size=(n + 100, 1))
+        fit = mrcd(rows[:n])
+        rates.append([outlier_test(fit, new, level=0.1).outliers.mean() for new in (None, rows[n:])])
+    assert all(0.03 < rate < 0.18 for rate in np.mean(rates, axis=0))
 
 
 def test_the_simulated_tail_is_near_the_exact_one_far_beyond_the_simulation():
