@@ -22,6 +22,7 @@ from harness.model.samples import Samples
 from harness.model.trial import NUDGES, Trial
 
 AS_R, MCD = {"as_r": True}, {"method": "mcd"}
+WIDEST_GAP = 1e3  # from the h-th squared distance to the next, for R's interpolation between them to be sound
 
 
 def _in_plain_r(trial: Trial, **options: object) -> Case:
@@ -76,7 +77,7 @@ class Mve(Guarded):
     def implied(self, case: Case, fields: Fields) -> Fields:
         implied = super().implied(case, fields)
         if fields.keys() >= {"subset", "h"} and not fields.get("exact_fit"):
-            implied |= _raw_stage(case.data.values, fields["subset"], fields["h"])
+            implied |= _raw_stage(case, fields["subset"], fields["h"])
         return implied
 
     def equivalents(self, trial: Trial) -> Iterator[Equivalent]:
@@ -91,6 +92,9 @@ class Mve(Guarded):
                 )
         elif not is_sound(trial):
             yield Equivalent("the same search in plain R", _in_plain_r(trial))
+        elif _r_inflates_to_an_outlier(trial):
+            claim = "the same search in plain R, with the raw covariance inflated to cover only h rows"
+            yield Equivalent(claim, _in_plain_r(trial), defect="breaks down at n - h outliers")
 
     def own_cases(self, samples: Samples) -> Iterator[Case]:
         yield from super().own_cases(samples)
@@ -98,8 +102,17 @@ class Mve(Guarded):
         yield self.case(Dataset("hard/gaussian-300x140", samples.gaussian(300, 140)), {"nsamp": 10})
 
 
-def _raw_stage(X: np.ndarray, subset: np.ndarray, h: int) -> Fields:
+def _r_inflates_to_an_outlier(trial: Trial) -> bool:
+    fields = trial.reference_fields
+    if "raw_distances" not in fields or fields["h"] == np.count_nonzero(fields["used"]):
+        return False
+    last, following = np.sort(fields["raw_distances"])[fields["h"] - 1 : fields["h"] + 1]
+    return bool(following > WIDEST_GAP * last)
+
+
+def _raw_stage(case: Case, subset: np.ndarray, h: int) -> Fields:
     """The subset's fit, inflated to cover h rows, and the rows that it keeps."""
+    X = case.data.values
     used, rows = np.isfinite(X).all(axis=1), X[subset]
     center, root, share = rows.mean(axis=0), triangular_root(rows), h / np.count_nonzero(used)
     deviations = np.hypot.reduce(root, axis=0)
@@ -107,7 +120,11 @@ def _raw_stage(X: np.ndarray, subset: np.ndarray, h: int) -> Fields:
         return {}
     distances = np.square(solve_triangular(root, (X - center).T, trans="T", check_finite=False)).sum(axis=0)
     distances[used & np.isnan(distances)] = np.inf  # overflow
-    factor = np.quantile(distances[used], share) / chi2(X.shape[1], share) if share < 1 else 1.0
+    factor = 1.0
+    if share < 1:
+        last, following = np.sort(distances[used])[h - 1 : h + 1]
+        is_gap = not case.options.get("as_r") and h > X.shape[1] + 1 and following > WIDEST_GAP * last
+        factor = (last if is_gap else np.quantile(distances[used], share)) / chi2(X.shape[1], share)
     return {
         "raw_center": center,
         "raw_consistency": factor,

@@ -51,6 +51,9 @@ class Guarded(Method):
         yield from (self.case(data, self.quick, seed) for data, seed in samples.paper() if len(data.values) <= 100)
         yield self.case(samples.mostly_one_value)
         yield self.case(Dataset("hard/square-5x5", samples.gaussian(5, 5)))
+        nearly_half = samples.gaussian(20, 2)
+        nearly_half[:9] *= 1e4
+        yield self.case(Dataset("hard/9-of-20-far", nearly_half))
         masked = samples.gaussian(300, 20)
         masked[:75] += 150
         yield self.case(Dataset("hard/masked-300x20", masked), {"nsamp": 20}, witness_of="masking")

@@ -147,7 +147,7 @@ def cov_rob(
         found = guarded_search(data, size, search_of, as_r)
         factor = 1.0 if as_r else consistency_factor(p, OUTLIER_LEVEL)
         names = {"method": f"MASS's {method.upper()}", "estimator": "cov_rob", "options": options}
-        return reweighted(sample, data, size, found, lambda share: factor, **names)
+        return reweighted(sample, data, size, found, lambda share: factor, as_r, **names)
 
     return within_hyperplanes(as_sample(X), fit)
 

@@ -52,7 +52,7 @@ def mve(X: ArrayLike, *, alpha: float = 0.5, nsamp: int = 500, seed: int | RRand
     seed : int or RRandom, default 1
         The seed of R's random stream, or a stream to draw from. As in R, the stream is left where it was.
     as_r : bool, default False
-        Whether to keep the answer of R's random search even where outliers mislead it.
+        Whether to keep R's answer even where outliers mislead it.
 
     Returns
     -------
@@ -91,6 +91,6 @@ def mve(X: ArrayLike, *, alpha: float = 0.5, nsamp: int = 500, seed: int | RRand
 
         found = guarded_search(data, h, search_of, as_r)
         consistency = partial(consistency_factor, p)
-        return reweighted(sample, data, h, found, consistency, method="MVE", estimator="mve", options=options)
+        return reweighted(sample, data, h, found, consistency, as_r, method="MVE", estimator="mve", options=options)
 
     return within_hyperplanes(as_sample(X), fit)

@@ -18,6 +18,7 @@ from py_estimators.kernels.buffers import Doubles, Integers
 from py_estimators.kernels.weighting import Columns, Space, weighting_space
 
 _EQUAL = 1e-11  # scores this close are equal but for rounding, and the first of them wins
+_WIDEST_GAP = 1e3  # the ratio of two successive squared distances beyond which the second is an outlier's
 
 
 class SubsetSearch:
@@ -62,7 +63,7 @@ class SubsetSearch:
 
 
 def reweighted(
-    sample: Sample, data: Standardized, h: int, found: Found, consistency: Callable[[float], float], **names: Any
+    sample: Sample, data: Standardized, h: int, found: Found, consistency: Callable[[float], float], as_r: bool, **names: Any
 ) -> Estimate:
     """Inflate the subset's covariance to cover h rows, then fit the rows that it does not flag.
 
@@ -74,7 +75,7 @@ def reweighted(
         return as_exact_fit(sample, data, found, Estimate, h=h, subset=sample.positions(subset)[:h], **names)
     distances, raw_factor, kept = raw.distances(), 1.0, subset
     if h < data.n:
-        raw_factor = _quantile(data, distances, h / data.n) / chi2_quantile(data.p, h / data.n)
+        raw_factor = _covering_distance(data, distances, h, as_r) / chi2_quantile(data.p, h / data.n)
         distances /= raw_factor
         kept = distances < chi2_quantile(data.p)
     final = Scatter.of_rows(data, kept)
@@ -96,8 +97,12 @@ def reweighted(
     )
 
 
-def _quantile(data: Standardized, distances: Doubles, level: float) -> float:
-    """By linear interpolation, as R's default."""
-    position = (data.n - 1) * level
-    low, high = data.ranked(distances, math.floor(position))
-    return low + position % 1 * (high - low)
+def _covering_distance(data: Standardized, distances: Doubles, h: int, as_r: bool) -> float:
+    """The h/n quantile of the squared distances, which R interpolates between the h-th and the next.
+
+    With n - h outliers the next is one of them, and R's estimate breaks down.
+    """
+    last, following = data.ranked(distances, h - 1)
+    if not as_r and h > data.p + 1 and following > _WIDEST_GAP * last:
+        return last
+    return last + (1 - h / data.n) * (following - last)

@@ -72,12 +72,15 @@ best_of_starts <- function(x, starts, outcome_of) {
 }
 
 # The fields that follow from the search's rows and score. `consistency` is a function of the share of rows kept.
-subset_fields <- function(X, h, best, consistency) {
+subset_fields <- function(X, h, best, options, consistency) {
   used <- finite_rows(X)
   x <- X[used, , drop = FALSE]
   share <- h / nrow(x)
   d2 <- rows_fit(x, best$rows)$d2
-  raw_factor <- if (share < 1) stats::quantile(d2, share, names = FALSE) / stats::qchisq(share, ncol(x)) else 1
+  edge <- sort(d2)[c(h, h + 1)]
+  is_gap <- !option(options, "as_r", FALSE) && h > ncol(x) + 1 && isTRUE(edge[2] > 1e3 * edge[1])
+  covering <- if (is_gap) edge[1] else stats::quantile(d2, share, names = FALSE)
+  raw_factor <- if (share < 1) covering / stats::qchisq(share, ncol(x)) else 1
   kept <- share == 1 | d2 / raw_factor < stats::qchisq(0.975, ncol(x))
   factor <- if (all(kept)) 1 else consistency(mean(kept))
   c(scatter_fields(X, colMeans(x[kept, , drop = FALSE]), stats::cov(x[kept, , drop = FALSE]) * factor), list(
@@ -109,7 +112,7 @@ fit_plain_mve <- function(X, seed = 1, options = list()) {
   n <- sum(finite_rows(X))
   h <- robustbase::h.alpha.n(option(options, "alpha", 0.5), n, ncol(X))
   call <- bquote(plain_mve(.(finite_X(X)), .(h), .(option(options, "nsamp", 500)), .(given_rows(X, options))))
-  adapt(call, X, function(best) subset_fields(X, h, best, function(share) trimming_factor(share, ncol(X))), seed)
+  adapt(call, X, function(best) subset_fields(X, h, best, options, function(share) trimming_factor(share, ncol(X))), seed)
 }
 
 mass_starts <- function(n, p, nsamp) {
@@ -159,5 +162,5 @@ fit_plain_cov_rob <- function(X, seed = 1, options = list()) {
     .(given_rows(X, options))
   ))
   factor <- if (as_r) 1 else trimming_factor(0.975, ncol(X))
-  adapt(call, X, function(best) subset_fields(X, h, best, function(share) factor), seed)
+  adapt(call, X, function(best) subset_fields(X, h, best, options, function(share) factor), seed)
 }

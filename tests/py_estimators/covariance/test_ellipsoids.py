@@ -29,6 +29,12 @@ def test_the_mve_of_all_rows_is_the_classical_estimate():
     np.testing.assert_allclose(mve(X, alpha=1).covariance, pearson(X).covariance)
 
 
+@pytest.mark.parametrize("estimator", [mve, cov_rob])
+def test_n_minus_h_outliers_do_not_break_it_down(estimator):
+    x = [1, 2, 3, 4, 5, 6, 1e6, 1.1e6, 1.2e6, 1.3e6]
+    assert estimator(x).center[0] == 3.5 and estimator(x, as_r=True).center[0] > 1e5
+
+
 def test_the_mve_leaves_the_stream_where_it_was():
     rng = RRandom(5)
     np.testing.assert_array_equal(mve(gaussian(50, 3), seed=rng).subset, mve(gaussian(50, 3), seed=5).subset)

@@ -71,9 +71,10 @@ def test_each_column_may_have_any_unit(estimator, powers):
 @given(st.integers(1, 3), st.integers(6, 300))
 def test_nearly_half_the_rows_may_be_anywhere(estimator, p, power):
     X = contaminated(p=p, share=0)
-    X[:47] = 10.0**power * np.random.default_rng(power).uniform(1, 2, (47, p))
+    bad = 100 - (100 + p + 1) // 2
+    X[:bad] = 10.0**power * np.random.default_rng(power).uniform(1, 2, (bad, p))
     fit = estimator(X)
-    assert fit.outliers[:47].all() and np.abs(fit.center).max() < 2 and fit.covariance.max() < 100
+    assert fit.outliers[:bad].all() and np.abs(fit.center).max() < 2 and fit.covariance.max() < 100
 
 
 def test_the_deterministic_search_ignores_the_order_of_the_rows():
