@@ -63,7 +63,13 @@ class SubsetSearch:
 
 
 def reweighted(
-    sample: Sample, data: Standardized, h: int, found: Found, consistency: Callable[[float], float], as_r: bool, **names: Any
+    sample: Sample,
+    data: Standardized,
+    h: int,
+    found: Found,
+    consistency: Callable[[float], float],
+    as_r: bool,
+    **names: Any,
 ) -> Estimate:
     """Inflate the subset's covariance to cover h rows, then fit the rows that it does not flag.
 
