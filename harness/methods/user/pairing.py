@@ -155,13 +155,12 @@ def column_signs(found: np.ndarray, expected: np.ndarray) -> np.ndarray:
 
 def _described(name: str, fields: Fields, choices: Choices, shape: tuple[int, ...]) -> Field:
     values = fields[name]
-    is_discrete = values.dtype.kind != "f"
     known = None if name in _SWITCHES or is_text(values) else STANDARD.get(name)
     if known and known.axes is not None and known.fits(values, *shape):
         field = Field(name, known.axes, _unit_of(known, fields, shape), name, known.partner, magnified_by=())
     else:
         name = f"result/{name}" if name in _TAKEN else name
-        field = Field(name, None, Unit.DISCRETE if is_discrete else Unit.UNKNOWN, name, magnified_by=())
+        field = Field(name, None, _general_unit(values), name, magnified_by=())
     tolerance = choices.tolerance_of(name.removeprefix("result/"))
     return field if tolerance is None else replace(field, tolerance=(tolerance, "chosen"))
 
@@ -169,15 +168,21 @@ def _described(name: str, fields: Fields, choices: Choices, shape: tuple[int, ..
 def _unit_of(known: Field, fields: Fields, shape: tuple[int, ...]) -> Unit:
     """A known field's own measure, where R's value looks like what that measure is made for."""
     values = fields[known.name]
-    if values.dtype.kind != "f":
-        return Unit.DISCRETE
-    if not np.isfinite(values).all() or known.is_discrete:
-        return Unit.UNKNOWN
+    general = _general_unit(values)
+    if general is Unit.DISCRETE or not np.isfinite(values).all():
+        return general
     if known.unit is Unit.SCATTER:
         return known.unit
     if known.unit is Unit.LOCATION:
         scatter = np.asarray(fields.get(known.partner, ()))
         has_scatter = scatter.shape == (shape[1], shape[1]) and not is_text(scatter) and np.isfinite(scatter).all()
-        return known.unit if has_scatter else Unit.UNKNOWN
+        return known.unit if has_scatter else general
     is_absolute = known.unit in (Unit.ABSOLUTE, Unit.DISTANCE, Unit.LOG_DETERMINANT)
-    return known.unit if is_absolute and np.abs(values).max(initial=0) >= _ABOUT_ONE else Unit.UNKNOWN
+    return known.unit if is_absolute and np.abs(values).max(initial=0) >= _ABOUT_ONE else general
+
+
+def _general_unit(values: np.ndarray) -> Unit:
+    """Positive entries, as scales and p-values, count however small. Among others, a tiny one may be a rounded zero."""
+    if values.dtype.kind != "f":
+        return Unit.DISCRETE
+    return Unit.RATIO if ((values > 0) & np.isfinite(values)).all() else Unit.UNKNOWN

@@ -150,3 +150,12 @@ def test_a_run_overwrites_only_its_own_kind(robconform, tmp_path, name, text):
 def test_help_imports_nothing_heavy():
     loaded = subprocess.check_output([sys.executable, "-c", "import sys, harness.cli; print(*sys.modules)"], text=True)
     assert not {"numpy", "pandas", "numba", "jinja2", "pydantic", "rattler"} & set(loaded.split())
+
+
+def test_several_estimators_are_chosen_and_the_rest_are_said_to_be_left_out(robconform, tmp_path):
+    done = robconform("validate", "--estimator", "pearson,mad", "--case", "data/wood", "--workers", 1, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    results = json.loads((tmp_path / "robconform-validate/results.json").read_text())
+    assert {case["estimator"] for case in results["cases"]} == {"pearson", "mad"}
+    assert "mcd" in results["estimators_left_out"]
+    assert "mad" not in results["estimators_left_out"]

@@ -151,6 +151,7 @@ def frame_of(X):
         ("list(a = 1, b = 2)", {"a": 1, "b": np.nan}, "NaN"),
         ("list(a = 1)", {"a": "1"}, "a has"),
         ("list(distances = 1e-20 * X[, 1])", {"distances": np.zeros(30)}, "distances differs"),
+        ("list(p = c(0.5, 1e-20))", {"p": [0.5, 0]}, "p differs"),
         ("list(cov = -diag(3))", {"cov": np.eye(3)}, "covariance differs"),
     ],
 )
