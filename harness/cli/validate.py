@@ -129,6 +129,8 @@ def validate(
     with tempfile.TemporaryDirectory() as scripts:  # they join the reports once the run is whole
         with record_to(record, r_side.versions()) if record else contextlib.nullcontext() as writer:
             records = run_cases(cases, side, r_side, workers=workers, folder=Path(scripts), recording=writer)
+        if side.is_ours and isinstance(r_side, RecordedR):
+            records = [r_side.weighed(each) for each in records]
         if users and not recording:
             records = with_shrunk(cases, records, side, r_side, Path(scripts))
         results = suite_results(records, side, r_side, command_line(), **extent)

@@ -41,8 +41,8 @@ class Shrunk:
     def noted_in(self, whole: Judged) -> Judged:
         """The judgement or record of the whole case, with a note of this one."""
         noted = copy.copy(whole)
-        if whole.cause:
-            noted.cause = whole.cause.restated(notes=(*whole.cause.notes, self.sentence))
+        if cause := whole.cause:
+            noted.cause = cause.restated(notes=(*cause.notes, self.sentence))
         else:
             noted.reason = f"{whole.reason} {self.sentence}"
         return noted

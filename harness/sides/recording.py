@@ -24,6 +24,8 @@ from harness.model.case import Case, Dataset, Twin
 from harness.model.errors import UsageError, check_version
 from harness.model.method import Method
 from harness.model.outcome import Outcome, Side
+from harness.model.records import CaseRecord
+from harness.model.verdicts import Verdict
 from harness.sides.live_r import LiveR, describe_r
 from r_bridge import RChoice
 
@@ -154,6 +156,18 @@ class RecordedR(Side):
 
     def versions(self) -> dict[str, str]:
         return _open(self.path)[1]["versions"]
+
+    def weighed(self, record: CaseRecord) -> CaseRecord:
+        """The record of a case of our estimators, allowing for the age of this file.
+
+        Where ours differ from R, the judge asks R further questions. The first release asked others, so its
+        recordings can show such a difference, but cannot settle it.
+        """
+        if record.verdict is not Verdict.MISMATCH or "functions" in _open(self.path)[1]:
+            return record
+        advice = "This recording is from an earlier release, and lacks the answers that would settle it: record again."
+        update = {"verdict": Verdict.ERROR, "reason": f"{record.reason.rstrip('.')}. {advice}", "cause": None}
+        return record.model_copy(update=update)
 
     def check_function(self, function: RFunction) -> None:
         """Raise UsageError unless it holds the answers of this R function, as its script now stands."""

@@ -99,7 +99,7 @@ def compare(
     given: dict[str, Any] = {"seed": seed, "seeds": seeds, "columns": columns, "index": index}
     given |= {"candidate": candidate and side.name, "python_only": python_only or None}
     given |= {"reference": reference, "choices": choices, "recording": recording}
-    call = partial(_python_call, **given, **reading)
+    call = partial(_python_call, given | reading)
     whole = command or call(names or None, options)
     if reference or source.fit:  # there is one case, and it is of no estimator that could be named
         replays = [shlex.join([*without(whole, ("--out", "--record")), "--out", REPLAY_FOLDER]) if command else whole]
@@ -134,7 +134,7 @@ def _as_judged(case: Case, judgement: Judgement) -> Case:
     return replace(case, method=replace(case.method, fields=tuple(each.field for each in judgement.differences)))
 
 
-def _python_call(estimators: list[str] | None, options: Mapping[str, Any] | None, **keywords: Any) -> str:
+def _python_call(keywords: dict[str, Any], estimators: list[str] | None, options: Mapping[str, Any] | None) -> str:
     keywords = {"options": options or None} | keywords
     given = "".join(f", {name}={value!r}" for name, value in keywords.items() if value is not None)
     return f"harness.userdata.compare(data, {estimators!r}{given})"

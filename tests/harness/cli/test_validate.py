@@ -60,7 +60,10 @@ def test_a_recording_stands_in_for_r(robconform, tmp_path, monkeypatch):
 
 
 def test_version_1_files_still_open(robconform, tmp_path):
-    assert robconform("validate", "--recording", FROZEN / "recording.zip", "--workers=1", cwd=tmp_path).returncode == 0
+    run = robconform("validate", "--recording", FROZEN / "recording.zip", "--workers=1", cwd=tmp_path)
+    assert (run.returncode, "record again" in run.stdout) == (3, True)  # one case needs a question that it lacks
+    found = [case["verdict"] for case in load_results(tmp_path / "robconform-validate")["cases"]]
+    assert found == ["match", "error", "reference_defect", "match"]
     shutil.copy(FROZEN / "results.json", tmp_path)
     assert robconform("report", tmp_path).returncode == 0
     assert "Conforms" in (tmp_path / "report.md").read_text()
@@ -121,7 +124,7 @@ def test_diff_shows_what_got_worse_and_whose_answer_moved():
 @pytest.mark.parametrize(
     ("arguments", "status", "message"),
     [
-        (["validate", "--estimator=mve"], 2, "Choose from: mcd"),
+        (["validate", "--estimator=absent"], 2, "Choose from: mcd"),
         (["validate", "--candidate=nowhere:fit"], 2, "No module named 'nowhere'"),
         (["validate", "--case=pearson/data/hbk", "--case=typo"], 2, "fits --case typo"),
         (["validate", "--robustbase=0.5"], 2, "0.99 or 0.95"),
