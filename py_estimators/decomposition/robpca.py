@@ -11,7 +11,7 @@ from py_estimators.core.errors import InputError, check_flag, check_integer, che
 from py_estimators.core.estimate import Estimate
 from py_estimators.core.euclidean import lengths
 from py_estimators.core.inputs import MAX_WIDE_COLUMNS, Sample, as_sample
-from py_estimators.core.labels import Flags, Labels, Positions, stored
+from py_estimators.core.labels import Flags, Positions, stored
 from py_estimators.core.quantiles import OUTLIER_LEVEL
 from py_estimators.core.random import RRandom, stream_of
 from py_estimators.core.standardized import as_columns
@@ -127,7 +127,7 @@ def robpca(
     require_rank(span.rank, options.k)
     search = _plan(span, options.k, kmax, alpha, seed)
     if use_mcd and span.rank <= min(span.n // _ROWS_A_DIMENSION, kmax):
-        fit = _by_mcd(span, search, sample.columns)
+        fit = _by_mcd(sample, span, search)
     else:
         fit = _by_projection(span, search, n_directions)
     return as_result(
@@ -153,11 +153,17 @@ def _plan(span: Span, k: Rule, kmax: int, alpha: float | None, seed: int | RRand
     return _Search(k, min(kmax, n - 2), h, alpha, seed)
 
 
-def _by_mcd(span: Span, search: _Search, columns: Labels) -> _Fit:
+def _by_mcd(sample: Sample, span: Span, search: _Search) -> _Fit:
     """The components of the MCD of the data."""
-    names = columns if span.basis.vectors is None else component_names(span.rank)
-    estimate = _mcd(span.rows, names, search.alpha, _STARTS_ON_DATA, search.seed)
+    names: Any = component_names(span.rank)
+    rows, shift = span.rows, np.zeros(span.rank)
+    if span.basis.vectors is None:  # unshifted, since the MCD tells exact fits by the values' own digits
+        with np.errstate(over="ignore"):
+            rows = (sample.values / span.scale / span.centred.unit).clip(-1e300, 1e300)
+        names, shift = sample.columns, span.offset
+    estimate = _mcd(rows, names, search.alpha, _STARTS_ON_DATA, search.seed)
     inner, spectrum = _subspace_of(estimate, search.k)
+    inner = inner._replace(center=inner.center - shift)
     return _Fit(_in_data_units(span, inner), spectrum, estimate.h, notes_of(estimate))
 
 
