@@ -42,7 +42,7 @@ class _Place(NamedTuple):
 
     cost: float
     gap: int
-    offset: tuple[float, ...]
+    offset: tuple[float, float]
     box: Bbox
     line: np.ndarray
 

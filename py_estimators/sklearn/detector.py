@@ -133,12 +133,13 @@ class Detector(OutlierMixin, Wrapper, EmpiricalCovariance):
         """Return -1 for a row that `outlier_test` flags at `level` or that is incomplete, and 1 for the others."""
         return np.where(self.decision_function(X) >= 0, 1, -1)
 
-    def score(self, X: ArrayLike, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None) -> float:
+    # The name X_test is EmpiricalCovariance's: without it, scikit-learn 1.6 cannot build a scorer.
+    def score(self, X_test: ArrayLike, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None) -> float:
         """Score the flags as `EllipticEnvelope` does or, without y, the estimate as `MinCovDet` does.
 
         Parameters
         ----------
-        X : array_like of shape (m, p)
+        X_test : array_like of shape (m, p)
             The rows.
         y : array_like of shape (m,), optional
             The true labels: 1 for a regular row and -1 for an outlier.
@@ -151,8 +152,8 @@ class Detector(OutlierMixin, Wrapper, EmpiricalCovariance):
             The accuracy of `predict`; without y, the mean Gaussian log-likelihood of the complete rows.
         """
         if y is not None:
-            return float(accuracy_score(y, self.predict(X), sample_weight=sample_weight))
-        offsets = as_sample(self._rows(X, fitting=False)).values - self.location_
+            return float(accuracy_score(y, self.predict(X_test), sample_weight=sample_weight))
+        offsets = as_sample(self._rows(X_test, fitting=False)).values - self.location_
         return float(log_likelihood(empirical_covariance(offsets, assume_centered=True), self.get_precision()))
 
 
