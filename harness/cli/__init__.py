@@ -49,7 +49,7 @@ def robconform(
       robconform compare data.csv    Python against R on your data
       robconform simulate paper      the published study, in both languages
 
-    Exit status: 0 conforms, 1 mismatch, 2 bad input or usage, 3 could not be completed.
+    Exit status: 0 conforms, 1 mismatch, 2 bad input or usage, 3 not completed or not confirmed.
     """
 
 

@@ -73,7 +73,7 @@ def name_and_value(text: str) -> tuple[str, Any]:
 
 
 def estimator_of(candidate: str) -> str:
-    """The estimator that a candidate's name points to, said aloud since it is a guess."""
+    """The estimator that a candidate's name points to, or the default one. The user is told which."""
     from harness.sides.candidates import Candidate
 
     estimator = Candidate(candidate).method.name
