@@ -13,7 +13,7 @@ from harness.judging.causes import write_scripts
 from harness.judging.judge import Judgement, judge
 from harness.model.case import Case, Dataset
 from harness.model.outcome import Side
-from harness.model.records import CaseRecord
+from harness.model.records import CaseRecord, Explanation
 from harness.model.verdicts import Verdict
 
 MOST_TRIES = 300
@@ -41,11 +41,14 @@ class Shrunk:
     def noted_in(self, whole: Judged) -> Judged:
         """The judgement or record of the whole case, with a note of this one."""
         noted = copy.copy(whole)
-        if cause := whole.cause:
-            noted.cause = cause.restated(notes=(*cause.notes, self.sentence))
+        if whole.cause:
+            noted.cause = self._noted(whole.cause)
         else:
             noted.reason = f"{whole.reason} {self.sentence}"
         return noted
+
+    def _noted(self, cause: Explanation) -> Explanation:
+        return cause.restated(notes=(*cause.notes, self.sentence))
 
     def write(self, scripts: Path, candidate: Side) -> None:
         """Write its data and scripts inside the folder of the whole case's."""

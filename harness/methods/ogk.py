@@ -104,7 +104,9 @@ class Ogk(Method):
     def implied(self, case: Case, fields: Fields) -> Fields:
         implied = super().implied(case, fields) | {"raw_small_sample": 1.0, "consistency": 1.0, "small_sample": 1.0}
         if "raw_distances" in fields:
-            p, distances = len(free_columns(fields, case.data.values.shape[1])), fields["raw_distances"]
+            p, distances = case.data.values.shape[1], fields["raw_distances"]
+            if not case.options.get("as_r"):  # an exact fit is made again without its redundant columns
+                p = len(free_columns(fields, p))
             factor = np.median(distances[np.isfinite(distances)]) / chi2(p, 0.5)
             implied |= {
                 "raw_consistency": factor,

@@ -18,7 +18,7 @@ from harness.model.case import Case, Dataset, Options
 from harness.model.differences import failing, with_signs_of
 from harness.model.equivalents import Equivalent
 from harness.model.fields import CHECKED_ALONE, SIGNED, Field, Fields, Unit
-from harness.model.implied import ON_SUBSPACE, robust_orthogonal_cutoff
+from harness.model.implied import ON_SUBSPACE, kept_rows, robust_orthogonal_cutoff
 from harness.model.known import KnownDifference
 from harness.model.method import Gives, Method, Reference
 from harness.model.samples import Samples
@@ -115,6 +115,9 @@ class Pca(Method):
 
     def given_inner(self, case: Case, estimate: Fields) -> Case:
         given = {name: estimate[name] for name in ("center", "covariance")}
+        inner = self.inner_case(case)
+        if inner and not estimate.get("exact_fit") and (rows := kept_rows(inner, estimate)) is not None:
+            given["rows"] = rows  # they keep a thin direction, which the covariance's digits lose
         return replace(case, options=case.options | {"estimate": given}, witness_of=None)
 
     def tolerance(self, case: Case, reference: Fields) -> Tolerance:
@@ -138,7 +141,7 @@ class Pca(Method):
                 ON_SUBSPACE * np.sqrt(fields["all_eigenvalues"]).sum() * len(fields["center"]),
             )
             is_whole = not fields["all_eigenvalues"][len(fields["eigenvalues"]) :].any()
-            implied["orthogonal_cutoff"] = max(cutoff, floor) if is_whole else cutoff
+            implied["orthogonal_cutoff"] = floor if is_whole else cutoff
         return implied
 
     def equivalents(self, trial: Trial) -> Iterator[Equivalent]:
@@ -155,6 +158,9 @@ class Pca(Method):
         yield self.case(samples.tables["alcohol"], {"estimator": "olive_hawkins"})  # nearly collinear
         units = Dataset("hard/units-1e-6-to-1e6", samples.contaminated(101, 3).values * [1e-6, 1, 1e6])
         yield from (self.case(units, {"estimator": name}) for name in ("ogk", "pearson"))
+        X = samples.contaminated(101, 3).values
+        thin = Dataset("hard/thin-direction", np.column_stack([1e7 * X[:, 0], 1e7 * X[:, 0] + X[:, 1], X[:, 2]]))
+        yield from (self.case(thin, {"estimator": name}) for name in ("mcd", "pearson"))
         for n in range(40, 60):  # two standardised columns leave the components' signs to rounding
             yield self.case(samples.contaminated(n, 2), {"standardize": True, "estimator": "ogk"})
         for data, seed in samples.paper():

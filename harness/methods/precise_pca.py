@@ -4,7 +4,7 @@ import numpy as np
 
 from harness.model.case import Case
 from harness.model.fields import Fields
-from harness.model.implied import ON_SUBSPACE, chi2, robust_orthogonal_cutoff
+from harness.model.implied import ON_SUBSPACE, chi2, robust_orthogonal_cutoff, triangular_root
 from py_estimators.decomposition.eigen import as_loadings, count_components
 
 MOST_COLUMNS = 60  # the decomposition then takes about ten seconds
@@ -17,10 +17,15 @@ def precise_pca(case: Case) -> Fields:
     center, covariance = (np.asarray(options["estimate"][name]) for name in ("center", "covariance"))
     deviations = np.sqrt(covariance.diagonal())
     scale = deviations if options.get("standardize") else np.ones(len(center))
-    values, vectors = _eigen(covariance / scale / scale[:, None])
     divisors = np.where(deviations > 0, deviations, 1.0)
     spectrum = np.linalg.eigvalsh(covariance / divisors / divisors[:, None])
     rank = int(np.count_nonzero(spectrum > ZERO_EIGENVALUE * spectrum[-1]))
+    matrix = covariance / scale / scale[:, None]
+    if rank < len(center) and "rows" in options["estimate"]:
+        values, vectors = _eigen(matrix, (options["estimate"]["rows"] - center) / scale)
+        rank = len(center)
+    else:
+        values, vectors = _eigen(matrix)
     values[rank:] = 0.0
     k = min(count_components(values, options.get("k")), rank)
 
@@ -40,15 +45,21 @@ def precise_pca(case: Case) -> Fields:
     return fields | {"outliers": (along > fields["score_cutoff"]) | (across > cutoff)}
 
 
-def _eigen(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Falling eigenvalues, and eigenvectors whose first largest entry is positive."""
+def _eigen(matrix: np.ndarray, rows: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """Falling eigenvalues, and eigenvectors whose first largest entry is positive.
+
+    If the matrix is a multiple of the cross-products of some `rows`, they give it to more digits.
+    """
     import mpmath
 
     variances = matrix.diagonal()[matrix.diagonal() > 0]
     with mpmath.workdps(60 + int(np.ptp(np.log10(variances)))):
-        values, vectors = (
-            np.array(part.tolist(), dtype=float) for part in mpmath.eigsy(mpmath.matrix(matrix.tolist()))
-        )
+        precise = mpmath.matrix(matrix.tolist())
+        if rows is not None:
+            root = mpmath.matrix(triangular_root(rows).tolist())
+            products = root.T * root
+            precise = products * (precise[0, 0] / products[0, 0])
+        values, vectors = (np.array(part.tolist(), dtype=float) for part in mpmath.eigsy(precise))
     values, vectors = values.ravel()[::-1], vectors[:, ::-1]
     vectors = np.where(np.abs(vectors) < 1e-50, 0.0, vectors)  # so that a constant column stays apart
     leaders = (np.abs(vectors) >= np.abs(vectors).max(axis=0) * (1 - 1e-12)).argmax(axis=0)

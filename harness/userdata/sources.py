@@ -6,6 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import pyarrow
+
 from harness.model.errors import UsageError
 from harness.readers.table import Table, read_table
 from harness.userdata.saved import SavedFit, read_fit, table_of
@@ -47,7 +49,9 @@ def _table(data: Any, r: RChoice | None, **reading: Any) -> Table:
         return data
     found = _IN_PACKAGE.fullmatch(str(data)) if isinstance(data, str | Path) else None
     if not found or Path(data).exists():
-        return read_table(data, **reading)
+        table = read_table(data, **reading)
+        pyarrow.default_memory_pool().release_unused()  # or it keeps what the file's text needed
+        return table
     package, name = found.groups()
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, f"{name}.rds")

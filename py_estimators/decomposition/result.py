@@ -200,7 +200,9 @@ def as_result(
     """Measure the rows against a fitted subspace, set the cut-offs, and rotate the loadings."""
     (n, p), k = sample.values.shape, len(subspace.eigenvalues)
     distances = subspace.measure(sample.values)
-    cutoff = max(orthogonal_cutoff(distances.orthogonal, options.quantile, robust), subspace.resolution)
+    cutoff = subspace.resolution
+    if k >= len(spectrum) or spectrum[k] > 0:  # with no variance left out, any row off the subspace is an outlier
+        cutoff = max(orthogonal_cutoff(distances.orthogonal, options.quantile, robust), cutoff)
     cutoffs = chi2_quantile(k, options.quantile) ** 0.5, cutoff
     inside = np.count_nonzero(distances.orthogonal <= subspace.resolution)
     if k < p and inside > max(n / 2, k + 1):

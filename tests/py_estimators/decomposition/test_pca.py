@@ -64,6 +64,15 @@ def test_an_exact_fit_has_fewer_components_and_flags_rows_off_it():
         pca(data, k=3)
 
 
+@pytest.mark.filterwarnings("ignore::py_estimators.ExactFitWarning")
+def test_rows_off_a_subspace_that_holds_fewer_than_half_are_flagged():
+    data = X[:, :3].copy()
+    data[:200, 0], data[70:200, 1] = 0, 0
+    result = pca(data)
+    assert result.k == 1
+    assert np.flatnonzero(result.orthogonal_distances <= result.orthogonal_cutoff).tolist() == list(range(70, 200))
+
+
 @pytest.mark.parametrize("units", [(1e7, 1e6, 1), (1, 1e-7, 1e-7), (1e-40, 1e40, 1)])
 @pytest.mark.parametrize("weights", [(0, 0), (1, -2)], ids=["constant", "combination"])
 @pytest.mark.filterwarnings("ignore::py_estimators.ExactFitWarning")
