@@ -41,7 +41,7 @@ def test_options_go_to_r():
 
 @pytest.mark.parametrize("candidate", [lambda X, seed: 1 / 0, lambda X, seed: {}, lambda X, seed: {"k": 1}])
 def test_what_was_not_checked_is_no_pass(candidate):
-    with pytest.raises(AssertionError, match=r"error|not_run"):
+    with pytest.raises(AssertionError, match=r"error|main result"):
         assert_conforms(candidate, data=X)
 
 
