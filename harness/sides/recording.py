@@ -61,6 +61,7 @@ class Recorder(Side):
 
     r: Side
     answers: dict[str, Outcome] = field(default_factory=dict)
+    keeps_answers = True
 
     @property
     def name(self) -> str:

@@ -7,6 +7,7 @@ import numpy as np
 
 from harness.methods.user.pairing import column_signs, is_text
 from harness.model.differences import Difference, field_error
+from harness.model.fields import Unit
 from harness.model.records import Cause, Explanation
 from harness.model.trial import Trial
 
@@ -62,15 +63,16 @@ def _notes(trial: Trial, explained: set[str]) -> Iterator[str]:
         if found.shape != expected.shape:
             yield f"The field {name} has the shape {found.shape}; in R, {expected.shape}."
         else:
-            yield f"The field {difference}: {_worst_entry(found, expected)}."
+            yield f"The field {difference}: {_worst_entry(found, expected, difference.field.unit)}."
 
 
-def _worst_entry(found: np.ndarray, expected: np.ndarray) -> str:
+def _worst_entry(found: np.ndarray, expected: np.ndarray, unit: Unit) -> str:
     found, expected = np.atleast_1d(found, expected)
     gaps = (found != expected) * 1.0
     if not is_text(expected):
         with np.errstate(all="ignore"):
-            gaps *= np.nan_to_num(np.abs(found.astype(float) - expected), nan=1e300)
+            size = expected if unit is Unit.RATIO else 1
+            gaps *= np.nan_to_num(np.abs(found.astype(float) - expected) / size, nan=1e300)
         gaps[np.isnan(found) & np.isnan(expected)] = 0
     at = np.unravel_index(gaps.argmax(), gaps.shape)
     where = f"at {list(map(int, at))}, " if gaps.size > 1 else ""

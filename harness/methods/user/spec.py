@@ -131,6 +131,8 @@ class UserMethod(Method):
         outcome = trial.reference_outcome
         if trial.candidate_fields and outcome.failure == "refused" and _BREAKDOWN.search(outcome.message):
             return _not_run(trial, f"R's arithmetic breaks down on these data: {outcome.message}")
+        if trial.agrees and getattr(trial.reference, "keeps_answers", False):
+            unsteadiness.ask_in_advance(trial)
         is_refused = trial.candidate_outcome.failure == "refused" and trial.reference_fields
         if not is_refused and (not trial.failing or trial.case.method.objection(trial)):
             return trial

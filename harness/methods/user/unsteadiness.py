@@ -13,6 +13,7 @@ from harness.model.trial import Trial
 
 NUDGES = 6
 MARGIN = 16  # a port rounds at every step, and a nudge only once
+NARROW = 100  # a match is narrow within this factor of its tolerance
 STEADY = 1e-8  # the largest movement that can widen a tolerance
 NOISE = 1e-5  # an answer that every nudge moves this far is rounding error
 TYPED_DIGITS = 12  # a value with no more significant digits is taken to be exact
@@ -31,6 +32,13 @@ def wider_tolerances(trial: Trial, read: Reader) -> dict[str, float]:
         if all(each.error <= MARGIN * moved for each, moved in zip(trial.failing, largest, strict=True)):
             return dict(zip(names, (MARGIN * largest).tolist(), strict=True))
     return {}
+
+
+def ask_in_advance(trial: Trial) -> None:
+    """Where a match is narrow, put the nudged data to R, so that a recording serves other machines too."""
+    if any(each.error > each.tolerance.value / NARROW for each in trial.differences):
+        for _ in _movements(trial, [], lambda outcome: {}, trial.case.data.values != 0):
+            pass
 
 
 def is_rounding_noise(trial: Trial, read: Reader) -> bool:

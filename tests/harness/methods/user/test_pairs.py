@@ -12,7 +12,10 @@ import pandas as pd
 import pytest
 from scipy.stats import rankdata
 
+from harness.methods.user import user_method
+from harness.model.case import Dataset
 from harness.model.errors import UsageError
+from harness.sides import LiveR
 from harness.testing import Choices, assert_conforms
 from harness.userdata import compare
 from r_bridge import RChoice
@@ -260,3 +263,12 @@ def test_an_edited_module_is_loaded_again(project):
     for answer in ("len(X)", "len(X) + 1"):
         (project / "edited.py").write_text(f"def f(X): return {answer}")
         assert compare(X, candidate="edited:f", reference="base::nrow").conforms == (answer == "len(X)")
+
+
+def test_a_recording_of_a_narrow_match_allows_for_rounding_as_r_does(project):
+    data = np.column_stack([X[:, 0], X[:, 0] + 1e-3 * X[:, 1]])
+    pair = {"reference": "ports.R:evaluate", "options": {"body": "solve(cov(X))"}}
+    method = user_method(print, pair["reference"])
+    inverse = LiveR().run(method.case(Dataset("data", data), pair["options"])).fields["value"]
+    assert compare(data, candidate=lambda X: inverse * (1 + 5e-11), **pair, record="r.zip").conforms
+    assert compare(data, candidate=lambda X: inverse * (1 + 2e-10), **pair, recording="r.zip").conforms
