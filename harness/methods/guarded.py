@@ -26,6 +26,7 @@ class Guarded(Method):
 
     plain: Reference
     quick: Options = {}
+    adapter_options = ("from",)
     widest_table = 12
 
     def is_random(self, options: Options) -> bool:
@@ -33,9 +34,6 @@ class Guarded(Method):
 
     def is_affine_equivariant(self, options: Options) -> bool:
         return True  # even the deterministic search, wherever it reaches the least scale
-
-    def python_options(self, options: Options) -> Options:
-        return {name: value for name, value in options.items() if name != "from"}
 
     def required_equivalent(self, trial: Trial) -> Equivalent | None:
         """R has no exact fit to follow, so `as_r` too fits within the hyperplanes."""

@@ -5,9 +5,29 @@ from collections.abc import Iterator
 import numpy as np
 
 from harness.model.case import Case, Dataset
+from harness.model.equivalents import Equivalent
 from harness.model.fields import Field, Unit
 from harness.model.method import Gives, Method, Reference
 from harness.model.samples import Samples
+from harness.model.trial import Trial
+
+FINISH = "finish_rotation"  # has the adapter take a stalled varimax on to its optimum
+
+
+def finished_rotation(trial: Trial) -> Iterator[Equivalent]:
+    """For a case that rotates its loadings."""
+    if FINISH not in trial.case.options:
+        yield Equivalent(
+            "R's answer once plain R has taken its varimax on to the optimum",
+            trial.case_with(**{FINISH: True}),
+            defect="stops its varimax rotation short of the optimum",
+        )
+
+
+def two_clusters(samples: Samples) -> Dataset:
+    """Two independent pairs of variables, on which R's varimax of two components stalls."""
+    X = samples.gaussian(200, 6)
+    return Dataset("hard/two-clusters", X[:, [0, 0, 1, 1]] + X[:, 2:] / 3)
 
 
 def loading_matrices(samples: Samples) -> Iterator[tuple[Dataset, int]]:
@@ -15,6 +35,8 @@ def loading_matrices(samples: Samples) -> Iterator[tuple[Dataset, int]]:
     for p, k, blocks in ((4, 2, 2), (9, 3, 3), (9, 2, 3), (9, 4, 3), (20, 5, 5), (30, 10, 10)):
         for seed in range(1, 5):
             yield Dataset(f"loadings/{p}x{k}/{seed}", samples.gaussian(p, k, seed) / 2), blocks
+    mixed = np.repeat([[0.8, 0.5], [-0.5, 0.8]], 2, axis=0)
+    yield Dataset("loadings/two-clusters", mixed + samples.gaussian(4, 2) / 1000), 2
 
 
 class Varimax(Method):
@@ -24,9 +46,15 @@ class Varimax(Method):
     main_fields = ("value",)
     fields = (Field("value", None, Unit.LENGTH, "value"),)
     references = (Reference("varimax", "stats"),)
+    adapter_options = (FINISH,)
+
+    def equivalents(self, trial: Trial) -> Iterator[Equivalent]:
+        if not trial.case.options.get("as_r"):
+            yield from finished_rotation(trial)
 
     def own_cases(self, samples: Samples) -> Iterator[Case]:
-        return (self.case(data) for data, _ in loading_matrices(samples))
+        for data, _ in loading_matrices(samples):
+            yield from (self.case(data, options) for options in ({}, {"as_r": True}))
 
 
 class Psi(Method):

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from harness.methods import method_named
+from harness.methods.loadings import FINISH, finished_rotation, two_clusters
 from harness.methods.precise_pca import MOST_COLUMNS, precise_pca
 from harness.model.case import Case, Dataset, Options
 from harness.model.differences import failing, with_signs_of
@@ -73,6 +74,7 @@ class Pca(Method):
     is_scale_equivariant = False
     usual_on = ("tall",)
     usual_options = {"k": "auto"}  # PcaCov's own rule, since with every component kept there is no outlier map
+    adapter_options = ("estimate", FINISH)
     known_differences = (ARBITRARY_SIGN, MAGNIFIED_BY_PCA)
     references = (
         Reference(
@@ -107,7 +109,7 @@ class Pca(Method):
 
     def keywords(self, seed: Any, options: Options) -> dict[str, Any]:
         method, given = self.inner(options)
-        own = {name: value for name, value in options.items() if name not in ("estimator_options", "estimate")}
+        own = {name: value for name, value in self.python_options(options).items() if name != "estimator_options"}
         return own | {"estimator": partial(method.function, **method.keywords(seed, given))}
 
     def inner_case(self, case: Case) -> Case | None:
@@ -145,6 +147,8 @@ class Pca(Method):
         return implied
 
     def equivalents(self, trial: Trial) -> Iterator[Equivalent]:
+        if trial.case.options.get("rotation"):
+            yield from finished_rotation(trial)
         if "estimate" in trial.case.options and trial.case.data.values.shape[1] <= MOST_COLUMNS:
             yield Equivalent(
                 "the eigenvectors of that covariance, worked out to 60 digits or more",
@@ -158,6 +162,7 @@ class Pca(Method):
         yield self.case(samples.tables["alcohol"], {"estimator": "olive_hawkins"})  # nearly collinear
         units = Dataset("hard/units-1e-6-to-1e6", samples.contaminated(101, 3).values * [1e-6, 1, 1e6])
         yield from (self.case(units, {"estimator": name}) for name in ("ogk", "pearson"))
+        yield self.case(two_clusters(samples), {"k": 2, "rotation": "varimax"})
         X = samples.contaminated(101, 3).values
         thin = Dataset("hard/thin-direction", np.column_stack([1e7 * X[:, 0], 1e7 * X[:, 0] + X[:, 1], X[:, 2]]))
         yield from (self.case(thin, {"estimator": name}) for name in ("mcd", "pearson"))

@@ -110,6 +110,8 @@ class Method:
         The data on which `compare` runs it unasked: "tall", "wide" or both.
     usual_options
         The options that `compare` gives it unasked.
+    adapter_options
+        Options that mean something only to its adapters.
     reasons
         The reason for each tolerance of its own, by key.
     remarks
@@ -132,6 +134,7 @@ class Method:
     is_default = False
     usual_on: tuple[str, ...] = ()
     usual_options: Mapping[str, Any] = {}
+    adapter_options: tuple[str, ...] = ()
     reasons: Mapping[str, str] = {}
     known_differences: tuple[KnownDifference, ...] = ()
     remarks: tuple[str, ...] = ()
@@ -165,8 +168,8 @@ class Method:
         return False
 
     def python_options(self, options: Options) -> Options:
-        """A case's options as a Python function takes them, where some mean something only to the adapter."""
-        return options
+        """A case's options as a Python function takes them."""
+        return {name: value for name, value in options.items() if name not in self.adapter_options}
 
     def keywords(self, seed: Any, options: Options) -> dict[str, Any]:
         """The keywords of our function."""

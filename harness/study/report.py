@@ -101,7 +101,8 @@ def _overview(run: StudyRun, cells: list[Cell], estimators: list[dict[str, Any]]
     yield tables.overview(estimators, bool(run.reference))
     if run.reference and not all(each.independent for each in run.estimators.values()):
         note = "† Plain R of ours, written from the definition, so not an independent reference. The same is true of "
-        yield Paragraph(f"{note}ψ and the other scores; eigen() and varimax() are R's.", is_note=True)
+        note += "ψ and the other scores. eigen() and varimax() are R's, and plain R finishes a rotation that stalls."
+        yield Paragraph(note, is_note=True)
     if published := _published(cells):
         within = sum(bool(cell["reproduces"]) for cell in published)
         text = f"{within} of {len(published)} published cells are within Monte Carlo error of ours."

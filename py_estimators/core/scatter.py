@@ -21,7 +21,7 @@ EstimateType = TypeVar("EstimateType", bound=Estimate)
 
 _ILL_CONDITIONED = 1e-7  # a column's unexplained share below which moments lose too many digits
 _IMPRECISE = 1e-24  # and below which even QR leaves fewer than four
-_IMPRECISE_NOTE = "the distances are unreliable: far rows in the estimate leave too few digits for the others' spread"
+IMPRECISE_NOTE = "the distances are unreliable: far rows in the estimate leave too few digits for the others' spread"
 
 
 @dataclass(slots=True)
@@ -74,7 +74,7 @@ class Scatter:
         fit = make_fit(mean, pivots**-2.0, triangle / pivots[:, None])
         variances = covariance.diagonal()
         is_imprecise = (pivots**2 < _IMPRECISE * variances) & (variances > FAR)
-        notes = (_IMPRECISE_NOTE,) if is_imprecise.any() else ()
+        notes = (IMPRECISE_NOTE,) if is_imprecise.any() else ()
         log_determinant = 2 * float(np.log(np.abs(pivots)).sum())
         return cls(data, mean, covariance, fit, log_determinant=log_determinant, thin=thin, notes=notes)
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from py_estimators.core.errors import InputError, check_number
+from py_estimators.core.errors import InputError, check_flag, check_number
 from py_estimators.core.inputs import as_array, as_doubles
 from py_estimators.core.labels import labels_of, with_labels
 from py_estimators.kernels.buffers import Doubles
@@ -24,13 +24,15 @@ def as_stack(name: str, matrices: Any) -> Doubles:
     return array.reshape(-1, *array.shape[-2:])
 
 
-def varimax(loadings: Any) -> Any:
+def varimax(loadings: Any, *, as_r: bool = False) -> Any:
     """Rotate loadings by Kaiser-normalised varimax, as `stats::varimax`.
 
     Parameters
     ----------
     loadings : array-like of shape (p, k) or (m, p, k)
         A matrix, or a stack of them.
+    as_r : bool, default False
+        Whether to stop where R does, even if its iteration has stalled short of the optimum.
 
     Returns
     -------
@@ -46,11 +48,12 @@ def varimax(loadings: Any) -> Any:
     >>> np.abs(varimax([[0.7, 0.5], [0.8, 0.4], [0.5, -0.7]])).round(1).tolist()
     [[0.9, 0.0], [0.9, 0.1], [0.0, 0.9]]
     """
+    check_flag("as_r", as_r)
     stack = as_stack("loadings", loadings)
-    return _like(loadings, stack @ _varimax_rotations(stack))
+    return _like(loadings, stack @ _varimax_rotations(stack, as_r))
 
 
-def promax(loadings: Any, *, power: float = _PROMAX_POWER) -> Any:
+def promax(loadings: Any, *, power: float = _PROMAX_POWER, as_r: bool = False) -> Any:
     """Rotate loadings obliquely by promax, as `stats::promax`.
 
     Parameters
@@ -59,6 +62,8 @@ def promax(loadings: Any, *, power: float = _PROMAX_POWER) -> Any:
         A matrix of rank k, or a stack of them.
     power : float, default 4
         The varimax loadings are raised to this power to make the target; R's `m`.
+    as_r : bool, default False
+        As in `varimax`.
 
     Returns
     -------
@@ -74,8 +79,9 @@ def promax(loadings: Any, *, power: float = _PROMAX_POWER) -> Any:
     >>> np.abs(promax([[0.8, 0.3], [0.8, 0.3], [0.3, 0.9], [0.3, 0.9]])).round(1).tolist()
     [[0.8, 0.0], [0.8, 0.0], [0.0, 0.9], [0.0, 0.9]]
     """
+    check_flag("as_r", as_r)
     stack = as_stack("loadings", loadings)
-    return _like(loadings, stack @ _promax_rotations(stack, check_number("power", power, 1, 20)))
+    return _like(loadings, stack @ _promax_rotations(stack, check_number("power", power, 1, 20), as_r))
 
 
 def rotations_of(loadings: Doubles, name: str) -> Doubles:
@@ -89,18 +95,19 @@ def _like(loadings: Any, stack: Doubles) -> Any:
     return with_labels(stack.reshape(np.shape(loadings)), *labels_of(loadings))
 
 
-def _varimax_rotations(stack: Doubles) -> Doubles:
+def _varimax_rotations(stack: Doubles, as_r: bool = False) -> Doubles:
     count, p, k = stack.shape
     lengths = np.hypot.reduce(stack, axis=2, keepdims=True)
     lengths[lengths == 0] = 1.0
     rotations = np.empty((count, k, k))
-    varimax_rotations(np.divide(stack, lengths, order="C"), np.empty((p, k)), np.empty((4, k, k)), rotations)
+    normalized = np.divide(stack, lengths, order="C")
+    varimax_rotations(normalized, bool(as_r), np.empty((p, k)), np.empty((4, k, k)), rotations)
     return rotations
 
 
-def _promax_rotations(stack: Doubles, power: float) -> Doubles:
+def _promax_rotations(stack: Doubles, power: float, as_r: bool = False) -> Doubles:
     """Varimax, then the least-squares map to its loadings' powers, scaled so that the factors have unit variance."""
-    orthogonal = _varimax_rotations(stack)
+    orthogonal = _varimax_rotations(stack, as_r)
     rotated = stack @ orthogonal
     if (np.linalg.matrix_rank(rotated) < stack.shape[2]).any():
         raise InputError("promax needs loadings whose columns are linearly independent")

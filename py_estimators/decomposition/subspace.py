@@ -10,6 +10,7 @@ from py_estimators.core.estimate import Estimate
 from py_estimators.core.euclidean import lengths
 from py_estimators.core.metric import Metric
 from py_estimators.core.scales import locate_and_scale
+from py_estimators.core.scatter import IMPRECISE_NOTE
 from py_estimators.core.standardized import as_columns, read_fit
 from py_estimators.decomposition.eigen import Rule, axes_of_root, count_components, oriented, principal_axes
 from py_estimators.kernels.buffers import Doubles
@@ -55,7 +56,8 @@ def principal_subspace(
 ) -> tuple[Subspace, Doubles]:
     """The subspace of the leading components of an estimate's scaled covariance, and all its eigenvalues."""
     (values,), (vectors,) = principal_axes(covariance[None])
-    if values[-1] == 0 and estimate.exact_fit is None and isinstance(estimate.metric, Metric):
+    is_regular = estimate.exact_fit is None and IMPRECISE_NOTE not in estimate.notes
+    if values[-1] == 0 and is_regular and isinstance(estimate.metric, Metric):
         # A thin direction is lost in the covariance, but not in its square root.
         metric, (_, precisions, coefficients) = estimate.metric, read_fit(estimate.metric.fit)
         values, vectors = axes_of_root(

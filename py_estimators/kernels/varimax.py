@@ -8,6 +8,8 @@ from .simd import peek
 
 _TOLERANCE = 1e-5  # the least relative gain that is worth another round, as in stats::varimax
 _ROUNDS, _SWEEPS = 1000, 60
+_STALLED = 1e-3  # an iteration has stalled if turning one pair of columns raises the criterion by this share
+_FLAT = 1e-10  # for each row: a pair whose criterion varies by less has no best angle
 
 
 @inner
@@ -80,8 +82,50 @@ def _gradient(normalized: Doubles, rotation: Doubles, rotated: Doubles, squares:
     _multiply(rotated, True, normalized, out)
 
 
+@inner
+def _best_turn(rotated: Doubles, i: int, j: int) -> tuple[float, float]:
+    """Kaiser's angle for a pair of columns, and what it adds to the criterion."""
+    p = len(rotated)
+    sum_u = sum_v = squares = products = 0.0
+    for m in range(p):
+        x, y = rotated[m, i], rotated[m, j]
+        u, v = x * x - y * y, 2.0 * x * y
+        sum_u += u
+        sum_v += v
+        squares += u * u - v * v
+        products += 2.0 * u * v
+    sine, cosine = products - 2.0 * sum_u * sum_v / p, squares - (sum_u * sum_u - sum_v * sum_v) / p
+    amplitude = math.sqrt(sine * sine + cosine * cosine)
+    if amplitude < _FLAT * p:
+        return 0.0, 0.0
+    return math.atan2(sine, cosine) / 4.0, (amplitude - cosine) / 4.0
+
+
+@inner
+def _finish(normalized: Doubles, rotation: Doubles, rotated: Doubles, criterion: float) -> None:
+    """Where the iteration has stalled, turn the pairs of columns in order until none moves.
+
+    With two clusters of variables of one size, it swings from one side of the optimum to the other and gains nothing.
+    """
+    k, largest_gain = len(rotation), 0.0
+    _multiply(normalized, False, rotation, rotated)
+    for i in range(k):
+        for j in range(i + 1, k):
+            largest_gain = max(largest_gain, _best_turn(rotated, i, j)[1])
+    for _ in range(_ROUNDS if largest_gain > _STALLED * criterion else 0):
+        largest_angle = 0.0
+        for i in range(k):
+            for j in range(i + 1, k):
+                angle = _best_turn(rotated, i, j)[0]
+                _turn(rotated[:, i], rotated[:, j], math.cos(angle), math.sin(angle))
+                _turn(rotation[:, i], rotation[:, j], math.cos(angle), math.sin(angle))
+                largest_angle = max(largest_angle, abs(angle))
+        if largest_angle < 1e-13:
+            break
+
+
 @kernel
-def varimax_rotations(stack: Doubles, rotated: Doubles, work: Doubles, out: Doubles) -> None:
+def varimax_rotations(stack: Doubles, as_r: bool, rotated: Doubles, work: Doubles, out: Doubles) -> None:
     """The k by k rotation of each p by k matrix, whose rows have unit length.
 
     `rotated` is p by k and `work` is 4 by k by k. Each round's SVD starts from the last one's vectors.
@@ -103,3 +147,5 @@ def varimax_rotations(stack: Doubles, rotated: Doubles, work: Doubles, out: Doub
             _multiply(left, True, right, rotation)
             if criterion < previous * (1 + _TOLERANCE):
                 break
+        if not as_r:
+            _finish(stack[s], rotation, rotated, criterion)

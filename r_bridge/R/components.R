@@ -25,7 +25,7 @@ component_fields <- function(fit, X, options) {
     scale = vec(rep_len(if (is.numeric(fit@scale)) fit@scale else 1, ncol(X))),
     all_eigenvalues = if (length(spectrum)) vec(spectrum), components = components,
     explained_variance_ratio = if (length(spectrum)) vec(spectrum[seq_len(k)] / fit@totvar0),
-    loadings = rotated(components %*% diag(sqrt(fit@eigenvalues), k), options[["rotation"]]),
+    loadings = rotated(components %*% diag(sqrt(fit@eigenvalues), k), options),
     scores = per_row(sweep(fit@scores, 2, signs, "*"), used),
     score_distances = per_row(fit@sd, used), score_cutoff = fit@cutoff.sd,
     orthogonal_distances = if (partial) per_row(fit@od, used), orthogonal_cutoff = if (partial) fit@cutoff.od,
@@ -68,6 +68,7 @@ fit_l1median <- function(X, seed = 1, options = list()) {
 }
 
 fit_promax <- function(X, seed = 1, options = list()) {
+  X <- rotation_start(X, options)
   call <- with_arguments(quote(stats::promax(X)), renamed(options, c(power = "m")))
   adapt(call, X, function(fit) list(value = unclass(fit$loadings)))
 }

@@ -1,13 +1,45 @@
 # PCA (rrcov::PcaCov), rotation (stats::varimax), and the paper's psi, which is written here from its definition.
 
-rotated <- function(loadings, rotation) {
-  if (is.null(rotation) || ncol(loadings) < 2) return(loadings)
-  unclass(switch(rotation, varimax = stats::varimax, promax = stats::promax)(loadings)$loadings)
+# Where stats::varimax has stalled, its loadings are taken on to the optimum by Kaiser's turns of pairs of columns.
+# Otherwise NULL.
+finished_varimax <- function(loadings) {
+  loadings <- unclass(stats::varimax(loadings)$loadings)
+  lengths <- sqrt(rowSums(loadings^2))
+  Z <- loadings / lengths
+  criterion <- function(Z) sum(Z^4) - sum(colSums(Z^2)^2) / nrow(Z)
+  turned <- function(Z, pair) {
+    w <- complex(real = Z[, pair[1]], imaginary = Z[, pair[2]])
+    moment <- sum((w^2 - mean(w^2))^2)
+    if (Mod(moment) >= 1e-10 * nrow(Z)) w <- w * exp(-1i * Arg(moment) / 4)
+    Z[, pair] <- cbind(Re(w), Im(w))
+    Z
+  }
+  pairs <- utils::combn(ncol(Z), 2, simplify = FALSE)
+  best <- max(vapply(pairs, function(pair) criterion(turned(Z, pair)), 0))
+  if (best <= 1.001 * criterion(Z) + 1e-14) return(NULL)
+  for (sweep in 1:1000) {
+    before <- Z
+    Z <- Reduce(turned, pairs, Z)
+    if (max(abs(Z - before)) < 1e-13) break
+  }
+  Z * lengths
+}
+
+# What R's rotation is to start from: the loadings, or with the option finish_rotation the optimum, which it then keeps.
+rotation_start <- function(loadings, options) {
+  finished <- if (isTRUE(options[["finish_rotation"]])) finished_varimax(loadings)
+  if (is.null(finished)) loadings else finished
+}
+
+rotated <- function(loadings, options) {
+  if (is.null(options[["rotation"]]) || ncol(loadings) < 2) return(loadings)
+  rotate <- switch(options[["rotation"]], varimax = stats::varimax, promax = stats::promax)
+  unclass(rotate(rotation_start(loadings, options))$loadings)
 }
 
 principal_loadings <- function(matrix, k = ncol(matrix), rotation = NULL) {
   e <- eigen(matrix, symmetric = TRUE)
-  rotated(e$vectors[, 1:k, drop = FALSE] %*% diag(sqrt(e$values[1:k]), k), rotation)
+  rotated(e$vectors[, 1:k, drop = FALSE] %*% diag(sqrt(e$values[1:k]), k), list(rotation = rotation))
 }
 
 # The least total cost of matching rows to columns one to one. Rows join one at a time, each by the cheapest chain
@@ -54,6 +86,7 @@ fit_psi <- function(X, seed = 1, options = list()) {
 }
 
 fit_varimax <- function(X, seed = 1, options = list()) {
+  X <- rotation_start(X, options)
   adapt(quote(stats::varimax(X)), X, function(fit) list(value = unclass(fit$loadings)))
 }
 
@@ -123,7 +156,7 @@ fit_PcaCov <- function(X, seed = 1, options = list()) {
       used = used, center = vec(fit@center), k = as.integer(fit@k), eigenvalues = vec(fit@eigenvalues),
       scale = vec(rep_len(if (is.numeric(fit@scale)) fit@scale else 1, ncol(X))), all_eigenvalues = vec(fit@eig0),
       explained_variance_ratio = vec(fit@eigenvalues / fit@totvar0), components = fit@loadings,
-      loadings = rotated(fit@loadings %*% diag(sqrt(fit@eigenvalues), fit@k), options[["rotation"]]),
+      loadings = rotated(fit@loadings %*% diag(sqrt(fit@eigenvalues), fit@k), options),
       scores = per_row(fit@scores, used), score_distances = per_row(fit@sd, used), score_cutoff = fit@cutoff.sd,
       orthogonal_distances = if (partial) per_row(fit@od, used), orthogonal_cutoff = if (partial) fit@cutoff.od,
       outliers = per_row(!fit@flag, used, FALSE)

@@ -8,7 +8,7 @@ score_scatter <- function(scatter, truth, k, references) {
   k <- count_components(eigenvalues, k)
   vectors <- e$vectors[, 1:k, drop = FALSE]
   unrotated <- vectors %*% diag(sqrt(eigenvalues[1:k]), k)
-  varimax <- rotated(unrotated, "varimax")
+  varimax <- rotated(unrotated, list(rotation = "varimax", finish_rotation = TRUE))
   true_eigenvalues <- eigen(truth, symmetric = TRUE, only.values = TRUE)$values
   unexplained <- ncol(truth) - sum(vectors * (truth %*% vectors))
   fisher <- function(R) atanh(pmin(pmax(R[upper.tri(R)], -1 + 1e-12), 1 - 1e-12))

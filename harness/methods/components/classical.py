@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from harness.methods.components.common import Components, hbk, other_case, wide_tables
+from harness.methods.loadings import two_clusters
 from harness.model.case import Case, Dataset
 from harness.model.equivalents import Equivalent
 from harness.model.method import Reference
@@ -45,6 +46,7 @@ class ClassicalPca(Components):
         yield from super().equivalents(trial)
 
     def own_cases(self, samples: Samples) -> Iterator[Case]:
+        yield self.case(two_clusters(samples), {"k": 2, "rotation": "promax"})
         for data in wide_tables(samples):
             yield from (self.case(data, options) for options in ({"k": 3}, {"k": "auto", "standardize": True}))
         yield self.case(Dataset("hard/one-column", hbk(samples)[:, :1]))

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from harness.methods.loadings import FINISH, finished_rotation
 from harness.model.case import Case, Dataset
 from harness.model.equivalents import Equivalent
 from harness.model.fields import UP_TO_SIGN, Fields
@@ -27,6 +28,7 @@ class Components(Method):
     is_scale_equivariant = False
     takes_wide_data = True
     usual_options = {"k": 2}
+    adapter_options: tuple[str, ...] = (FINISH,)
     reasons = {
         "small_residual": "An orthogonal distance is what remains of a row, and so has the rounding of the largest "
         "score: 32 ε times the largest standard deviation over the orthogonal cut-off."
@@ -42,6 +44,8 @@ class Components(Method):
         return max(DEFAULT, magnified(ratio, "small_residual"))
 
     def equivalents(self, trial: Trial) -> Iterator[Equivalent]:
+        if trial.case.options.get("rotation"):
+            yield from finished_rotation(trial)
         if not trial.case.options.get("standardize"):
             yield from within_the_span(trial.case)
 

@@ -15,4 +15,4 @@ class Promax(Varimax):
 
     def own_cases(self, samples: Samples) -> Iterator[Case]:
         for data, _ in loading_matrices(samples):
-            yield from (self.case(data, options) for options in ({}, {"power": 2.5}))
+            yield from (self.case(data, options) for options in ({}, {"power": 2.5}, {"as_r": True}))

@@ -21,13 +21,11 @@ INEXACT_CENTER = Tolerance(1e-5, "inexact_center")
 
 
 class _OnSpatialMedian(Method):
+    adapter_options = ("exact_center", *Components.adapter_options)
     reasons = {
         INEXACT_CENTER.reason: "pcaPP stops its search for the spatial median after about six digits. The cases with "
         "exact_center give R the exact one, and are held to the default tolerance."
     }
-
-    def python_options(self, options: Options) -> Options:
-        return {name: value for name, value in options.items() if name != "exact_center"}
 
     def tolerance(self, case: Case, reference: Fields) -> Tolerance:
         least = super().tolerance(case, reference)

@@ -61,6 +61,7 @@ class Mcd(Method):
     is_default = True
     usual_on = ("tall",)
     known_differences = known.ALL
+    adapter_options = tuple(known.SOUND_FACTORS)
     references = (
         Reference(
             "covMcd",
@@ -86,9 +87,6 @@ class Mcd(Method):
 
     def is_affine_equivariant(self, options: Options) -> bool:
         return options.get("nsamp") != "deterministic"
-
-    def python_options(self, options: Options) -> Options:
-        return {name: value for name, value in options.items() if name not in known.SOUND_FACTORS}
 
     def implied(self, case: Case, fields: Fields) -> Fields:
         implied = super().implied(case, fields)

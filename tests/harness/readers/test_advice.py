@@ -46,8 +46,8 @@ class WasRead(Exception):
 def read(monkeypatch, tmp_path):
     """Runs the command as far as the first fit. Gives the table or the refusal."""
 
-    def stop(table, *arguments, **keywords):
-        raise WasRead(table)
+    def stop(source, *arguments, **keywords):
+        raise WasRead(source.table)
 
     monkeypatch.setattr(run, "compare", stop)
     monkeypatch.chdir(tmp_path)

@@ -16,7 +16,7 @@ UNCONFIRMED = {"verdict": "reference_defect", "unconfirmed": True}
     ("cases", "status", "word", "caveat"),
     [
         ([{}, {"verdict": "not_run"}], 0, "Conforms", "Not compared: 1 case of MCD."),
-        ([{}, UNCONFIRMED], 0, "Conforms", "nothing confirms the answer: 1 case of MCD."),
+        ([{}, UNCONFIRMED], 3, "Not confirmed", "nothing confirms the answer: 1 case of MCD."),
         ([{"verdict": "reference_defect"}], 0, "Conforms", ""),
         ([{}, OGK | REFUSED | {"verdict": "not_run"}], 0, "Conforms", "Refuses the data: 1 case of OGK."),
         ([{}, OGK | REFUSED | {"verdict": "both_refuse"}], 0, "Conforms", "Refused by both sides: 1 case of OGK."),

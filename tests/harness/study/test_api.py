@@ -62,7 +62,7 @@ def test_failed_fits_are_counted_and_shown_and_labels_stay_text(small, tmp_path)
     assert result.cells["failed_python"].tolist() == [len(failed), 0]
     assert json.loads((tmp_path / "results.json").read_text())["summary"]["error"] == len(failed)
     html, markdown = ((tmp_path / name).read_text() for name in ("report.html", "report.md"))
-    prose = markdown.split("To repeat this run")[0]  # the command after it is a code block
+    prose = "".join(line for line in markdown.splitlines() if not line.startswith("    "))  # not the code blocks
     assert all(failed[0] in text and "<script>alert" not in text for text in (html, prose))
     assert "&lt;script&gt;alert" in html
 

@@ -25,6 +25,9 @@ R_IS_WRONG = {
     "covMcd/hard/with-a-total/default": "not robust within the hyperplane",
     "covMcd/hard/masked-1000x30/default": "is masked",
     "PcaCov/hard/units-1e-6-to-1e6/estimator=pearson": "60 digits",
+    "PcaCov/hard/thin-direction/estimator=pearson": "60 digits",
+    "PcaCov/hard/two-clusters": "short of the optimum",
+    "varimax/loadings/two-clusters/default": "short of the optimum",
 }
 BOTH_REFUSE = {
     "CovOgk/hard/constant-column": "column 1",
@@ -49,6 +52,8 @@ SAMPLE = (
     "/9x3/1/",
     "PcaCov/data/alcohol/estimator=olive_hawkins",
     "PcaCov/grid/*x2/",
+    "CovMve/tied/five-levels/",
+    "/two-clusters/",
 )
 
 

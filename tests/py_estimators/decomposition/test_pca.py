@@ -120,6 +120,15 @@ def test_a_stack_gives_what_its_matrices_give_alone():
     np.testing.assert_allclose(psi(loadings, PATTERN), [psi(each, PATTERN) for each in alone], atol=1e-13)
 
 
+@pytest.mark.parametrize("angle", [0.1, 0.3, 0.6])
+@pytest.mark.parametrize("size", [2, 5])
+def test_varimax_separates_two_clusters_of_one_size(angle, size):
+    simple = np.repeat([[0.9, 0.0], [0.0, 0.8]], size, axis=0)
+    mixed = simple @ [[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]]
+    assert varimax(mixed) == pytest.approx(simple, abs=1e-12)
+    assert np.abs(varimax(mixed, as_r=True) - simple).max() > 0.05
+
+
 def test_varimax_keeps_communalities_even_beside_a_row_of_zeros():
     loadings = np.vstack([principal_loadings(np.corrcoef(X.T), k=3), np.zeros(3)])
     rotated = varimax(loadings)
