@@ -35,14 +35,23 @@ def test_digits_within_tolerance_that_pca_magnifies_are_shown_to_be_that(small, 
     assert "mismatch" not in [record["verdict"] for record in records]
 
 
+def test_two_variables_have_one_varimax_in_both_languages(small, r):
+    """With both components kept, the iteration starts where its gradient is zero."""
+    study = small | {"correlation": {"matrix": [[1, 0.6], [0.6, 1]]}}
+    assert {fit.record["verdict"] for number in range(1, 6) for fit in replay(study, f"clean/n30/{number}")} == {
+        "match"
+    }
+
+
 @pytest.fixture
-def two_variables(small):
-    """With both components kept, varimax starts where its gradient is zero, and rounding picks the direction."""
-    return small | {"correlation": {"matrix": [[1, 0.6], [0.6, 1]]}}
+def tied_eigenvalues(small):
+    """The ranks of four rows give few distinct correlations."""
+    six = {"blocks": [np.eye(6).tolist()]}
+    return small | {"k": 3, "sample_sizes": [4], "estimators": [{"method": "spearman"}], "correlation": six}
 
 
-def test_a_score_that_hangs_on_rounding_in_r_too_is_no_mismatch(two_variables, r):
-    records = [fit.record for number in range(1, 6) for fit in replay(two_variables, f"clean/n30/{number}")]
+def test_a_score_that_hangs_on_rounding_in_r_too_is_no_mismatch(tied_eigenvalues, r):
+    records = [replay(tied_eigenvalues, f"clean/n4/{number}")[0].record for number in range(1, 101)]
     assert "rounding_decides_score" in [record.get("known_difference") for record in records]
     assert "mismatch" not in [record["verdict"] for record in records]
 
@@ -60,6 +69,6 @@ def test_components_without_variance_have_no_loadings_in_either_language(small, 
     assert {replay(study, f"clean/n4/{number}")[0].record["verdict"] for number in range(1, 11)} == {"match"}
 
 
-def test_a_score_that_hangs_on_rounding_excuses_no_other(two_variables, r, monkeypatch):
+def test_a_score_that_hangs_on_rounding_excuses_no_other(tied_eigenvalues, r, monkeypatch):
     monkeypatch.setattr(scores, "psi", lambda *args, **options: py_estimators.psi(*args, **options) + 1e-7)
-    assert [fit.record["verdict"] for fit in replay(two_variables, "clean/n30/1")] == ["mismatch"] * 2
+    assert [fit.record["verdict"] for fit in replay(tied_eigenvalues, "clean/n4/7")] == ["mismatch"]
