@@ -70,5 +70,6 @@ def test_components_without_variance_have_no_loadings_in_either_language(small, 
 
 
 def test_a_score_that_hangs_on_rounding_excuses_no_other(tied_eigenvalues, r, monkeypatch):
-    monkeypatch.setattr(scores, "psi", lambda *args, **options: py_estimators.psi(*args, **options) + 1e-7)
+    fisher = scores._fisher
+    monkeypatch.setattr(scores, "_fisher", lambda correlations: fisher(correlations) * (1 + 1e-6))
     assert [fit.record["verdict"] for fit in replay(tied_eigenvalues, "clean/n4/7")] == ["mismatch"]
