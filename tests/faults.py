@@ -25,7 +25,7 @@ FAULTS = {
         "half = (n + p + 1) // 2\n    return",
         "half = (n + p + 2) // 2\n    return",
         "mcd",
-        HBK,
+        FEW,
     ),
     "cut-off at 0.97": Fault(ANY, MCD, "cutoff = chi2_quantile(p)", "cutoff = chi2_quantile(p, 0.97)", "mcd", HBK),
     "only the reported cut-off wrong": Fault(
@@ -203,11 +203,11 @@ FAULTS = {
         "if i and not np.array_equal(guesses[i].stream, source.stream):",
         "if False:",
         "mcd",
-        "covMcd/tied/",
+        "hard/many-zeros-599x4",
     ),
     # Only on large data
     "one step more on large data": Fault(
-        LARGE, SEARCH, "max(12 - math.ceil", "max(13 - math.ceil", "mcd", "grid/150000x8/default"
+        LARGE, SEARCH, "max(12 - math.ceil", "max(13 - math.ceil", "mcd", "grid/70000x10/"
     ),
     "the best fit alone from 5,000 rows": Fault(
         LARGE, SEARCH, "_ALL_REFINED_UP_TO = 5000", "_ALL_REFINED_UP_TO = 4999", "mcd", "grid/5000x2"

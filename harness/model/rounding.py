@@ -18,9 +18,10 @@ def _rounding_decides(trial: Trial) -> str | None:
             return None
         return f"{first}, and R's own moves by {movement[0]:.2g} when the data change in their last bit."
 
-    for answer in trial.nudged_answers():
+    for number, answer in enumerate(trial.nudged_answers()):
+        keeps_ties = number % 2  # an answer that R gives only once a tie is broken follows a wrong rule for ties
         differences = trial.compare(trial.candidate_fields, answer)
-        if len(differences) >= len(trial.differences) and not failing(differences):
+        if keeps_ties and len(differences) >= len(trial.differences) and not failing(differences):
             return f"{first}, but R gives our answer once the data change in their last bit."
         for place, difference in enumerate(trial.failing):
             if difference.name in answer:
@@ -36,8 +37,8 @@ ROUNDING_DECIDES = KnownDifference(
     "rounding_decides",
     "The answer hangs on the last bit of the data, in R too: for instance, a zero that rounds either way picks "
     "OGK's eigenvectors. No one answer is the right one.",
-    f"R is run on up to {NUDGES} copies of the data changed by one unit in the last place. It gives our answer "
-    "on one of them, or each difference is at most four times R's own movement in that field, and that "
-    f"movement is below {LARGEST_MOVEMENT:g} unless OGK's axes are shown to be arbitrary.",
+    f"R is run on up to {NUDGES} copies of the data changed by one unit in the last place. It gives our answer on one "
+    "in which equal values stay equal, or each difference is at most four times R's own movement in that field, and "
+    f"that movement is below {LARGEST_MOVEMENT:g} unless OGK's axes are shown to be arbitrary.",
     _rounding_decides,
 )

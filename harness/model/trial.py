@@ -84,7 +84,7 @@ class Trial:
     def nudged_answers(self) -> Iterator[Fields]:
         """The reference's answers when each nonzero value moves by at most one unit in its last place.
 
-        Half the copies keep their ties.
+        In every second copy, equal values stay equal.
         """
         data, time_limit = self.case.data, 3 + 10 * self.reference_outcome.seconds
         ranks = np.column_stack([np.unique(column, return_inverse=True)[1] for column in data.values.T])

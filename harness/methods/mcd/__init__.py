@@ -146,6 +146,9 @@ class Mcd(Method):
             yield self.case(data, {"alpha": 0.75}, seed=2)
         for data in (samples.contaminated(25000, 4), samples.contaminated(25001, 4), samples.large):
             yield self.case(data)  # R caps the last steps from n·p = 100,000 on
+        yield self.case(samples.contaminated(70000, 10))  # where that cap still cuts the search short
+        # A search that is cut into pieces for threads, and in which some starts are singular and draw more rows.
+        yield self.case(Dataset("hard/many-zeros-599x4", changed(samples.gaussian(599, 4), np.s_[:270, 0], 0.0)))
         yield self.case(samples.large, {"converge": True})
 
     def _options(self, samples: Samples) -> Iterator[Case]:
