@@ -103,6 +103,12 @@ class Checkpoint:
         sound = [(_checksum(content), rowid) for rowid, *content in rows if _is_plausible(*content[-2:])]
         self._database.executemany("UPDATE batches SET checksum = ? WHERE rowid = ?", sound)
         self._database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+        self.setting("first_format", 1)
+
+    @property
+    def began_in_format_1(self) -> bool:
+        is_migrated = self._database.execute("SELECT 1 FROM settings WHERE name = 'first_format'").fetchone()
+        return bool(is_migrated) or self._database.execute("PRAGMA user_version").fetchone() == (1,)
 
     def missing(self, scenario: str, replicates: int) -> list[range]:
         """The runs of replicate numbers that are still to do."""

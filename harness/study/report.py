@@ -101,7 +101,7 @@ def _overview(run: StudyRun, cells: list[Cell], estimators: list[dict[str, Any]]
     yield tables.overview(estimators, bool(run.reference))
     if run.reference and not all(each.independent for each in run.estimators.values()):
         note = "† Plain R of ours, written from the definition, so not an independent reference. The same is true of "
-        note += "ψ and the other scores. eigen() and varimax() are R's, and plain R finishes a rotation that stalls."
+        note += "ψ and the other scores. eigen() and varimax() are R's, and plain R can finish a rotation that stalls."
         yield Paragraph(note, is_note=True)
     if published := _published(cells):
         within = sum(bool(cell["reproduces"]) for cell in published)
@@ -145,6 +145,8 @@ def _psi(run: StudyRun, cells: list[Cell]) -> Iterator[Block]:
         f"{WORDS[study['aggregate']]} of the distances between them. An estimator that outliers mislead has a ψ far "
         "above its ψ on clean data."
     )
+    if study.get("varimax_as_r"):
+        yield Paragraph("Varimax stops where R's does in this study, even short of its optimum, which can inflate ψ.")
     yield Paragraph(
         f"A cell is one estimator in one scenario, and its ψ is a mean over {study['replicates']:,} replicates. "
         "± gives the mean's Monte Carlo standard error, which four times as many replicates would halve."

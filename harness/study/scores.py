@@ -25,15 +25,16 @@ class Target:
     truth: np.ndarray
     k: int | float | str
     references: dict[str, np.ndarray]  # of ψ, by rotation
+    varimax_as_r: bool = False
 
     @classmethod
     def of(cls, study: Study) -> Self:
-        truth = study.correlation.full()
+        truth, as_r = study.correlation.full(), bool(study.varimax_as_r)
         if study.correlation.blocks:
             blocks = study.correlation.membership()
-            return cls(truth, study.k, {"varimax": blocks, "none": blocks})
+            return cls(truth, study.k, {"varimax": blocks, "none": blocks}, as_r)
         loadings = principal_loadings(truth, k=count_components(np.linalg.eigvalsh(truth)[::-1], study.k))
-        return cls(truth, study.k, {"varimax": np.abs(varimax(loadings)), "none": np.abs(loadings)})
+        return cls(truth, study.k, {"varimax": np.abs(varimax(loadings, as_r=as_r)), "none": np.abs(loadings)}, as_r)
 
 
 def _fisher(correlations: np.ndarray) -> np.ndarray:
@@ -56,8 +57,9 @@ def _score_correlations(correlations: np.ndarray, target: Target) -> np.ndarray:
         kept = np.ascontiguousarray(vectors[these, :, :k])
         unexplained = p - (kept * (truth @ kept)).sum(axis=(1, 2))
         scores[these, SCORES.index("prediction_error")] = unexplained / true_values[k:].sum() - 1 if k < p else 0
+        unrotated = as_loadings(values[these], kept, k, None)
         for rotation, reference in target.references.items():
-            loadings = as_loadings(values[these], kept, k, None if rotation == "none" else rotation)
+            loadings = unrotated if rotation == "none" else varimax(unrotated, as_r=target.varimax_as_r)
             for aggregate in AGGREGATES:
                 scores[these, SCORES.index(f"psi_{rotation}_{aggregate}")] = psi(
                     loadings, reference, aggregate=aggregate

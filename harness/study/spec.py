@@ -167,6 +167,7 @@ class Study(Table):
     sample_sizes: SampleSizes
     k: int | float | Literal["kaiser"] = "kaiser"
     rotation: Literal["varimax", "none"] = "varimax"
+    varimax_as_r: Literal[True] | None = None
     aggregate: Literal["rss", "sum"] = "rss"
     correlation: Correlation
     scenarios: Annotated[list[AnyDistribution], Field(min_length=1, max_length=1000)]

@@ -1,14 +1,14 @@
 # The R side of a study after the estimate: PCA, rotation and the scores of harness/study/scores.py.
 
 # `references` holds psi's reference for the rotated and the unrotated loadings.
-score_scatter <- function(scatter, truth, k, references) {
+score_scatter <- function(scatter, truth, k, references, varimax_as_r) {
   correlation <- correlation_of(scatter)
   e <- eigen(correlation, symmetric = TRUE)
   eigenvalues <- ifelse(e$values > 1e-13 * e$values[1], e$values, 0) # the root of a rounded zero is 1e-8
   k <- count_components(eigenvalues, k)
   vectors <- e$vectors[, 1:k, drop = FALSE]
   unrotated <- vectors %*% diag(sqrt(eigenvalues[1:k]), k)
-  varimax <- rotated(unrotated, list(rotation = "varimax", finish_rotation = TRUE))
+  varimax <- rotated(unrotated, list(rotation = "varimax", finish_rotation = !varimax_as_r))
   true_eigenvalues <- eigen(truth, symmetric = TRUE, only.values = TRUE)$values
   unexplained <- ncol(truth) - sum(vectors * (truth %*% vectors))
   fisher <- function(R) atanh(pmin(pmax(R[upper.tri(R)], -1 + 1e-12), 1 - 1e-12))
@@ -23,9 +23,9 @@ score_scatter <- function(scatter, truth, k, references) {
 }
 
 # One row of scores for each `scatters[i, , ]`: NaN where R cannot compute them.
-study_scores <- function(scatters, truth, k, references) {
+study_scores <- function(scatters, truth, k, references, varimax_as_r = FALSE) {
   scores <- apply(scatters, 1, function(scatter) {
-    tryCatch(score_scatter(scatter, truth, k, references), error = function(e) rep(NaN, 8))
+    tryCatch(score_scatter(scatter, truth, k, references, varimax_as_r), error = function(e) rep(NaN, 8))
   })
   list(scores = t(scores))
 }

@@ -116,6 +116,15 @@ def test_damaged_batches_are_computed_again(small, saved, damage):
     assert simulate(small, python_only=True, out=saved, workers=1).cells["psi_python"].tolist() == pytest.approx(means)
 
 
+def test_version_1_keeps_the_varimax_that_it_began_with(small, saved):
+    def means(study, **options):
+        return simulate(study, replicates=6, python_only=True, workers=1, **options).cells["psi_python"].tolist()
+
+    assert means(small, out=saved) == pytest.approx(means(small | {"varimax_as_r": True}))
+    assert means(small, out=saved) != pytest.approx(means(small))
+    assert "Varimax stops where R's does" in (saved / "report.md").read_text()
+
+
 def test_zeroed_bytes_are_noticed_in_format_1_too(small, saved):
     with_zeroed_score(saved)
     for expected in (1, 0):
