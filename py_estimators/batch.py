@@ -106,7 +106,7 @@ class Batch(Sequence[Fit]):
 
 
 def fit_each(estimator: Callable[..., Fit], tables: Any, /, **options: Any) -> Batch[Fit]:
-    """Fit many tables, on all the threads that `set_threads` allows.
+    """Fit many tables, on all the threads that `set_threads` allows unless a fit is too short to gain from them.
 
     Each result is that of ``estimator(table, **options)``. An integer `seed` therefore starts every fit alike. An
     `RRandom` runs on from one fit to the next, as in a loop in R, so those fits take turns on one thread.
@@ -156,7 +156,7 @@ def fit_each(estimator: Callable[..., Fit], tables: Any, /, **options: Any) -> B
     if isinstance(keywords.get("seed"), RRandom):
         fits = [fit(position) for position in range(len(tables))]
     else:
-        fits = threads.run(fit, range(len(tables)))
+        fits = threads.run_fits(fit, range(len(tables)))
     if len(errors) == len(tables):
         raise errors[0]
     results = Batch(fits, dict(sorted(errors.items())), groups)

@@ -8,6 +8,7 @@ import functools
 import operator
 import os
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -21,6 +22,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 PIECE = 250_000  # work worth handing to another thread; costs are rough nanoseconds
+_MANY_FITS, _SHORT_FIT = 16, 5e-4  # the second is in seconds
 _MOST_THREADS = 1024
 _SHARED_LIMITS = ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS")  # joblib sets these in its workers
 
@@ -111,6 +113,17 @@ def run(task: Callable[[Item], Result], items: Sequence[Item], cost: float = PIE
         if not helper.cancel():
             helper.result()
     return [results[position] for position in range(len(items))]
+
+
+def run_fits(fit: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """`run` for whole fits. Short ones are mostly Python, so that threads would only wait for each other."""
+    if len(items) < _MANY_FITS:
+        return run(fit, items)
+    results = [fit(items[0])]  # this one may load compiled code
+    started = time.perf_counter()
+    results.append(fit(items[1]))
+    is_short = time.perf_counter() - started < _SHORT_FIT
+    return results + run(fit, items[2:], 0.0 if is_short else PIECE)
 
 
 def _taken(shares: list[deque[int]], own: int) -> Iterator[int]:
