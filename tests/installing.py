@@ -33,7 +33,8 @@ def test_an_installed_copy_validates_and_simulates(kind, sources, tmp_path):
     assert {f"{package}/py.typed" for package in PACKAGES} < shipped
     assert [name for name in shipped if not (installed / name).is_file()] == []
 
-    run("venv/bin/robconform", "validate", "--out", "suite", cwd=tmp_path)
+    cases = () if kind == "wheel" else ("--estimator", "mcd")  # the others are built into the same wheel
+    run("venv/bin/robconform", "validate", *cases, "--out", "suite", cwd=tmp_path)
     run("venv/bin/robconform", "simulate", "paper", "--replicates", 2, "--out", "study", cwd=tmp_path)
     for folder, least in (("suite", 1000), ("study", 60)):
         assert json.loads((tmp_path / folder / "results.json").read_bytes())["summary"]["match"] >= least

@@ -15,7 +15,7 @@ def benchmark(
 ) -> None:
     """Time the estimators beside R and the Python peers that are installed, and check that the answers agree.
 
-    The whole benchmark takes about ten minutes. Run nothing else meanwhile.
+    The whole benchmark takes about twenty minutes. Run nothing else meanwhile.
 
     \b
     Examples:
