@@ -59,8 +59,10 @@ olive_hawkins <- function(X, variant = "rfch", n_steps = 5) {
   )
 }
 
+olive_hawkins_arguments <- function(options) renamed(options, c(variant = "variant", n_steps = "n_steps"))
+
 fit_olive_hawkins <- function(X, seed = 1, options = list()) {
-  arguments <- renamed(options, c(variant = "variant", n_steps = "n_steps"))
+  arguments <- olive_hawkins_arguments(options)
   adapt(with_arguments(bquote(olive_hawkins(.(finite_X(X)))), arguments), X, function(fit) {
     c(scatter_fields(X, fit$center, fit$cov, fit$weights), list(
       raw_consistency = fit$raw_factor, consistency = fit$factor, raw_small_sample = 1, small_sample = 1,

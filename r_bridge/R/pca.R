@@ -120,7 +120,9 @@ pca_control_pearson <- function(X, options) NULL
 
 pca_control_ogk <- function(X, options) ogk_control(options)
 
-pca_control_olive_hawkins <- function(X, options) with_arguments(quote(control_for(olive_hawkins)), options)
+pca_control_olive_hawkins <- function(X, options) {
+  with_arguments(quote(control_for(olive_hawkins)), olive_hawkins_arguments(options))
+}
 
 pca_control_mcd <- function(X, options) {
   if (!is.null(options[["scale"]])) unsupported("PcaCov cannot pass on the option scale.")

@@ -166,6 +166,12 @@ def test_rs_exact_fit_is_reproduced_and_excuses_no_fault(samples):
     assert {judge(possum, Changed(*fault), R).verdict for fault in faults.items()} == {"mismatch"}
 
 
+@pytest.mark.parametrize("estimator", ["mcd", "ogk", "olive_hawkins", "s_estimate", "mm_estimate", "mve", "cov_rob"])
+def test_as_r_reaches_the_estimator_inside_a_pca(samples, estimator):
+    options = {"k": 2, "estimator": estimator, "estimator_options": {"as_r": True}}
+    assert judge(make_case("PcaCov", samples.contaminated(101, 3), options), Ours(), R).verdict == "match"
+
+
 class WithoutASearch(Ours):
     """An MCD that takes C-steps from the first rows."""
 
