@@ -12,6 +12,7 @@ from harness.model.samples import Samples
 from harness.model.trial import Trial
 
 FINISH = "finish_rotation"  # has the adapter take a stalled varimax on to its optimum
+_STALLS = "loadings/two-clusters"
 
 
 def finished_rotation(trial: Trial) -> Iterator[Equivalent]:
@@ -36,7 +37,7 @@ def loading_matrices(samples: Samples) -> Iterator[tuple[Dataset, int]]:
         for seed in range(1, 5):
             yield Dataset(f"loadings/{p}x{k}/{seed}", samples.gaussian(p, k, seed) / 2), blocks
     mixed = np.repeat([[0.8, 0.5], [-0.5, 0.8]], 2, axis=0)
-    yield Dataset("loadings/two-clusters", mixed + samples.gaussian(4, 2) / 1000), 2
+    yield Dataset(_STALLS, mixed + samples.gaussian(4, 2) / 1000), 2
 
 
 class Varimax(Method):
@@ -54,7 +55,8 @@ class Varimax(Method):
 
     def own_cases(self, samples: Samples) -> Iterator[Case]:
         for data, _ in loading_matrices(samples):
-            yield from (self.case(data, options) for options in ({}, {"as_r": True}))
+            yield self.case(data, witness_of="stalled_varimax" if data.name == _STALLS else None)
+            yield self.case(data, {"as_r": True})
 
 
 class Psi(Method):
