@@ -37,11 +37,6 @@ rotated <- function(loadings, options) {
   unclass(rotate(rotation_start(loadings, options))$loadings)
 }
 
-principal_loadings <- function(matrix, k = ncol(matrix), rotation = NULL) {
-  e <- eigen(matrix, symmetric = TRUE)
-  rotated(e$vectors[, 1:k, drop = FALSE] %*% diag(sqrt(e$values[1:k]), k), list(rotation = rotation))
-}
-
 # The least total cost of matching rows to columns one to one. Rows join one at a time, each by the cheapest chain
 # of moves (Bellman and Ford) that ends in a free column.
 cheapest_matching <- function(cost) {
