@@ -50,7 +50,7 @@ FAULTS = {
     "no safeguard": Fault(
         "masked data",
         "covariance/masking.py",
-        "return rows if _is_masked(found, scatter) else None",
+        "return None if group is None else Evidence(rows, group & ~rows)",
         "return None",
         "mcd",
         "hard/masked",

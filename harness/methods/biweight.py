@@ -56,11 +56,10 @@ class S(Guarded):
     def tolerance(self, case: Case, reference: Fields) -> Tolerance:
         return ITERATED
 
-    def implied(self, case: Case, fields: Fields) -> Fields:
-        implied = super().implied(case, fields)
+    def implied_stages(self, case: Case, fields: Fields) -> Fields:
         if fields.keys() >= {"distances", "tuning"} and fields.get("objective") != -np.inf:
-            implied["weights"] = np.fmax(1 - fields["distances"] / fields["tuning"] ** 2, 0) ** 2
-        return implied
+            return {"weights": np.fmax(1 - fields["distances"] / fields["tuning"] ** 2, 0) ** 2}
+        return {}
 
     def required_equivalent(self, trial: Trial) -> Equivalent | None:
         case, answer = trial.case, trial.candidate_fields

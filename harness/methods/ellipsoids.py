@@ -74,11 +74,10 @@ class Mve(Guarded):
     def final_factor(self, case: Case, fields: Fields) -> float | None:
         return fields.get("consistency")
 
-    def implied(self, case: Case, fields: Fields) -> Fields:
-        implied = super().implied(case, fields)
+    def implied_stages(self, case: Case, fields: Fields) -> Fields:
         if fields.keys() >= {"subset", "h"} and not fields.get("exact_fit"):
-            implied |= _raw_stage(case, fields["subset"], fields["h"])
-        return implied
+            return _raw_stage(case, fields["subset"], fields["h"])
+        return {}
 
     def equivalents(self, trial: Trial) -> Iterator[Equivalent]:
         if not trial.case.reference.independent:
@@ -154,10 +153,10 @@ class CovRob(Mve):
         """The default always differs from R's, so ties are looked for in the form that should not."""
         return super().known_differences_for(case) if case.options.get("as_r") else ()
 
-    def implied(self, case: Case, fields: Fields) -> Fields:
-        implied = super().implied(case, fields) | {"raw_small_sample": 1.0, "small_sample": 1.0}
+    def implied_stages(self, case: Case, fields: Fields) -> Fields:
+        implied = super().implied_stages(case, fields) | {"raw_small_sample": 1.0, "small_sample": 1.0}
         if "weights" in fields and not fields.get("exact_fit"):
-            n, p = np.count_nonzero(implied["used"]), case.data.values.shape[1]
+            n, p = np.count_nonzero(np.isfinite(case.data.values).all(axis=1)), case.data.values.shape[1]
             implied["h"] = case.options.get("h") or (n + p + 1) // 2
             is_corrected = not case.options.get("as_r") and np.count_nonzero(fields["weights"]) < n
             implied["consistency"] = _trimming_factor(p) if is_corrected else 1.0

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from harness.methods import method_named
+from harness.methods import masking, method_named
 from harness.model.case import Case, Dataset, Options
 from harness.model.equivalents import Equivalent
 from harness.model.exact_fits import within_hyperplanes
+from harness.model.fields import Fields
 from harness.model.invariants import broken_property
 from harness.model.method import Method, Reference
 from harness.model.samples import Samples
@@ -35,11 +36,26 @@ class Guarded(Method):
     def is_affine_equivariant(self, options: Options) -> bool:
         return True  # even the deterministic search, wherever it reaches the least scale
 
+    def objection(self, trial: Trial) -> str | None:
+        return super().objection(trial) or masking.needlessly_set_aside(trial)
+
+    def implied(self, case: Case, fields: Fields) -> Fields:
+        implied = super().implied(case, fields)
+        if "set_aside" in fields:  # the stages are checked in the fit without those rows
+            return implied
+        return implied | self.implied_stages(case, fields)
+
+    def implied_stages(self, case: Case, fields: Fields) -> Fields:
+        """What the method's own stages imply."""
+        raise NotImplementedError
+
     def required_equivalent(self, trial: Trial) -> Equivalent | None:
         """R has no exact fit to follow, so `as_r` too fits within the hyperplanes."""
         case = trial.case
         within = within_hyperplanes(trial.case_with(as_r=False), trial.candidate_fields)
-        if within is None or within.case is None:
+        if within is None:
+            return masking.without_the_group(trial)
+        if within.case is None:
             return within
         return replace(within, case=replace(within.case, options=case.options))
 
@@ -56,6 +72,10 @@ class Guarded(Method):
         masked[:75] += 150
         yield self.case(Dataset("hard/masked-300x20", masked), {"nsamp": 20}, witness_of="masking")
         yield self.case(Dataset("hard/masked-300x20", masked), {"nsamp": 20, "as_r": True})
+        accepted = samples.gaussian(200, 10)
+        accepted[:80] = accepted[:80] / 10 + 10
+        for as_r in (False, True):
+            yield self.case(Dataset("hard/tight-group-200x10", accepted), self.quick | {"as_r": as_r})
         inside = {"k": 2, "estimator": self.name, "estimator_options": self.quick}
         yield from (method_named("pca").case(data, inside) for data in samples.few)
 

@@ -91,6 +91,7 @@ STANDARD: Schema = {
         Field("h", "", Unit.DISCRETE, "h"),
         Field("exact_fit", "", Unit.DISCRETE, "exact_fit"),
         Field("unmasked", "", Unit.DISCRETE, CHECKED_ALONE),
+        Field("set_aside", None, Unit.ROWS, CHECKED_ALONE),
         Field("subset", None, Unit.ROWS, "subset"),
         Field("objective", "", Unit.LOG_DETERMINANT, "raw estimate", magnified_by=_INVERSE),
         Field("raw_center", "p", Unit.LOCATION, "raw estimate", "raw_covariance"),

@@ -78,7 +78,9 @@ class Estimate(Result, Storable):
     attractor : str
         The start that an Olive-Hawkins estimator chose: ``"dgk"`` or ``"median_ball"``.
     unmasked : bool
-        Whether the random search was masked by outliers, so that a deterministic start took over.
+        Whether outliers masked the method, so that the safeguard against masking took over.
+    set_aside : ndarray of int or None
+        The sorted positions of a group of outliers that the method would accept, and that it was fitted without.
     exact_fit : ExactFit or None
         The hyperplane that holds the rows of the estimate, if there is one.
     notes : tuple of str
@@ -117,6 +119,7 @@ class Estimate(Result, Storable):
     factors: Factors | None = None
     attractor: str | None = None
     unmasked: bool = False
+    set_aside: Positions | None = field()
     exact_fit: ExactFit | None = field()
     notes: tuple[str, ...] = field(default=())
 

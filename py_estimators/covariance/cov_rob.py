@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from py_estimators.core.errors import InputError, check_choice, check_flag, check_integer
 from py_estimators.core.estimate import Estimate
-from py_estimators.core.exact_fit import replays, within_hyperplanes
+from py_estimators.core.exact_fit import replays
 from py_estimators.core.inputs import MAX_ROWS, Sample, as_sample
 from py_estimators.core.quantiles import OUTLIER_LEVEL
 from py_estimators.core.random import RRandom, stream_of
@@ -17,6 +17,7 @@ from py_estimators.core.standardized import Standardized
 from py_estimators.covariance.guarded import Found, guarded_search, log_units
 from py_estimators.covariance.mcd.factors import consistency_factor, subset_size
 from py_estimators.covariance.mcd.search import MAX_STARTS
+from py_estimators.covariance.set_aside import guarded_fit
 from py_estimators.covariance.starts import all_starts, check_nsamp, columns_of, drawn_starts, seed_option
 from py_estimators.covariance.subsets import SubsetSearch, reweighted
 from py_estimators.kernels.buffers import Doubles, Integers
@@ -149,7 +150,7 @@ def cov_rob(
         names = {"method": f"MASS's {method.upper()}", "estimator": "cov_rob", "options": options}
         return reweighted(sample, data, size, found, lambda share: factor, as_r, **names)
 
-    return within_hyperplanes(as_sample(X), fit)
+    return guarded_fit(as_sample(X), fit, lambda n, p: h or 0, as_r)
 
 
 def _log_ranges(data: Standardized) -> float:

@@ -21,8 +21,6 @@ from py_estimators.kernels.buffers import Doubles
 
 _THIN_PRECISION = 1e8  # an inverse residual variance, in the columns' scales, at which moments keep half their digits
 _MOST_SWEEPS = 3
-_FEWEST_ROWS_A_COLUMN = 3  # with fewer, any subset sees the other rows as far, even in clean data
-_PREFERS_MASKED = "outliers may be masked: the MCD finds a group of them that this estimator's own criterion accepts"
 
 
 class Found(NamedTuple):
@@ -111,14 +109,13 @@ def _mcd_subset(data: Standardized, h: int) -> Booleans:
 
 def _unmasked(data: Standardized, h: int, search: Search, found: Found) -> Found:
     """A better result from a subset without outliers, if one shows that they are masked."""
-    if h == data.n or data.n < _FEWEST_ROWS_A_COLUMN * data.p:
+    if not masking.can_tell(data.n, data.p, h):
         return found
-    if (clean := masking.unmasking_subset(data, search.central_rows(found, h), h)) is None:
-        return found
-    other = search.from_rows(clean)
+    evidence = masking.find_masking(data, search.central_rows(found, h), h)
+    other = search.from_rows(evidence.subset) if evidence else None
     if other is not None and other.objective < found.objective - 1e-6:
         return other._replace(notes=(masking.NOTE,), unmasked=True)
-    return found._replace(notes=(*found.notes, _PREFERS_MASKED))
+    return found
 
 
 def as_exact_fit(

@@ -5,6 +5,8 @@ of them. One more start, from the densest half of each column, draws no random n
 if it shows such a group in the search's subset: a lower determinant alone is no evidence.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -19,32 +21,46 @@ NOTE = "a group of outliers masked the random search, so the estimate comes from
 _ENOUGH_CLEAN_STARTS = 15  # where this many are expected, the chance of none is 3e-7
 _SCREENED_ROWS, _SCREENED_ROWS_A_COLUMN = 1500, 15
 _SCREENING_STEPS = 20
+_FEWEST_ROWS_A_COLUMN = 3  # with fewer, any subset sees the other rows as far, even in clean data
 
 # Distances are in standard deviations of the safeguard's subset. The limits lie beyond what normal and t(3) samples
 # with five rows a column reach.
-_FEWEST = 10  # rows of a group
+FEWEST = 10  # rows of a group
 _APART, _REMOTE = 4.0, 10.0
 _GAP_IF_BETTER, _GAP_IF_WORSE = 3.0, 5.0  # standard errors, by whether the safeguard's determinant is the lower one
 
 
 def may_be_masked(n: int, p: int, h: int, starts: int) -> bool:
     """Whether so many random starts of p + 1 rows may all hold outliers, if n - h rows are."""
-    return n - h >= _FEWEST and starts * (h / n) ** (p + 1) < _ENOUGH_CLEAN_STARTS
+    return n - h >= FEWEST and starts * (h / n) ** (p + 1) < _ENOUGH_CLEAN_STARTS
 
 
-def unmasking_subset(data: Standardized, found: Booleans, h: int) -> Booleans | None:
-    """The h rows that the safeguard converges to, if they show that the `found` rows hold a group of outliers."""
+def can_tell(n: int, p: int, h: int) -> bool:
+    """Whether the safeguard's subset leaves rows out, and there are enough rows for it to judge them."""
+    return h < n and n >= _FEWEST_ROWS_A_COLUMN * p
+
+
+class Evidence(NamedTuple):
+    """The h rows that the safeguard converges to, and the group that lies apart from them."""
+
+    subset: Booleans
+    group: Booleans
+
+
+def find_masking(data: Standardized, found: Booleans, h: int) -> Evidence | None:
+    """The evidence that the `found` rows hold a group of outliers, if there is any."""
     screened, screened_found, size = data, found, h
     if data.n > 2 * (count := max(_SCREENED_ROWS, _SCREENED_ROWS_A_COLUMN * data.p)):
         positions, size = _spread_evenly(count, data.n), count * h // data.n
         screened, screened_found = Standardized.robustly(data.values[positions], size), found[positions]
     ((_, rows),) = screened.concentrate([_densest_rows(screened, size)], size, _SCREENING_STEPS)
-    if np.count_nonzero(screened_found & ~rows) < _FEWEST:
+    if np.count_nonzero(screened_found & ~rows) < FEWEST:
         return None
-    if not _is_masked(screened_found, Scatter.of_rows(screened, rows)):
+    if _masked_group(screened_found, Scatter.of_rows(screened, rows)) is None:
         return None
     rows, scatter = search_resolved(data, h, lambda frame: converged(frame, _densest_rows(frame, h), h))
-    return rows if _is_masked(found, scatter) else None
+    group = _masked_group(found, scatter)
+    return None if group is None else Evidence(rows, group & ~rows)
 
 
 def _spread_evenly(count: int, n: int) -> NDArray[np.intp]:
@@ -66,28 +82,29 @@ def _densest_rows(data: Standardized, h: int) -> Booleans:
     return data.nearest(data.distances(fit), h)
 
 
-def _is_masked(found: Booleans, other: Scatter) -> bool:
-    """Whether, seen from the other estimate, the found rows hold a group that lies apart in one direction."""
+def _masked_group(found: Booleans, other: Scatter) -> Booleans | None:
+    """The rows that lie apart from the other estimate in one direction, if the found rows hold a group of them."""
     data, distances = other.data, other.distances()
-    if np.count_nonzero(distances[found] > _APART**2 + data.p) < _FEWEST:  # the cheap test first
-        return False
+    if np.count_nonzero(distances[found] > _APART**2 + data.p) < FEWEST:  # the cheap test first
+        return None
     gaps = _along_widest_direction(found, other)
-    if np.count_nonzero(gaps[found] > _APART) < _FEWEST:
-        return False
+    if np.count_nonzero(is_apart := found & (gaps > _APART)) < FEWEST:
+        return None
     is_better = other.log_determinant < Scatter.of_rows(data, found).log_determinant
     # From an estimate that has collapsed onto a point mass, every other row looks remote.
     has_collapsed = data.ranked(distances, other.size // 4)[0] < data.p / 4
     # With few rows a column, a subset's least standard deviation is this share of the truth (Marchenko and Pastur).
     shrinkage = 1 - np.sqrt(data.p / other.size)
     remote = max(_REMOTE, _REMOTE / 2 / shrinkage)
-    if is_better and not has_collapsed and np.count_nonzero(gaps[found] > remote) >= max(_FEWEST, data.n / 50):
-        return True
+    place = np.median(gaps[is_apart])
+    group = gaps > max(_APART, place / 2)
+    if is_better and not has_collapsed and np.count_nonzero(gaps[found] > remote) >= max(FEWEST, data.n / 50):
+        return group
     # However heavy its tails, one population thins out with distance. A group has more rows than the stretch before it.
-    place = np.median(gaps[found & (gaps > _APART)])
     in_group = np.count_nonzero(np.abs(gaps - place) < place / 5)
     before_it = np.count_nonzero(np.abs(gaps - place / 2) < place / 5)
     needed = _GAP_IF_BETTER if is_better else _GAP_IF_WORSE
-    return in_group - before_it > needed * np.sqrt(in_group + before_it)
+    return group if in_group - before_it > needed * np.sqrt(in_group + before_it) else None
 
 
 def _along_widest_direction(found: Booleans, other: Scatter) -> Doubles:

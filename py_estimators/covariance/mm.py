@@ -6,15 +6,16 @@ from dataclasses import dataclass
 from numpy.typing import ArrayLike
 
 from py_estimators.core.errors import check_choice, check_flag, check_number
-from py_estimators.core.exact_fit import replays, within_hyperplanes
+from py_estimators.core.exact_fit import replays
 from py_estimators.core.inputs import Sample, as_sample
 from py_estimators.core.random import RRandom, stream_of
 from py_estimators.core.scatter import Raw, Scatter
 from py_estimators.core.thin import swept
 from py_estimators.covariance.guarded import Found, is_thin, log_units
 from py_estimators.covariance.loss import EFFICIENCIES, Biweight
-from py_estimators.covariance.s import LEAST_BREAKDOWN, SEstimate, as_s_estimate, least_scale
+from py_estimators.covariance.s import LEAST_BREAKDOWN, SEstimate, as_s_estimate, least_scale, regular_rows
 from py_estimators.covariance.s_search import space_at, weighted_scatter
+from py_estimators.covariance.set_aside import guarded_fit
 from py_estimators.covariance.starts import check_nsamp, columns_of, seed_option
 from py_estimators.kernels.biweight import refine_m
 from py_estimators.kernels.buffers import Doubles
@@ -115,7 +116,7 @@ def mm_estimate(
         names = {"method": "MM", "estimator": "mm_estimate", "options": options}
         return as_s_estimate(MMEstimate, sample, data, found, loss, raw=raw, iterations=iterations, **names)
 
-    return within_hyperplanes(as_sample(X), fit)
+    return guarded_fit(as_sample(X), fit, lambda n, p: regular_rows(n, breakdown), as_r)
 
 
 def _reweight(start: Scatter, found: Found, loss: Biweight) -> tuple[int, Doubles]:

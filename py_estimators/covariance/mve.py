@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from py_estimators.core.errors import check_flag, check_integer, check_number
 from py_estimators.core.estimate import Estimate
-from py_estimators.core.exact_fit import replays, within_hyperplanes
+from py_estimators.core.exact_fit import replays
 from py_estimators.core.inputs import Sample, as_sample
 from py_estimators.core.random import RRandom, stream_of
 from py_estimators.core.scatter import Scatter
@@ -16,6 +16,7 @@ from py_estimators.core.standardized import Standardized
 from py_estimators.covariance.guarded import Found, guarded_search
 from py_estimators.covariance.mcd.factors import consistency_factor, subset_size
 from py_estimators.covariance.mcd.search import MAX_STARTS
+from py_estimators.covariance.set_aside import guarded_fit
 from py_estimators.covariance.starts import drawn_starts, seed_option
 from py_estimators.covariance.subsets import SubsetSearch, reweighted
 from py_estimators.kernels.buffers import Doubles, Integers
@@ -93,4 +94,4 @@ def mve(X: ArrayLike, *, alpha: float = 0.5, nsamp: int = 500, seed: int | RRand
         consistency = partial(consistency_factor, p)
         return reweighted(sample, data, h, found, consistency, as_r, method="MVE", estimator="mve", options=options)
 
-    return within_hyperplanes(as_sample(X), fit)
+    return guarded_fit(as_sample(X), fit, partial(subset_size, alpha=alpha), as_r)

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from py_estimators.core.errors import check_flag, check_number
 from py_estimators.core.estimate import Estimate
-from py_estimators.core.exact_fit import replays, within_hyperplanes
+from py_estimators.core.exact_fit import replays
 from py_estimators.core.inputs import Sample, as_sample
 from py_estimators.core.random import RRandom, stream_of
 from py_estimators.core.scatter import as_estimate
@@ -17,6 +17,7 @@ from py_estimators.core.standardized import Standardized
 from py_estimators.covariance.guarded import Found, Search, as_exact_fit, guarded_search, log_units
 from py_estimators.covariance.loss import Biweight
 from py_estimators.covariance.s_search import DeterministicSearch, FastSearch, weighted_scatter
+from py_estimators.covariance.set_aside import guarded_fit
 from py_estimators.covariance.starts import check_nsamp, seed_option
 from py_estimators.kernels.stream import Stream
 
@@ -96,7 +97,12 @@ def s_estimate(
             SEstimate, sample, data, found, loss, method=method, estimator="s_estimate", options=options
         )
 
-    return within_hyperplanes(as_sample(X), fit)
+    return guarded_fit(as_sample(X), fit, lambda n, p: regular_rows(n, breakdown), as_r)
+
+
+def regular_rows(n: int, breakdown: float) -> int:
+    """How many of n rows decide the scale."""
+    return math.floor(n * (1 - breakdown)) + 1
 
 
 def least_scale(
@@ -107,7 +113,7 @@ def least_scale(
     # More than a share of 1 - breakdown on a hyperplane bring the scale down to zero, and any p rows lie on one.
     needed = max(math.ceil(p / (1 - breakdown)), p + 2)
     sample.require_rows(needed, f"An S-estimate with breakdown={breakdown:g}")
-    h = math.floor(n * (1 - breakdown)) + 1
+    h = regular_rows(n, breakdown)
     data = Standardized.robustly(sample.values, h)
 
     def search_of(frame: Standardized, units: float) -> Search:

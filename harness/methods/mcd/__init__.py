@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from harness.methods.mcd import known, masking
+from harness.methods import masking
+from harness.methods.mcd import known
 from harness.methods.mcd.stages import McdStages
 from harness.model.case import Case, Dataset, Options, Twin
 from harness.model.equivalents import Equivalent, of_twin, without_collinearity

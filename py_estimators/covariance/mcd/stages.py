@@ -100,7 +100,8 @@ def _unmasking_subset(rows: Booleans, scatter: Scatter, h: int, options: Options
         return None
     if not masking.may_be_masked(data.n, data.p, h, options.nsamp):
         return None
-    return masking.unmasking_subset(swept(data, rows, h) if scatter.thin else data, rows, h)
+    evidence = masking.find_masking(swept(data, rows, h) if scatter.thin else data, rows, h)
+    return evidence.subset if evidence else None
 
 
 def correct(found: Found, h: int, options: Options) -> Stage:

@@ -13,6 +13,7 @@ from harness.model.samples import Samples
 from harness.model.trial import Trial
 from harness.model.verdicts import Verdict
 from harness.sides import LiveR, Ours
+from py_estimators.covariance import set_aside
 
 NAMES = ("s_estimate", "mm_estimate", "mve", "cov_rob")
 
@@ -93,6 +94,31 @@ def test_the_safeguard_is_confirmed_and_missed_when_it_is_gone(samples, plant, n
     assert judgement.verdict is Verdict.REFERENCE_DEFECT and judgement.passes
     plant(name, as_r=True)
     assert judge(case, Ours(), LiveR()).verdict is Verdict.MISMATCH
+
+
+@pytest.mark.parametrize("name", ["s_estimate", "mm_estimate", "mve"])
+def test_a_fit_without_a_masking_group_is_confirmed_by_r_on_the_other_rows(samples, monkeypatch, name):
+    X = samples.gaussian(200, 10)
+    X[:80] = X[:80] / 10 + 10
+    judgement = verdict(name, Dataset("a tight group", X))
+    assert judgement.verdict is Verdict.REFERENCE_DEFECT and judgement.passes
+    assert judgement.candidate.fields["set_aside"].tolist() == list(range(80))
+    monkeypatch.setattr(set_aside, "_raw_distances", lambda estimate, rows: np.full(len(rows), 1e3))
+    assert verdict(name, Dataset("a tight group", X)).passes == (name == "s_estimate")  # which has no raw stage
+
+
+def test_setting_aside_outliers_that_r_flags_is_a_mismatch(samples, monkeypatch):
+    X = samples.gaussian(200, 3)
+    X[:20] += 10
+    monkeypatch.setattr(
+        set_aside,
+        "_unmasked_fit",
+        lambda sample, fit, size_of: set_aside._with_rows_set_aside(
+            fit(sample.part(sample.values[:, 0] < 5, np.arange(3))), sample
+        ),
+    )
+    judgement = verdict("s_estimate", Dataset("a plain group", X))
+    assert judgement.verdict is Verdict.MISMATCH and "no group of outliers that R accepts" in judgement.reason
 
 
 def test_a_wrong_consistency_factor_is_a_mismatch(samples, monkeypatch):

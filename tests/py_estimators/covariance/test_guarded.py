@@ -139,10 +139,41 @@ def test_the_safeguard_finds_the_outliers_that_no_start_avoids(estimator):
     assert fit.outliers[:120].all() and fit.unmasked and fit.objective < in_r.objective
 
 
-def test_a_note_tells_when_the_estimator_itself_accepts_the_outliers():
-    fit = s_estimate(contaminated(600, 20, share=0.4, shift=3))
-    assert fit.outliers[:240].mean() < 0.5 and not fit.unmasked
-    assert "may be masked" in fit.notes[0]
+@every
+@pytest.mark.parametrize("n, p, spread", [(100, 5, 0.1), (200, 10, 0.1), (200, 10, 1), (400, 20, 0.1)])
+def test_a_group_is_flagged_though_the_estimators_criterion_may_accept_it(estimator, n, p, spread):
+    X, size = np.random.default_rng(0).normal(size=(n, p)), 2 * n // 5
+    X[:size] = X[:size] * spread + 10
+    fit = estimator(X)
+    assert fit.outliers[:size].all() and np.abs(fit.center).max() < 0.6
+
+
+@pytest.mark.parametrize("estimator", [s_estimate, mm_estimate])
+def test_the_estimate_without_a_group_is_that_of_the_other_rows(estimator):
+    X = contaminated(600, 20, share=0.4, shift=3)
+    X[-1, 0] = np.nan
+    frame = pd.DataFrame(X, index=np.arange(600) + 1000)
+    with pytest.warns(DroppedRowsWarning):
+        in_r, fit = estimator(X, as_r=True), estimator(frame)
+    others = estimator(X[240:-1])
+    assert in_r.outliers[:240].mean() < 0.5 and in_r.set_aside is None
+    assert fit.unmasked and fit.set_aside.tolist() == list(range(240)) and "group of 240" in fit.notes[0]
+    np.testing.assert_array_equal(fit.covariance, others.covariance)
+    np.testing.assert_allclose(fit.distances[:-1], others.mahalanobis(X[:-1]))
+    assert fit.outliers.loc[:1239].all() and not fit.weights.loc[:1239].any() and fit.used.sum() == 599
+
+
+@pytest.mark.parametrize("n, p", [(40, 10), (100, 3), (300, 2), (300, 20)])
+def test_no_rows_of_one_population_are_set_aside(n, p):
+    rng = np.random.default_rng(n + p)
+    for _ in range(5):
+        for X in (
+            rng.normal(size=(n, p)),
+            rng.standard_t(3, (n, p)),
+            rng.lognormal(size=(n, p)),
+            rng.poisson(2, (n, p)),
+        ):
+            assert mm_estimate(X, nsamp=20).set_aside is None
 
 
 @every

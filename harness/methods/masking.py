@@ -1,0 +1,110 @@
+"""Confirming the safeguard against masking: R must be masked, and must give our answer once it no longer can be."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from harness.model.case import Case, Dataset
+from harness.model.equivalents import Equivalent
+from harness.model.fields import STREAM, Fields, Unit
+from harness.model.trial import Trial
+
+LEAST_GROUP = 10  # rows
+CLEARLY_OUT = 1.5  # times the cut-off
+ALIGNED = 1.5  # times the largest eigenvalue that directions at random reach (Marchenko and Pastur)
+
+
+def from_our_subset(trial: Trial) -> Equivalent | None:
+    """R's C-steps from the subset with which the MCD's safeguard took over."""
+    answer, case = trial.candidate_fields, trial.case
+    if not answer.get("unmasked"):
+        return None
+    options = case.options | {"nsamp": "deterministic", "start": answer["subset"].tolist()}
+    return Equivalent(
+        "R's answer when it starts from our subset",
+        replace(case, options=options, twin=None, witness_of=None),
+        lambda fields: {name: value for name, value in fields.items() if name != STREAM},
+        defect="is masked by a group of outliers that none of its random starts avoids",
+        is_binding=True,
+    )
+
+
+def needless_takeover(trial: Trial) -> str | None:
+    """A merely better optimum must leave R's answer in place."""
+    answer, reference = trial.candidate_fields, trial.reference_fields
+    if not answer.get("unmasked") or answer.get("exact_fit") or "subset" not in reference:
+        return None
+    if _holds_a_group(trial, reference["subset"]):
+        return None
+    return "Our safeguard took over, but R's subset holds no group of outliers, so R's answer should have stayed."
+
+
+def without_the_group(trial: Trial) -> Equivalent | None:
+    """The same method on the rows that were not set aside."""
+    answer, case = trial.candidate_fields, trial.case
+    if "set_aside" not in answer:
+        return None
+    others = np.delete(np.arange(len(case.data.values)), answer["set_aside"])
+    data = Dataset(f"{case.data.name}/unmasked", case.data.values[others])
+    return Equivalent(
+        f"R's answer without the group of {len(answer['set_aside'])} outliers",
+        replace(case, data=data, twin=None, witness_of=None),
+        partial(_with_the_group, case, others),
+        defect="is masked by a group of outliers",
+        is_binding=True,
+    )
+
+
+def needlessly_set_aside(trial: Trial) -> str | None:
+    """Only a group of outliers that R accepts may be set aside."""
+    answer, reference = trial.candidate_fields, trial.reference_fields
+    if "set_aside" not in answer or answer.get("exact_fit"):
+        return None
+    accepted = rows = answer["set_aside"]
+    if "outliers" in reference:
+        accepted = rows[reference["outliers"][rows] == 0]
+    if _holds_a_group(trial, accepted):
+        return None
+    return "We set rows aside, but they are no group of outliers that R accepts, so R's answer should have stayed."
+
+
+def _holds_a_group(trial: Trial, rows: np.ndarray) -> bool:
+    """Whether enough of the rows lie clearly outside our estimate, along one direction.
+
+    Scattered outliers of heavy tails point every way.
+    """
+    answer = trial.candidate_fields
+    outside = rows[answer["distances"][rows] > CLEARLY_OUT * answer["cutoff"]]
+    if len(outside) < LEAST_GROUP:
+        return False
+    whitened = _whitened(trial.case.data.values[outside], answer["center"], answer["covariance"])
+    directions = whitened / np.linalg.norm(whitened, axis=0)
+    widest = np.linalg.norm(directions, 2) ** 2
+    return bool(widest > ALIGNED * (1 + np.sqrt(len(outside) / len(directions))) ** 2 or widest > len(outside) / 2)
+
+
+def _whitened(rows: np.ndarray, center: np.ndarray, covariance: np.ndarray) -> np.ndarray:
+    """The rows' offsets, as columns, in coordinates in which the covariance is the identity."""
+    deviations = np.sqrt(covariance.diagonal())
+    root = np.linalg.cholesky(covariance / deviations / deviations[:, None])
+    return np.linalg.solve(root, ((rows - center) / deviations).T)
+
+
+def _with_the_group(case: Case, others: np.ndarray, fields: Fields) -> Fields:
+    """The answer for the other rows, with the group's rows given weight 0 and measured against it."""
+    X, schema = case.data.values, case.method.schema
+    group = np.delete(np.arange(len(X)), others)
+    whole = {name: value for name, value in fields.items() if name != STREAM}
+    for name, value in fields.items():
+        if schema[name].unit is Unit.ROWS:
+            whole[name] = others[value]
+        elif schema[name].is_per_row:
+            whole[name] = np.zeros(len(X), value.dtype)
+            whole[name][others] = value
+    for stage in ("", "raw_"):
+        if f"{stage}distances" in whole:
+            whitened = _whitened(X[group], fields[f"{stage}center"], fields[f"{stage}covariance"])
+            whole[f"{stage}distances"][group] = np.square(whitened).sum(axis=0)
+    whole["outliers"][group] = whole["distances"][group] >= fields["cutoff"]
+    return whole | {"used": np.isfinite(X).all(axis=1)}
