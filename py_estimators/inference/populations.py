@@ -17,6 +17,7 @@ from py_estimators.core.labels import Matrix, Vector
 _DECAYS = np.linspace(0, 4, 81)
 _MATCHING_ROUNDS = 6
 _PILOT_ROWS = 400  # in the samples of one round
+_BEYOND_CHANCE = 2.0  # standard deviations
 _LEAST_VARIANCE = 1e-8  # as a share of the mean one
 
 
@@ -80,7 +81,8 @@ def like_spectrum(observed: Vector, estimator: Callable[[Matrix], Estimate], n: 
 
     Regularization makes distances depend on every principal variance. The subset's own are far more unequal than the
     population's, so each round corrects the population by what pilot samples from it still get wrong, beyond
-    their own standard deviation: following chance too would make the test flag more rows.
+    their own standard deviation: following chance too would make the test flag more rows. Chance can only make equal
+    variances less equal, so those stand unless the spectrum clearly contradicts them.
     """
     from scipy.optimize import isotonic_regression
 
@@ -90,6 +92,8 @@ def like_spectrum(observed: Vector, estimator: Callable[[Matrix], Estimate], n: 
         samples = (generator.standard_normal((n, p)) for _ in range(max(_PILOT_ROWS // n, 2)))
         found = np.array([subset_spectrum(estimator(population.colour(sample))) for sample in samples])
         gaps, chance = observed - found.mean(axis=0), found.std(axis=0, ddof=1)
+        if np.mean(gaps**2) < _BEYOND_CHANCE**2 * np.mean(chance**2) and not logarithms.any():
+            break
         corrected = logarithms[:seen] + gaps - gaps.clip(-chance, chance)
         logarithms[:seen] = isotonic_regression(corrected, increasing=False).x
         if seen < p:  # the variances that a subset is too small to show are like the smaller ones that it does
