@@ -50,7 +50,7 @@ FAULTS = {
     "no safeguard": Fault(
         "masked data",
         "covariance/masking.py",
-        "return None if group is None else Evidence(rows, group & ~rows)",
+        "return _evidence(found, rows, scatter)",
         "return None",
         "mcd",
         "hard/masked",
@@ -223,8 +223,8 @@ FAULTS = {
     "the last piece of a sum lost": Fault(
         LARGE,
         "core/threads.py",
-        "operator.iadd, run(task, items))",
-        "operator.iadd, run(task, items)[:-1])",
+        "*arguments), items))",
+        "*arguments), items)[:-1])",
         "pearson",
         "grid/",
     ),

@@ -19,7 +19,7 @@ class ExactFitWarning(UserWarning):
 
 
 def check_choice(name: str, value: object, choices: Collection[object]) -> None:
-    if not (isinstance(value, str | None) and value in choices):
+    if not ((value is None or isinstance(value, str)) and value in choices):
         raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
 
 
@@ -29,6 +29,8 @@ def check_flag(name: str, value: object) -> None:
 
 
 def check_integer(name: str, value: object, least: int, most: int) -> int:
+    if type(value) is int and least <= value <= most:
+        return value
     if isinstance(value, (float, np.floating)) and value.is_integer():  # 1e4, as one writes in R
         value = int(value)
     if isinstance(value, bool) or not isinstance(value, int | numbers.Integral) or not least <= int(value) <= most:
@@ -38,7 +40,7 @@ def check_integer(name: str, value: object, least: int, most: int) -> int:
 
 def check_number(name: str, value: object, least: float, most: float, *, ends: bool = True) -> float:
     """A real number between two limits, which are themselves allowed if `ends`."""
-    if not isinstance(value, bool) and isinstance(value, float | numbers.Real):
+    if not isinstance(value, bool) and isinstance(value, (float, numbers.Real)):
         number = float(value)
         if least < number < most or (ends and number in (least, most)):
             return number

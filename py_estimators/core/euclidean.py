@@ -8,8 +8,8 @@ import numpy as np
 from py_estimators.core.errors import InputError
 from py_estimators.core.scales import column_medians
 from py_estimators.core.standardized import as_columns
-from py_estimators.kernels.buffers import Doubles
-from py_estimators.kernels.transforms import standardize
+from py_estimators.kernels.buffers import Doubles, padded
+from py_estimators.kernels.transforms import finish_lengths, measure_lengths, standardize
 
 _FARTHEST = 1e145  # in units: rows are pulled in to here along their direction, so that sums of squares stay finite
 
@@ -29,10 +29,9 @@ class Centred(NamedTuple):
 
 def centred(values: Doubles, scale: Doubles) -> Centred:
     n, columns = len(values), as_columns(values)
-    with np.errstate(over="ignore", under="ignore"):
-        offsets = columns[:, :n] - column_medians(columns, n)[:, None]
-        offsets /= scale[:, None]
-        distances = lengths(offsets.T)
+    center, distances = column_medians(columns, n), np.empty(padded(n))
+    measure_lengths(columns, n, center, scale, distances)
+    distances = distances[:n]
     origin_row = int(distances.argmin())
     positive = np.sort(distances[distances > 0])
     typical = positive[(len(positive) - 1) // 2] if len(positive) else 1.0
@@ -41,15 +40,15 @@ def centred(values: Doubles, scale: Doubles) -> Centred:
         raise InputError("the spread of a column is too large or too small for double precision: rescale it")
     origin = values[origin_row].copy()
     standardize(columns, n, origin, scale * unit)
-    if (far := distances > _FARTHEST * unit).any():
-        finite = np.nan_to_num(offsets[:, far])
+    if np.count_nonzero(far := distances > _FARTHEST * unit):
+        with np.errstate(over="ignore", under="ignore"):
+            finite = np.nan_to_num((values[far] - center) / scale).T
         columns[:, far.nonzero()[0]] = finite / np.abs(finite).max(axis=0) * _FARTHEST
     return Centred(columns, origin, unit, origin_row)
 
 
 def lengths(rows: Doubles) -> Doubles:
     """The Euclidean length of each row, even where its square is out of range."""
-    result = np.sqrt(np.einsum("ij,ij->i", rows, rows))
-    if rows.shape[1] and (extreme := (result < 1e-140) | (result > 1e140)).any():
-        result[extreme] = np.hypot.reduce(np.abs(rows[extreme]), axis=1)
+    result = np.einsum("ij,ij->i", rows, rows)
+    finish_lengths(rows, result)
     return result

@@ -89,10 +89,14 @@ def as_sample(X: Any, max_columns: int = MAX_COLUMNS) -> Sample:
     return _complete_rows(*_as_table(X, max_columns, fitting=True), fitting=True)
 
 
+def _is_finite(values: NDArray[np.float64]) -> bool:
+    return np.count_nonzero(np.isfinite(values)) == values.size
+
+
 def _complete_rows(values: NDArray[np.float64], columns: Any, index: Any, fitting: bool) -> Sample:
-    spans, used = threads.spans(len(values), values.shape[1] / 3), np.empty(len(values), bool)
+    used = np.empty(len(values), bool)
     used.fill(True)
-    if all(threads.run(lambda span: np.isfinite(values[span[0] : span[1]]).all(), spans)):
+    if all(threads.run(_is_finite, threads.split(values, values.shape[1] / 3))):
         return Sample(values, used, columns, index)
     finite = np.isfinite(values)
     finite.all(axis=1, out=used)
@@ -146,6 +150,9 @@ def as_array(values: Any, what: str) -> np.ndarray:
 
 
 def _as_table(X: Any, max_columns: int, fitting: bool) -> tuple[NDArray[np.float64], Any, Any]:
+    if type(X) is np.ndarray and X.ndim == 2 and X.dtype == np.float64:  # nothing to convert
+        _check_shape(X.shape, max_columns)
+        return X, None, None
     X, pandas = _arrow_as_pandas(X), sys.modules.get("pandas")
     if pandas and isinstance(X, pandas.DataFrame | pandas.Series):
         frame = X if X.ndim == 2 else X.to_frame()

@@ -1,7 +1,9 @@
 """Array fields of frozen results: read-only, labelled like the input, and computed when first read."""
 
+import dataclasses
+import functools
 import inspect
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -75,8 +77,20 @@ def labels_of(matrix: Any) -> tuple[Any, Any]:
     return (matrix.index, matrix.columns) if hasattr(matrix, "iloc") and matrix.ndim == 2 else (None, None)
 
 
+@functools.cache
+def _defaults(kind: Any) -> dict[str, Any]:
+    return {each.name: each.default for each in dataclasses.fields(kind) if each.default is not dataclasses.MISSING}
+
+
 class Result:
     """Base of the frozen results: pickles as its values, and prints as its summary."""
+
+    @classmethod
+    def _of(cls, fields: dict[str, Any], **more: Any) -> Self:
+        """As the constructor, whose setting of each frozen field in turn takes longer than a small fit's arithmetic."""
+        result = object.__new__(cls)
+        object.__setattr__(result, "__dict__", {**_defaults(cls), **fields, **more})  # type: ignore[arg-type]
+        return result
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: stored(self, name) for name in self.__dict__}

@@ -224,7 +224,7 @@ def stream_of(seed: int | RRandom) -> Stream:
     """A new stream for an integer, or an `RRandom`'s own, which the caller then advances in place."""
     if isinstance(seed, RRandom):
         return seed._stream
-    if isinstance(seed, np.random.Generator | np.random.RandomState):
+    if not isinstance(seed, int) and isinstance(seed, np.random.Generator | np.random.RandomState):
         raise InputError("seed must be a whole number or an RRandom: NumPy's generators do not give R's draws")
     return _seeded(seed)
 

@@ -1,8 +1,8 @@
 """Robust scales of one variable, consistent for the standard deviation at the normal distribution."""
 
 import math
-from collections.abc import Callable
-from functools import lru_cache
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
 from statistics import NormalDist
 from typing import Any
 
@@ -15,18 +15,18 @@ from py_estimators.core.inputs import as_sample
 from py_estimators.core.labels import with_labels
 from py_estimators.core.standardized import as_columns
 from py_estimators.kernels.buffers import Doubles, aligned, scratch_rows
+from py_estimators.kernels.qn import quartile_gaps
 from py_estimators.kernels.univariate import (
     TAU_SCALE_CUTOFF,
+    correlate,
     median_deviations,
     medians,
     pair_deviations,
-    quartile_gaps,
+    scratch_shape,
     sums_and_differences,
 )
 
 SCALE_COSTS = {"tau": 1.5, "mad": 1.0, "qn": 40.0}  # rough nanoseconds a value
-
-_ROUNDED_ZERO = 1e-14  # tied data give correlations of exactly zero, whose rounding must not pick the eigenvectors
 
 _MAD_CONSTANT = 1.4826  # rounded, only to reproduce stats::mad
 
@@ -53,14 +53,17 @@ def _qn_correction(n: int) -> float:
     return _QN_SMALL[n - 2] if n <= 12 else 1 / sum(c / n**power for power, c in enumerate(_QN_POLYNOMIALS[n % 2]))
 
 
-def _qn_of(samples: Doubles, n: int, scratch: Doubles, out: Doubles) -> None:
-    """Sorts the samples in place."""
-    samples[:, :n].sort(axis=1)
-    quartile_gaps(samples, n, np.empty((3, n), np.int32), scratch, out)
+def _qn_in_pieces(samples_of: Callable[[threads.Span], Doubles], pieces: Sequence[threads.Span], n: int) -> Doubles:
+    """The medians and Qn's order statistics of the samples that each piece gives, which are sorted in place."""
+    scratch = threads.once_a_thread(lambda: scratch_rows(max(4 * n, _QN_LISTED), 4))
 
+    def measure(piece: threads.Span) -> Doubles:
+        samples = samples_of(piece)
+        samples[:, :n].sort(axis=1)
+        quartile_gaps(samples, n, np.empty((3, n), np.int32), scratch(), out := np.empty((2, len(samples))))
+        return out
 
-def _scratch(name: str, n: int) -> Callable[[], Doubles]:
-    return threads.once_a_thread(lambda: scratch_rows(max(4 * n, _QN_LISTED) if name == "qn" else n, 4))
+    return threads.gather(measure, pieces, axis=1)
 
 
 @lru_cache(maxsize=16)
@@ -72,21 +75,20 @@ def _constant(name: str, n: int) -> float:
 
 def locate_and_scale(name: str, columns: Doubles, n: int) -> Doubles:
     """Locations in row 0 and scales in row 1, for columns that are stored as padded rows."""
-    scratch = _scratch(name, n)
-
-    def measure(span: tuple[int, int]) -> Doubles:
-        samples, out = columns[span[0] : span[1]], np.empty((2, span[1] - span[0]))
-        if name == "qn":
-            copies = aligned(*samples.shape)
-            copies[:] = samples
-            _qn_of(copies, n, scratch(), out)
-        else:
-            median_deviations(samples, n, name == "tau", scratch(), out)
-        return out
-
-    out = threads.gather(measure, threads.spans(len(columns), SCALE_COSTS[name] * n), axis=1)
-    out[1] *= _constant(name, n)
+    pieces, constant = threads.spans(len(columns), SCALE_COSTS[name] * n), _constant(name, n)
+    if name == "qn":
+        out = _qn_in_pieces(lambda piece: _aligned_copy(columns[piece[0] : piece[1]]), pieces, n)
+        out[1] *= constant
+    else:
+        out = np.empty((2, len(columns)))
+        threads.in_pieces(median_deviations, pieces, scratch_shape(n), columns, n, name == "tau", constant, out)
     return out
+
+
+def _aligned_copy(samples: Doubles) -> Doubles:
+    copies = aligned(*samples.shape)
+    copies[:] = samples
+    return copies
 
 
 def positive_scales(scale: str, columns: Doubles, n: int) -> Doubles:
@@ -104,40 +106,40 @@ def positive_scales(scale: str, columns: Doubles, n: int) -> Doubles:
 
 
 def column_medians(columns: Doubles, n: int) -> Doubles:
-    scratch, out = _scratch("mad", n), np.empty(len(columns))
-    pieces = [slice(*span) for span in threads.spans(len(columns), SCALE_COSTS["mad"] / 2 * n)]
-    threads.run(lambda piece: medians(columns[piece], n, scratch(), out[piece]), pieces)
+    out, pieces = np.empty(len(columns)), threads.spans(len(columns), SCALE_COSTS["mad"] / 2 * n)
+    threads.in_pieces(medians, pieces, scratch_shape(n), columns, n, out)
     return out
+
+
+def row_medians(rows: Doubles) -> Doubles:
+    """The coordinatewise median of the rows of a table."""
+    return column_medians(as_columns(rows), len(rows))
 
 
 def pairwise_correlation(name: str, columns: Doubles, n: int, scales: Doubles) -> Doubles:
     """The lower triangle of (s(x + y)² - s(x - y)²) / 4 over the scaled columns, with a unit diagonal."""
-    (pairs, places), scratch = _pairs(len(columns)), _scratch(name, n)
-
-    def measure(span: tuple[int, int]) -> Doubles:
-        some, out = pairs[span[0] : span[1]], np.empty((2, 2 * (span[1] - span[0])))
-        if name == "qn":
-            samples = aligned(2 * len(some), columns.shape[1])
-            sums_and_differences(columns, n, scales, some, samples)
-            _qn_of(samples, n, scratch(), out)
-        else:
-            pair_deviations(columns, n, scales, some, name == "tau", scratch(), out)
-        return out[1]
-
-    squares = threads.gather(measure, threads.spans(len(pairs), 2 * SCALE_COSTS[name] * n)) ** 2
-    correlations = (squares[::2] - squares[1::2]) * (_constant(name, n) ** 2 / 4)
-    correlations[np.abs(correlations) < _ROUNDED_ZERO] = 0.0
-    matrix = np.zeros((len(columns), len(columns)))
-    matrix.flat[:: len(columns) + 1] = 1.0
-    matrix.put(places, correlations)
+    p, pairs = len(columns), _pairs(len(columns))
+    pieces = threads.spans(len(pairs), 2 * SCALE_COSTS[name] * n)
+    if name == "qn":
+        estimates = _qn_in_pieces(partial(_pair_samples, columns, n, scales, pairs), pieces, n)
+    else:
+        estimates = np.empty((2, 2 * len(pairs)))
+        threads.in_pieces(
+            pair_deviations, pieces, scratch_shape(n), columns, n, scales, pairs, name == "tau", estimates
+        )
+    correlate(estimates, pairs, _constant(name, n), matrix := np.zeros((p, p)))
     return matrix
 
 
+def _pair_samples(columns: Doubles, n: int, scales: Doubles, pairs: np.ndarray, piece: threads.Span) -> Doubles:
+    samples = aligned(2 * (piece[1] - piece[0]), columns.shape[1])
+    sums_and_differences(columns, n, scales, pairs[piece[0] : piece[1]], samples)
+    return samples
+
+
 @lru_cache(maxsize=4)
-def _pairs(p: int) -> tuple[np.ndarray, np.ndarray]:
-    """The pairs of columns, and their flat places in a p by p matrix."""
-    rows, columns = np.tril_indices(p, -1)
-    return np.column_stack([rows, columns]), rows * p + columns
+def _pairs(p: int) -> np.ndarray:
+    return np.column_stack(np.tril_indices(p, -1))
 
 
 def _scale_of(name: str, x: Any) -> Any:

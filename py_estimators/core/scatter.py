@@ -21,6 +21,7 @@ EstimateType = TypeVar("EstimateType", bound=Estimate)
 
 _ILL_CONDITIONED = 1e-7  # a column's unexplained share below which moments lose too many digits
 _IMPRECISE = 1e-24  # and below which even QR leaves fewer than four
+_RESTS_ON_CUT_VALUES = 1e-10 * FARTHEST**2  # a variance
 IMPRECISE_NOTE = "the distances are unreliable: far rows in the estimate leave too few digits for the others' spread"
 
 
@@ -88,6 +89,8 @@ class Scatter:
 
     def distances(self, factor: float = 1.0) -> Doubles:
         """Squared distances of all rows, under the covariance times `factor`. Off a hyperplane they are infinite."""
+        if not self.hyperplanes:
+            return self.data.distances(self.fit, None, factor)
         return self.metric(factor).distances(self.data, self.data.values)
 
 
@@ -100,22 +103,19 @@ class Raw(NamedTuple):
     distances: Doubles
 
 
-def _restored(
-    sample: Sample, data: Standardized, mean: Doubles, covariance: Doubles, factor: float
-) -> tuple[Doubles, Doubles, Doubles]:
-    widest = int(covariance.diagonal().argmax())
-    if covariance[widest, widest] > 1e-10 * FARTHEST**2:  # it rests on values that were cut
-        raise out_of_range(sample, widest)
-    return in_data_units(sample, mean, covariance, factor, data.origin, data.unit)
-
-
 def in_data_units(
-    sample: Sample, mean: Doubles, covariance: Doubles, factor: float, origin: Doubles, unit: Doubles
+    sample: Sample,
+    mean: Doubles,
+    covariance: Doubles,
+    factor: float,
+    origin: Doubles,
+    unit: Doubles,
+    largest: float = np.inf,
 ) -> tuple[Doubles, Doubles, Doubles]:
     """The centre, the covariance times `factor`, and the correlation (0 beside a zero variance)."""
     p = len(mean)
     out = np.empty((2 * p + 1, p))
-    if (column := restore_units(mean, covariance, factor, origin, unit, out)) >= 0:
+    if (column := restore_units(mean, covariance, factor, origin, unit, largest, out)) >= 0:
         raise out_of_range(sample, column)
     return out[2 * p], out[:p], out[p : 2 * p]
 
@@ -146,19 +146,20 @@ def as_estimate(
     The covariance is `final`'s times `factor`, and `distances` are measured under it. `fields` go to `result_type`
     as they are: give at least `method`, `estimator` and `options`.
     """
-    center, covariance, correlation = _restored(sample, final.data, final.mean, final.covariance, factor)
+    frame = final.data.origin, final.data.unit, _RESTS_ON_CUT_VALUES
+    center, covariance, correlation = in_data_units(sample, final.mean, final.covariance, factor, *frame)
     if final.thin and not covariance.diagonal().all():  # it underflowed beside the column's outliers
         raise out_of_range(sample, int(covariance.diagonal().argmin()))
     if raw is not None:
-        raw_center, raw_covariance, _ = _restored(sample, final.data, raw.mean, raw.covariance, raw.factor)
-        fields.update(raw_center=raw_center, raw_covariance=raw_covariance)
+        fields["raw_center"], fields["raw_covariance"], _ = in_data_units(sample, *raw[:3], *frame)
         fields["raw_distances"] = sample.spread(raw.distances, np.nan)
     if weights is not None:
         fields["weights"] = sample.spread(weights.astype(np.float64), 0.0)
     cutoff = cutoff or chi2_quantile(len(center))
     if outliers is None:
         outliers = distances >= cutoff
-    return result_type(
+    return result_type._of(
+        fields,
         center=center,
         covariance=covariance,
         correlation=correlation,
@@ -171,5 +172,4 @@ def as_estimate(
         columns=sample.columns,
         index=sample.index,
         metric=final.metric(factor),
-        **fields,
     )

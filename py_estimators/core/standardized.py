@@ -1,35 +1,28 @@
 """Data centred and scaled column by column, in the layouts that the kernels read."""
 
+import functools
+
 import numpy as np
 from numpy.typing import NDArray
 
 from py_estimators.core import threads
-from py_estimators.kernels.buffers import Doubles, Integers, aligned, padded, reused, scratch_rows
+from py_estimators.kernels.buffers import Doubles, aligned, padded, scratch_rows
 from py_estimators.kernels.concentration import Rows, take_steps, workspace
-from py_estimators.kernels.fitting import lay_out_rows, measure_rows, moment_shape, sum_moments
-from py_estimators.kernels.selection import find_boundary, find_ranked
+from py_estimators.kernels.fitting import lay_out_rows, measure_rows, moment_shape
+from py_estimators.kernels.selection import find_ranked, mark_nearest
 from py_estimators.kernels.simd import TILE
-from py_estimators.kernels.transforms import rotate, standardize
-from py_estimators.kernels.univariate import locate_columns
+from py_estimators.kernels.transforms import copy_to_columns, rotate, standardize
+from py_estimators.kernels.univariate import scratch_shape, standardize_robustly
+from py_estimators.kernels.weighting import sum_moments, summing_space
 
 Booleans = NDArray[np.bool_]
-
-_BATCH = 256  # rows that are laid out at a time for their moments
 
 
 def as_columns(values: Doubles) -> Doubles:
     """A copy with one padded row for each column."""
     n, p = values.shape
     columns = aligned(p, padded(n))
-    columns[:, n:] = 0.0
-    block = max(65_536 // p, 256)  # rows that are transposed within the cache
-
-    def copy(span: tuple[int, int]) -> None:
-        for start in range(*span, block):
-            stop = min(start + block, span[1])
-            columns[:, start:stop] = values[start:stop].T
-
-    threads.run(copy, threads.spans(n, p))
+    threads.in_pieces(copy_to_columns, threads.spans(n, p), None, values, columns)
     return columns
 
 
@@ -46,11 +39,13 @@ class Standardized:
         tied: int | None = None,
         values: Doubles | None = None,
     ) -> None:
-        """`columns` are the `values`, already standardised. `floors` has the variance that counts as zero in each."""
+        """`columns` are the `values`, already standardised. `floors` has the variance that counts as zero in each,
+        the last column first.
+        """
         self.n, self.p, self.origin, self.unit, self.tied_column = n, len(columns), origin, unit, tied
         self.values = columns[:, :n].T if values is None else values
-        self.by_column, self.floors = columns, floors[::-1].copy()
-        self.spans = threads.spans(self.n, step_cost(self.p), TILE * self.p)  # the pieces of a pass over the rows
+        self.by_column, self.floors = columns, floors
+        self.spans = _passes(n, self.p)
 
     @classmethod
     def by(cls, values: Doubles, origin: Doubles, unit: Doubles) -> "Standardized":
@@ -66,17 +61,10 @@ class Standardized:
         `tied_column` is the first in which h values are equal, if there is one.
         """
         n, p = values.shape
-        columns, scratch = as_columns(values), threads.once_a_thread(lambda: scratch_rows(n, 3))
-
-        def locate(span: tuple[int, int]) -> Doubles:
-            some, out = columns[span[0] : span[1]], np.empty((4, span[1] - span[0]))
-            locate_columns(some, n, h - 1, scratch(), out)
-            standardize(some, n, out[0], out[1])  # while they are in the cache
-            return out
-
-        origin, unit, floors, deviations = threads.gather(locate, threads.spans(p, 2 * n), axis=1)
-        least = int(deviations.argmin())
-        return cls(columns, n, origin, unit, floors, None if deviations[least] else least, values)
+        columns, out = as_columns(values), np.empty((4, p))
+        threads.in_pieces(standardize_robustly, threads.spans(p, 2 * n), scratch_shape(n), columns, n, h - 1, out)
+        least = int(out[3].argmin())
+        return cls(columns, n, out[0], out[1], out[2], None if out[3, least] else least, values)
 
     @property
     def columns(self) -> Doubles:
@@ -87,31 +75,24 @@ class Standardized:
         """All rows, or some in the order given, as concentration steps need them. This copies them."""
         n, columns, spans = self.n, self.by_column, self.spans
         if positions is not None:
-            n, columns, spans = len(positions), as_columns(columns.take(positions, axis=1).T), [(0, len(positions))]
+            n, columns, spans = len(positions), as_columns(columns.take(positions, axis=1).T), ((0, len(positions)),)
         by_row = aligned(n, self.p + 1)
-        threads.run(lambda span: lay_out_rows(columns, *span, by_row[span[0] :]), spans)
+        threads.in_pieces(lay_out_rows, spans, None, columns, by_row)
         return Rows(by_row, columns, self.floors)
 
     def moments(self, chosen: Booleans) -> Doubles:
         """The moments of the chosen rows."""
-
-        def of_span(span: tuple[int, int]) -> Doubles:
-            moments = np.empty(moment_shape(self.p))
-            sum_moments(self.by_column, chosen, *span, *_batch(min(span[1] - span[0], _BATCH), self.p), moments)
-            return moments
-
-        return threads.add_up(of_span, self.spans)
+        return threads.add_up(_moments_of, self.spans, self.by_column, chosen)
 
     def distances(self, fit: Doubles, columns: Doubles | None = None, divisor: float = 1.0) -> Doubles:
         """Squared distances from a fit, of the data or of other columns of the same shape."""
         source, out = self.by_column if columns is None else columns, np.empty(padded(self.n))
-        threads.run(lambda span: measure_rows(source, *span, fit, divisor, scratch_rows(TILE, self.p), out), self.spans)
+        threads.in_pieces(measure_rows, self.spans, (TILE, self.p), source, fit, divisor, out)
         return out[: self.n]
 
     def project(self, columns: Doubles, matrix: Doubles, out: Doubles) -> Doubles:
         """Multiply the data in `columns` by a square matrix, into `out`."""
-        matrix = np.ascontiguousarray(matrix)
-        threads.run(lambda span: rotate(columns, *span, matrix, scratch_rows(TILE, self.p), out), self.spans)
+        threads.in_pieces(rotate, self.spans, (TILE, self.p), columns, np.ascontiguousarray(matrix), out)
         return out
 
     def ranked(self, distances: Doubles, rank: int) -> tuple[float, float]:
@@ -124,28 +105,33 @@ class Standardized:
 
     def nearest(self, distances: Doubles, size: int) -> Booleans:
         """The `size` rows of least distance, as `distances` returned them; among equals, the earlier ones."""
-        limit, end = find_boundary(distances, self.n, size, scratch_rows(self.n, 3))
-        chosen = distances <= limit
-        if end < self.n:
-            chosen[end:] = distances[end:] < limit
+        chosen = np.empty(self.n, bool)
+        mark_nearest(distances, size, scratch_rows(self.n, 3), chosen)
         return chosen
 
     def concentrate(
         self, starts: list[Booleans], size: int, steps: int, keep_ties: bool = False
     ) -> list[tuple[float, Booleans]]:
         """Concentration steps from the fit of each set of rows. Returns each log-determinant and last subset."""
-        rows, space = self.rows(), threads.once_a_thread(lambda: workspace(self.n, self.p))
+        rows, subsets, out = self.rows(), np.array(starts), np.empty(len(starts))
+        space = threads.once_a_thread(lambda: workspace(self.n, self.p))
+        pieces = [slice(None)]
+        if self.n * step_cost(self.p) * min(steps, 10) >= threads.PIECE:
+            pieces = [slice(s, s + 1) for s in range(len(starts))]
+        threads.run(lambda some: take_steps(rows, subsets[some], size, keep_ties, steps, space(), out[some]), pieces)
+        return [(log_determinant, subsets[s]) for s, log_determinant in enumerate(out.tolist())]
 
-        def step_from(start: Booleans) -> tuple[float, Booleans]:
-            chosen = start.copy()
-            return take_steps(rows, chosen, size, keep_ties, steps, space()), chosen
 
-        return threads.run(step_from, starts, cost=self.n * step_cost(self.p) * min(steps, 10))
+@functools.lru_cache(maxsize=64)
+def _passes(n: int, p: int) -> tuple[threads.Span, ...]:
+    """The pieces of a pass over the rows."""
+    return threads.spans(n, step_cost(p), TILE * p)
 
 
-@reused
-def _batch(n: int, p: int) -> tuple[Doubles, Integers]:
-    return aligned(n, p + 1), np.empty(n, np.int32)
+def _moments_of(span: threads.Span, columns: Doubles, chosen: Booleans) -> Doubles:
+    moments = np.empty(moment_shape(len(columns)))
+    sum_moments(span[0], span[1], summing_space(0, len(columns)), columns, chosen, moments)
+    return moments
 
 
 def step_cost(p: int) -> float:

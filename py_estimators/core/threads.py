@@ -17,9 +17,12 @@ from typing import TypeVar
 import numpy as np
 
 from py_estimators.core.errors import check_integer
+from py_estimators.kernels.buffers import scratch_rows
+from py_estimators.kernels.jit import Compiled
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Span = tuple[int, int]  # start and stop
 
 PIECE = 250_000  # work worth handing to another thread; costs are rough nanoseconds
 _MANY_FITS, _SHORT_FIT = 16, 5e-4  # the second is in seconds
@@ -76,11 +79,34 @@ def piece_size(count: int, cost: float, multiple: int = 1) -> int:
     return count if pieces < 2 else -(-count // (pieces + pieces % 2) // multiple) * multiple
 
 
-def spans(count: int, cost: float, multiple: int = 1) -> list[tuple[int, int]]:
+@functools.lru_cache(maxsize=256)
+def spans(count: int, cost: float, multiple: int = 1) -> tuple[Span, ...]:
     """Cut range(count) into (start, stop) pieces of even size."""
     if (size := piece_size(count, cost, multiple)) == count:
-        return [(0, count)]
-    return [(start, min(start + size, count)) for start in range(0, count, size)]
+        return ((0, count),)
+    return tuple((start, min(start + size, count)) for start in range(0, count, size))
+
+
+def split(rows: np.ndarray, cost: float) -> list[np.ndarray]:
+    """An array in pieces, given the cost of a row."""
+    if len(rows) * cost < PIECE:
+        return [rows]
+    return [rows[start:stop] for start, stop in spans(len(rows), cost)]
+
+
+def in_pieces(kernel: Compiled, pieces: Sequence[Span], scratch: tuple[int, int] | None, *arguments: object) -> None:
+    """Call a kernel with each piece's start and stop, any `scratch_rows` of that shape, and the arguments."""
+    if len(pieces) == 1:
+        start, stop = pieces[0]
+        if scratch is None:
+            kernel(start, stop, *arguments)
+        else:
+            kernel(start, stop, scratch_rows(*scratch), *arguments)
+    elif scratch is None:
+        run(lambda piece: kernel(*piece, *arguments), pieces)
+    else:
+        rows = once_a_thread(lambda: scratch_rows(*scratch))
+        run(lambda piece: kernel(*piece, rows(), *arguments), pieces)
 
 
 def run(task: Callable[[Item], Result], items: Sequence[Item], cost: float = PIECE) -> list[Result]:
@@ -145,9 +171,11 @@ def gather(task: Callable[[Item], np.ndarray], items: Sequence[Item], axis: int 
     return task(items[0]) if len(items) == 1 else np.concatenate(run(task, items), axis)
 
 
-def add_up(task: Callable[[Item], np.ndarray], items: Sequence[Item]) -> np.ndarray:
-    """`run`, with the resulting arrays added in order."""
-    return task(items[0]) if len(items) == 1 else functools.reduce(operator.iadd, run(task, items))
+def add_up(task: Callable[..., np.ndarray], items: Sequence[Item], *arguments: object) -> np.ndarray:
+    """The sum, in order, of `task` of each item and the arguments."""
+    if len(items) == 1:
+        return task(items[0], *arguments)
+    return functools.reduce(operator.iadd, run(lambda item: task(item, *arguments), items))
 
 
 def once_a_thread(make: Callable[[], Result]) -> Callable[[], Result]:

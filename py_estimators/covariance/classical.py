@@ -68,8 +68,10 @@ def pearson(X: Any) -> Estimate:
     center, covariance, correlation = in_data_units(sample, np.zeros(p), squares, 1 / (n - 1), mean, np.ones(p))
     later = _PerRow(sample)
     deferred: dict[str, Any] = {name: partial(later.field, name) for name in _PER_ROW_FIELDS}
-    return Estimate(
+    return Estimate._of(
+        deferred,
         method="Pearson",
+        options={},
         estimator="pearson",
         center=center,
         covariance=covariance,
@@ -77,7 +79,6 @@ def pearson(X: Any) -> Estimate:
         used=sample.used,
         columns=sample.columns,
         index=sample.index,
-        **deferred,
     )
 
 

@@ -21,7 +21,8 @@ from py_estimators.covariance.set_aside import guarded_fit
 from py_estimators.covariance.starts import all_starts, check_nsamp, columns_of, drawn_starts, seed_option
 from py_estimators.covariance.subsets import SubsetSearch, reweighted
 from py_estimators.kernels.buffers import Doubles, Integers
-from py_estimators.kernels.ellipsoids import try_determinants, try_ellipsoids
+from py_estimators.kernels.ellipsoids import MASS_STEPS, try_determinants, try_ellipsoids
+from py_estimators.kernels.screening import bound_steps, can_screen, screen_for
 from py_estimators.kernels.stream import Stream
 from py_estimators.kernels.weighting import Columns, Space, weighting_space
 
@@ -48,8 +49,12 @@ class _Determinants(SubsetSearch):
     def __init__(self, data: Standardized, h: int, batches: Iterator[Integers], offset: float) -> None:
         super().__init__(data, h, batches)
         self.offset = offset
+        self.by_row = data.rows().by_row if can_screen(data.n, data.p) else None
 
     def score(self, columns: Columns, starts: Integers, space: Space, scores: Doubles) -> None:
+        scores.fill(-np.inf)
+        if self.by_row is not None:
+            bound_steps(self.by_row, starts, self.h, MASS_STEPS, screen_for(self.data.n, self.data.p), scores)
         try_determinants(columns, starts, self.h, self.offset, space, scores)
 
     def score_of(self, scatter: Scatter) -> float:
@@ -61,7 +66,7 @@ class _Determinants(SubsetSearch):
 
     def _last_step(self, start: Integers) -> tuple[Doubles, float, float]:
         """The squared distances from the start's last fit, the one that chose that fit's rows, and the score."""
-        data, space, score = self.data, weighting_space(self.data.n, self.data.p), np.empty(1)
+        data, space, score = self.data, weighting_space(self.data.n, self.data.p), np.full(1, -np.inf)
         reach = try_determinants(columns_of(data), start[None], self.h, self.offset, space, score)
         return data.distances(space.fit), reach, float(score[0])
 

@@ -45,6 +45,7 @@ class Evidence(NamedTuple):
 
     subset: Booleans
     group: Booleans
+    has_gap: bool  # whether the rows thin out clearly on the way to the group, as a skewed population's do not
 
 
 def find_masking(data: Standardized, found: Booleans, h: int) -> Evidence | None:
@@ -56,11 +57,10 @@ def find_masking(data: Standardized, found: Booleans, h: int) -> Evidence | None
     ((_, rows),) = screened.concentrate([_densest_rows(screened, size)], size, _SCREENING_STEPS)
     if np.count_nonzero(screened_found & ~rows) < FEWEST:
         return None
-    if _masked_group(screened_found, Scatter.of_rows(screened, rows)) is None:
+    if _evidence(screened_found, rows, Scatter.of_rows(screened, rows)) is None:
         return None
     rows, scatter = search_resolved(data, h, lambda frame: converged(frame, _densest_rows(frame, h), h))
-    group = _masked_group(found, scatter)
-    return None if group is None else Evidence(rows, group & ~rows)
+    return _evidence(found, rows, scatter)
 
 
 def _spread_evenly(count: int, n: int) -> NDArray[np.intp]:
@@ -82,8 +82,8 @@ def _densest_rows(data: Standardized, h: int) -> Booleans:
     return data.nearest(data.distances(fit), h)
 
 
-def _masked_group(found: Booleans, other: Scatter) -> Booleans | None:
-    """The rows that lie apart from the other estimate in one direction, if the found rows hold a group of them."""
+def _evidence(found: Booleans, subset: Booleans, other: Scatter) -> Evidence | None:
+    """Whether, seen from the other subset's estimate, the found rows hold a group that lies apart in one direction."""
     data, distances = other.data, other.distances()
     if np.count_nonzero(distances[found] > _APART**2 + data.p) < FEWEST:  # the cheap test first
         return None
@@ -96,15 +96,16 @@ def _masked_group(found: Booleans, other: Scatter) -> Booleans | None:
     # With few rows a column, a subset's least standard deviation is this share of the truth (Marchenko and Pastur).
     shrinkage = 1 - np.sqrt(data.p / other.size)
     remote = max(_REMOTE, _REMOTE / 2 / shrinkage)
-    place = np.median(gaps[is_apart])
-    group = gaps > max(_APART, place / 2)
-    if is_better and not has_collapsed and np.count_nonzero(gaps[found] > remote) >= max(FEWEST, data.n / 50):
-        return group
+    is_remote = is_better and not has_collapsed and np.count_nonzero(gaps[found] > remote) >= max(FEWEST, data.n / 50)
     # However heavy its tails, one population thins out with distance. A group has more rows than the stretch before it.
+    place = np.median(gaps[is_apart])
     in_group = np.count_nonzero(np.abs(gaps - place) < place / 5)
     before_it = np.count_nonzero(np.abs(gaps - place / 2) < place / 5)
     needed = _GAP_IF_BETTER if is_better else _GAP_IF_WORSE
-    return group if in_group - before_it > needed * np.sqrt(in_group + before_it) else None
+    is_denser = in_group - before_it > needed * np.sqrt(in_group + before_it)
+    if not (is_remote or is_denser):
+        return None
+    return Evidence(subset, (gaps > max(_APART, place / 2)) & ~subset, bool(is_denser and in_group > 2 * before_it))
 
 
 def _along_widest_direction(found: Booleans, other: Scatter) -> Doubles:

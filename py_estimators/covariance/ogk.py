@@ -12,6 +12,7 @@ from py_estimators.core.estimate import Estimate, Factors
 from py_estimators.core.exact_fit import within_hyperplanes
 from py_estimators.core.hyperplanes import hyperplanes_through
 from py_estimators.core.inputs import Sample, as_sample
+from py_estimators.core.linalg import eigh
 from py_estimators.core.quantiles import chi2_quantile
 from py_estimators.core.scales import SCALE_COSTS, locate_and_scale, pairwise_correlation
 from py_estimators.core.scatter import Raw, Scatter, as_estimate, out_of_range
@@ -91,10 +92,10 @@ def _fit(sample: Sample, scale: str, n_iter: int, beta: float, reweight: bool, a
     _, _, basis, columns, locations, scales = last
     raw_distances = data.distances(make_fit(locations, scales**-2.0), columns)
     raw_factor = data.median(raw_distances) / chi2_quantile(p, 0.5)
-    mean, root = basis @ locations, (basis * scales).T
-    if max(raw_factor, np.abs(root).max()) > FARTHEST:  # most rows have a value too far out to measure
+    mean, root = basis.dot(locations), (basis * scales).T
+    if raw_factor > FARTHEST or np.vdot(root, root) > FARTHEST**2:  # most rows have a value too far out to measure
         raise out_of_range(sample, int(np.abs(data.columns).max(axis=1).argmax()))
-    raw = Raw(mean, root.T @ root, raw_factor, raw_distances)
+    raw = Raw(mean, root.T.dot(root), raw_factor, raw_distances)
     finish = partial(
         as_estimate,
         sample,
@@ -121,7 +122,7 @@ def orthogonalizations(sample: Sample, data: Standardized, scale: str, n_iter: i
     """OGK's iterations. Each one overwrites the `columns` of the one before."""
     n, columns, basis = data.n, data.by_column, np.eye(data.p)
     scales = locate_and_scale(scale, columns, n)[1]
-    if not scales.all():
+    if not scales[scales.argmin()]:
         raise InputError(
             f"{sample.name(int(scales.argmin()))} has too many equal values: its {scale} scale is zero, "
             "and OGK divides by it. Leave it out, or use mcd, which fits within the hyperplane"
@@ -129,11 +130,12 @@ def orthogonalizations(sample: Sample, data: Standardized, scale: str, n_iter: i
     projected = aligned(*columns.shape)
     for _ in range(n_iter):
         pairwise = pairwise_correlation(scale, columns, n, scales)
-        eigenvalues, vectors = np.linalg.eigh(pairwise)
-        basis = (basis * scales) @ vectors
+        eigenvalues, vectors = eigh(pairwise)
+        basis = (basis * scales).dot(vectors)
         columns = data.project(columns, vectors / scales[:, None], projected)
-        locations, scales = locate_and_scale(scale, columns, n)
-        if scales.min() < _THIN_SCALE and _is_zero(data, columns, locations, scales):
+        estimates = locate_and_scale(scale, columns, n)
+        locations, scales = estimates[0], estimates[1]
+        if scales[scales.argmin()] < _THIN_SCALE and _is_zero(data, columns, locations, scales):
             raise _collinear(sample, scale, np.linalg.pinv(basis)[scales.argmin()])
         yield Orthogonalization(pairwise, eigenvalues, basis, columns, locations, scales)
 

@@ -16,7 +16,7 @@ from py_estimators.core.scatter import Raw, Scatter, as_estimate
 from py_estimators.core.standardized import Booleans, Standardized, make_fit
 from py_estimators.core.thin import search_resolved
 from py_estimators.kernels.buffers import Doubles
-from py_estimators.kernels.concentration import TIED
+from py_estimators.kernels.selection import TIED
 
 VARIANTS = ("fch", "rfch", "rmvn", "mba", "rmba")
 MAX_STEPS = 10_000
@@ -94,7 +94,7 @@ def _fit(sample: Sample, variant: str, n_steps: int, as_r: bool) -> Estimate:
 def _choose_attractor(data: Standardized, steps: int, by_location: bool) -> tuple[str, Scatter, Booleans]:
     """The name of the chosen attractor, with its scatter and rows."""
     n = data.n
-    weights = (data.unit / data.unit.max()) ** 2  # the median ball is round in the data's own units
+    weights = np.square(data.unit / data.unit[data.unit.argmax()])  # the ball is round in the data's own units
     ball, radius = _median_ball(data, weights)
     starts = [np.ones(n, bool), ball]
     outcomes = data.concentrate(starts, (n + 1) // 2, steps, keep_ties=True)
@@ -103,7 +103,7 @@ def _choose_attractor(data: Standardized, steps: int, by_location: bool) -> tupl
     (dgk_determinant, dgk), (ball_determinant, ball) = outcomes
     if not ball_determinant < dgk_determinant:
         scatter = Scatter.of_rows(data, dgk)
-        if not by_location or math.sqrt(scatter.mean**2 @ weights) <= radius:
+        if not by_location or math.sqrt(weights.dot(scatter.mean**2)) <= radius:
             return "dgk", scatter, dgk
     return "median_ball", Scatter.of_rows(data, ball), ball
 

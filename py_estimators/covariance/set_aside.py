@@ -60,7 +60,7 @@ def _accepted_group(sample: Sample, estimate: Estimate, size_of: Size) -> Boolea
     if is_thin(Scatter.of_rows(data, accepted)):
         data = swept(data, accepted, h)
     evidence = masking.find_masking(data, accepted, h)
-    return evidence.group if evidence and (evidence.group & accepted).any() else None
+    return evidence.group if evidence and evidence.has_gap and (evidence.group & accepted).any() else None
 
 
 def _with_rows_set_aside(estimate: EstimateType, sample: Sample) -> EstimateType:

@@ -14,15 +14,20 @@ from py_estimators.core.spatial_median import locate
 from py_estimators.core.standardized import as_columns
 from py_estimators.decomposition.options import Standardize, checked_options
 from py_estimators.decomposition.result import PCAResult, as_result
-from py_estimators.decomposition.span import Span, basis_of
+from py_estimators.decomposition.span import Span
 from py_estimators.decomposition.subspace import components_to_keep, require_rank
 from py_estimators.kernels.buffers import Doubles, aligned, padded
-from py_estimators.kernels.pursuit import order_axes, refine, search_grid
+from py_estimators.kernels.pursuit import empty_grids, order_axes, refine, search_grid
 from py_estimators.kernels.pursuit_index import TIED, Index, scales_of, widest_sample
+from py_estimators.kernels.simd import LANES
+from py_estimators.kernels.univariate import scratch_shape
 
 # The consistency factors are pcaPP's, which differ a little from those of `mad` and `qn`.
 _MAD_FACTOR, _QN_FACTOR = 1.482602218505602, 2.21914446598508
 _QN_SMALL = (0.400, 0.993, 0.514, 0.845, 0.612, 0.859, 0.670, 0.874)  # for n = 2 to 9
+_SORTED_UP_TO = 160  # rows: with more, counting from the last direction's middle values is quicker than sorting
+_SHARED_FROM = 200  # rows from which a second thread helps with the grid
+_SPREAD_LOST = 1e8  # times their spread: data this far from zero have no usable uncentred singular vectors
 _BLOCK = 16  # candidate directions that are projected on at once
 
 
@@ -120,12 +125,19 @@ class _Pursuit:
     def on_grid(self, columns: Doubles) -> tuple[np.ndarray, Doubles]:
         """The axes by falling scale, and the best direction in that order of axes."""
         p = len(columns)
-        rising, per_column = np.empty(p, np.int32), aligned(2, padded(p))
-        order_axes(columns, self.index(), np.empty(p), rising)
+        scales, rising, grids = np.empty(p), np.empty(p, np.int32), empty_grids(p)
+        scales_of(columns, self.index(), scales)
+        order_axes(scales, rising)
         order = rising[::-1]
         ordered = columns.take(order, axis=0, out=aligned(*columns.shape), mode="clip")
-        search_grid(ordered, self.index(), aligned(2, padded(self.n)), per_column)
-        return order, per_column[0, :p]
+
+        def search(way: int) -> Doubles:
+            index, per_column = self.index(), aligned(2, padded(p))
+            search_grid(ordered, grids, way, index, aligned(1 + index.group, padded(self.n)), per_column)
+            return per_column[0, :p]
+
+        ways = (-1, 1) if self.n >= _SHARED_FROM and threads.get_threads() > 1 else (-1,)
+        return order, threads.run(search, ways)[0]
 
     def along_rows(self, columns: Doubles) -> tuple[np.ndarray, Doubles]:
         """The axes as they are, and the best of the rows' directions after refinement."""
@@ -160,8 +172,9 @@ def _index(scale: str, n: int) -> Index:
     hints = np.zeros(4, np.int32)
     if scale == "qn":
         ranks = np.tile(np.arange(n, dtype=np.int32), (4, 1))
-        return Index(n, True, ranks, hints, aligned(5, padded(max(4 * n, 2048))))
-    return Index(n, scale == "mad", None, hints, aligned(5, padded(n)))
+        return Index(n, True, ranks, hints, aligned(5, padded(max(4 * n, 2048))), 1)
+    group = LANES if scale == "mad" and n <= _SORTED_UP_TO else 1
+    return Index(n, scale == "mad", None, hints, aligned(scratch_shape(n)[1], padded(n)), group)
 
 
 def _consistency_factor(scale: str, n: int) -> float:
@@ -179,17 +192,17 @@ def _components(columns: Doubles, k: int, search: Callable[[Doubles], tuple[np.n
     for _ in range(min(k, p - 1)):
         order, direction = search(columns)
         normal, ordered = _mirror(direction), columns[order]
-        columns = np.subtract(ordered[1:], np.outer(normal[1:], normal @ ordered), out=aligned(*ordered[1:].shape))
+        columns = np.subtract(ordered[1:], normal[1:, None] * normal.dot(ordered), out=aligned(*ordered[1:].shape))
         steps.append((order, normal))
     axes = np.eye(p, k)
     for done, (order, normal) in reversed(list(enumerate(steps))):
-        axes[done + order] = axes[done:] - np.outer(normal, normal @ axes[done:])
+        axes[done + order] = axes[done:] - normal[:, None] * normal.dot(axes[done:])
     return axes
 
 
 def _mirror(direction: Doubles) -> Doubles:
     """The v for which I - vv' exchanges the first axis and a unit direction."""
-    normal, rest = direction.copy(), float(direction[1:] @ direction[1:])
+    normal, rest = direction.copy(), float(direction[1:].dot(direction[1:]))
     if rest < 1e-28:  # it is the first axis
         return np.zeros(len(direction))
     normal[0] = -rest / (1 + direction[0]) if direction[0] > 0 else direction[0] - 1
@@ -198,15 +211,20 @@ def _mirror(direction: Doubles) -> Doubles:
 
 def _grid_components(span: Span, pursuit: _Pursuit, k: int) -> Doubles:
     """The grid depends on its axes. They are the columns or, as in R, the uncentred singular vectors of wide data."""
-    columns, points = span.centred.columns, span.centred.columns[:, : span.n]
-    if len(columns) <= span.n:
-        axes = _components(columns, k, pursuit.on_grid)
-    else:
-        basis, coordinates = basis_of(points + span.offset[:, None], span.resolution / 100)
-        if len(coordinates) < span.rank:  # the data are so far from zero that their spread is lost
-            basis, coordinates = span.basis, span.rows.T
-        turn = np.linalg.svd(coordinates, full_matrices=False)[0]
-        axes = basis.lift(turn @ _components(as_columns(basis.coordinates(points).T @ turn), k, pursuit.on_grid))
+    columns = span.centred.columns
+    axes = _components(columns, k, pursuit.on_grid) if len(columns) <= span.n else _wide_components(span, pursuit, k)
     if k == span.rank < len(columns):  # a finite grid strays a little from the span, which k components should fill
         axes = span.basis.lift(np.linalg.qr(span.basis.coordinates(axes))[0])
     return axes
+
+
+def _wide_components(span: Span, pursuit: _Pursuit, k: int) -> Doubles:
+    """The uncentred rows span one more direction than the centred ones, unless zero lies among those."""
+    offset = span.offset if span.offset.dot(span.offset) < _SPREAD_LOST**2 else np.zeros(len(span.offset))
+    within, beyond = span.basis.split(offset)
+    height, points = math.sqrt(beyond.dot(beyond)), span.rows.T
+    if height > span.resolution:
+        points, within = np.vstack([points, np.zeros(span.n)]), np.append(within, height)
+    turn = np.linalg.svd(points + within[:, None], full_matrices=False)[0]
+    found = turn @ _components(as_columns(points.T @ turn), k, pursuit.on_grid)
+    return span.basis.lift(found[: span.rank]) + (beyond[:, None] * found[-1] / height if len(found) > span.rank else 0)

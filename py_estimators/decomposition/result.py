@@ -214,9 +214,8 @@ def as_result(
     if options.rotation:
         rotation = rotations_of(loadings, options.rotation)
         loadings = loadings @ rotation
-    return PCAResult(
-        **_per_row(sample, subspace, distances, cutoffs, rotation),
-        **subspace._asdict(),
+    return PCAResult._of(
+        _per_row(sample, subspace, distances, cutoffs, rotation) | subspace._asdict(),
         all_eigenvalues=spectrum,
         explained_variance_ratio=spectrum[:k] / (spectrum.sum() if whole_spectrum else np.nan),
         loadings=loadings,

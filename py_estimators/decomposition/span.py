@@ -1,5 +1,6 @@
 """The rows in coordinates of their own span, where the cost of a method no longer depends on the number of columns."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from py_estimators.core.errors import InputError
 from py_estimators.core.euclidean import centred, lengths
 from py_estimators.core.inputs import Sample
+from py_estimators.core.linalg import eigh, solve_lower
 from py_estimators.core.standardized import as_columns
 from py_estimators.decomposition.eigen import oriented
 from py_estimators.decomposition.options import Standardize, column_scales
@@ -28,14 +30,21 @@ class Basis(NamedTuple):
     def lift(self, coordinates: Doubles) -> Doubles:
         """The vectors, as columns, that have these coordinates."""
         if self.triangle is not None:
-            coordinates = np.asarray(np.linalg.solve(self.triangle.T, coordinates), np.float64)
+            coordinates = solve_lower(self.triangle, coordinates, transposed=True)
         return coordinates if self.vectors is None else self.vectors @ coordinates
 
     def coordinates(self, vectors: Doubles) -> Doubles:
         """The inverse of `lift`."""
         if self.vectors is not None:
             vectors = self.vectors.T @ vectors
-        return vectors if self.triangle is None else np.asarray(np.linalg.solve(self.triangle, vectors), np.float64)
+        return vectors if self.triangle is None else solve_lower(self.triangle, vectors)
+
+    def split(self, vector: Doubles) -> tuple[Doubles, Doubles]:
+        """A vector's coordinates, and its part outside the span."""
+        coordinates = self.coordinates(vector)
+        outside = vector - self.lift(coordinates)
+        missed = self.coordinates(outside)  # a second pass removes the first one's rounding
+        return coordinates + missed, outside - self.lift(missed)
 
 
 def basis_of(points: Doubles, resolution: float) -> tuple[Basis, Doubles]:
@@ -68,7 +77,7 @@ class Span:
         self.centred = data = centred(sample.values, self.scale)
         with np.errstate(over="ignore"):
             self.offset = (data.origin / self.scale / data.unit).clip(-1e100, 1e100)
-        self.resolution = _THINNEST + min(_STORED * float(np.linalg.norm(self.offset)), _COARSEST)
+        self.resolution = _THINNEST + min(_STORED * math.sqrt(self.offset.dot(self.offset)), _COARSEST)
         others = np.arange(n) != data.origin_row
         self.basis, coordinates = basis_of(data.columns[:, :n].compress(others, axis=1), self.resolution)
         self.rank = len(coordinates)
@@ -123,12 +132,12 @@ class Axes(NamedTuple):
 
 def classical_axes(rows: Doubles, resolution: float, needed: int | None = None) -> Axes:
     """The PCA of the rows, with the first `needed` components, or all, to full accuracy."""
-    count, mean = len(rows), rows.mean(axis=0)
+    count, mean = len(rows), rows.sum(axis=0) / len(rows)
     offsets = rows - mean
     most = min(count - 1, rows.shape[1])
     needed = min(needed or most, most)
     wide = count < rows.shape[1]
-    values, vectors = np.linalg.eigh(offsets @ offsets.T if wide else offsets.T @ offsets)
+    values, vectors = eigh(offsets @ offsets.T if wide else offsets.T @ offsets)
     values, vectors = values[::-1][:most], vectors[:, ::-1][:, :needed]
     if values[needed - 1] > _WELL_CONDITIONED * values[0] + count * resolution**2:
         if wide:

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from py_estimators.core.errors import check_flag
 from py_estimators.core.euclidean import lengths
 from py_estimators.core.inputs import MAX_WIDE_COLUMNS, as_sample
-from py_estimators.core.scales import column_medians, locate_and_scale
+from py_estimators.core.scales import locate_and_scale, row_medians
 from py_estimators.core.spatial_median import locate
 from py_estimators.core.standardized import as_columns
 from py_estimators.decomposition.eigen import Rule
@@ -108,18 +108,14 @@ def _rough_median(values: Doubles, scale: Doubles) -> tuple[Doubles, float] | No
     with np.errstate(over="ignore"):
         rows = values / scale
     rows.clip(-1e300, 1e300, out=rows)
-    center, offsets = _medians(rows), np.empty_like(rows)
+    center, offsets = row_medians(rows), np.empty_like(rows)
     for _ in range(_R_STEPS):
         distances = lengths(np.subtract(rows, center, out=offsets))
-        radius = _R_DELTA * float(_medians(distances[:, None])[0])
+        radius = _R_DELTA * float(row_medians(distances[:, None])[0])
         if radius == 0:
             return center, radius
         weights = np.divide(1.0, distances, out=np.full(len(rows), radius), where=distances > radius)
-        previous, center = center, (weights / weights.sum()) @ rows
+        previous, center = center, (weights / weights.sum()).dot(rows)
         if lengths((center - previous)[None])[0] <= _R_DELTA * math.sqrt(len(center)):
             return center, radius
     return None
-
-
-def _medians(rows: Doubles) -> Doubles:
-    return column_medians(as_columns(rows), len(rows))

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from py_estimators.core import threads
 from py_estimators.core.errors import InputError
 from py_estimators.core.estimate import Estimate
 from py_estimators.core.euclidean import lengths
@@ -39,6 +40,10 @@ class Subspace(NamedTuple):
     resolution: float = 0.0
 
     def measure(self, values: Doubles) -> Distances:
+        parts = threads.run(self._measure_some, threads.split(values, 4 * values.shape[1]))
+        return parts[0] if len(parts) == 1 else Distances(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def _measure_some(self, values: Doubles) -> Distances:
         with np.errstate(over="ignore", under="ignore"):
             rows = values - self.center
             rows /= self.scale

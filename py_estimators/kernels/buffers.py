@@ -16,6 +16,7 @@ Doubles = NDArray[np.float64]
 Integers = NDArray[np.int32]
 Scratch = TypeVar("Scratch")
 
+_DOUBLE = np.dtype(np.float64)
 _LINE = 8  # doubles in a cache line
 _SLACK = 16  # the widest vector
 _LONG, _AHEAD = 20_000, 256  # rows
@@ -47,7 +48,7 @@ def _prepare(memory: Doubles) -> int:
 def aligned(*shape: int) -> Doubles:
     """An uninitialised array that starts on a cache line and has slack after its end."""
     memory = np.empty(math.prod(shape) + _SLACK + _LINE)
-    return np.ndarray(shape, np.float64, memory, _prepare(memory))
+    return np.ndarray(shape, _DOUBLE, memory, _prepare(memory))
 
 
 def reused(make: Callable[[int, int], Scratch]) -> Callable[[int, int], Scratch]:

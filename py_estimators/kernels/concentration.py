@@ -9,11 +9,10 @@ from .buffers import Doubles, Integers, aligned, padded, reused
 from .fitting import accumulate, clear, factorize, log_determinant_of, measure, moment_shape
 from .jit import inlined, inner, kernel
 from .selection import boundary
-from .simd import TILE, count, counting, first, from_bits, load, pack, peek, store, to_bits
+from .simd import TILE, count, counting, first, from_bits, load, pack, peek, store, to_bits, where
 
 Members = NDArray[np.unsignedinteger]  # a set of rows: one word a tile, one bit a row
 
-TIED = 1 + 1e-13  # distances within this ratio are equal but for rounding
 _WORD = np.dtype(f"u{TILE // 8}")
 FAR = 1e3  # in robust scales: rows beyond this leave the others too few digits
 _MOST_CANCELLATION = 64.0  # moments that shrank by more than this are summed afresh
@@ -42,12 +41,17 @@ class Work(NamedTuple):
     clipped: Doubles
 
 
+def no_members(n: int) -> Members:
+    """An empty set of n rows."""
+    return np.zeros(-(-n // TILE), _WORD)
+
+
 @reused
 def workspace(n: int, p: int) -> Work:
     """Room for steps on up to n rows. What it holds lasts until this thread next asks for one."""
     shape, length = moment_shape(p), padded(n)
     return Work(
-        members=np.zeros(-(-n // TILE), _WORD),
+        members=no_members(n),
         moments=aligned(*shape),
         fit=aligned(p + 2, shape[1]),
         distances=aligned(length),
@@ -71,10 +75,15 @@ def holds(members: Members, row: int) -> int:
 
 
 @inlined
+def empty(members: Members) -> None:
+    for tile in range(len(members)):
+        members[tile] = 0
+
+
+@inlined
 def forget(work: Work) -> None:
     """Empty the subset."""
-    for tile in range(len(work.members)):
-        work.members[tile] = 0
+    empty(work.members)
     clear(work.moments)
 
 
@@ -160,16 +169,14 @@ def fit_members(rows: Rows, work: Work) -> bool:
 def choose_nearest(n: int, size: int, keep_ties: bool, work: Work) -> tuple[int, int]:
     """Make the subset the `size` rows of least distance. Lists and counts the rows that enter and leave."""
     distances = work.distances
-    limit, end = boundary(distances, n, size, work.spare)
+    limit, later_limit, end = boundary(distances, n, size, work.spare)
     if keep_ties:
-        limit, end = limit * TIED, n
-    for row in range(end, n):
-        if distances[row] == limit:
-            distances[row] = np.inf
+        end = n
     entered = left = 0
     for row in range(0, n, TILE):
         before = peek(work.members, row // TILE)
-        after = to_bits(first(n - row, TILE) & (load(distances, row, TILE) <= limit))
+        limits = where(first(end - row, TILE), limit, later_limit)
+        after = to_bits(first(n - row, TILE) & (load(distances, row, TILE) <= limits))
         work.members[row // TILE] = after
         enters, leaves = from_bits(after & ~before, TILE), from_bits(before & ~after, TILE)
         store(work.entering, entered, pack(counting(row, TILE), enters))
@@ -207,17 +214,21 @@ def concentrate(rows: Rows, size: int, keep_ties: bool, steps: int, work: Work) 
 
 
 @kernel
-def take_steps(rows: Rows, chosen: NDArray[np.bool_], size: int, keep_ties: bool, steps: int, work: Work) -> float:
-    """`concentrate`, from the fit of the chosen rows. The last subset replaces them."""
-    for tile in range(len(work.members)):
-        word = 0
-        for row in range(tile * TILE, min(tile * TILE + TILE, len(chosen))):
-            word |= peek(chosen, row) << (row % TILE)
-        work.members[tile] = word
-    singular = fit_members(rows, work)
-    if not steps:
-        return -np.inf if singular else log_determinant_of(work.fit)
-    log_determinant = concentrate(rows, size, keep_ties, steps, work)
-    for row in range(len(chosen)):
-        chosen[row] = holds(work.members, row)
-    return log_determinant
+def take_steps(
+    rows: Rows, subsets: NDArray[np.bool_], size: int, keep_ties: bool, steps: int, work: Work, out: Doubles
+) -> None:
+    """`concentrate`, from the fit of each subset. The last subset replaces it, and its log-determinant goes to `out`."""
+    for s in range(len(subsets)):
+        chosen = subsets[s]
+        for tile in range(len(work.members)):
+            word = 0
+            for row in range(tile * TILE, min(tile * TILE + TILE, len(chosen))):
+                word |= peek(chosen, row) << (row % TILE)
+            work.members[tile] = word
+        singular = fit_members(rows, work)
+        if not steps:
+            out[s] = -np.inf if singular else log_determinant_of(work.fit)
+            continue
+        out[s] = concentrate(rows, size, keep_ties, steps, work)
+        for row in range(len(chosen)):
+            chosen[row] = holds(work.members, row)

@@ -11,21 +11,12 @@ import numpy as np
 from .buffers import Doubles, Integers
 from .fitting import log_determinant_of
 from .jit import inlined, inner, kernel
-from .selection import median, ranked
+from .selection import TIED, count_up_to, median, ranked
 from .simd import LANES, count, first, full, load, magnitude, store, total, where
 from .weighting import Columns, Space, fit_start, fit_weighted, measure_all
 
-TIED = 1 + 1e-11  # distances within this ratio are equal but for rounding, as those of a start's own rows always are
-_MASS_STEPS = 4
+MASS_STEPS = 4
 _MASS_PROGRESS = 0.999
-
-
-@inlined
-def _count_within(distances: Doubles, n: int, limit: float) -> int:
-    within = 0
-    for row in range(0, n, LANES):
-        within += count(first(n - row, LANES) & (load(distances, row, LANES) <= limit))
-    return within
 
 
 @inner
@@ -56,7 +47,7 @@ def _reach(n: int, h: int, space: Space) -> float:
 def _may_beat(best: float, rows: int, data: Columns, space: Space) -> bool:
     """Whether the fit's ellipsoid of log-determinant `best` holds that many rows. Counting is quicker than ranking."""
     limit = math.exp((best - log_determinant_of(space.fit)) / len(data.values))
-    return _count_within(space.distances, data.n, limit) >= rows
+    return count_up_to(space.distances, data.n, limit) >= rows
 
 
 @kernel
@@ -101,13 +92,17 @@ def try_determinants(data: Columns, starts: Integers, h: int, offset: float, spa
     """MASS's MCD: a few concentration steps. Returns the squared distance that chose the last start's last rows.
 
     MASS stops by a ratio of log-determinants, which depends on their units. `offset` turns ours into those.
+    `scores` must hold a lower bound for each, or -inf.
     """
-    n, reach = data.n, np.nan
+    n, reach, best = data.n, np.nan, np.inf
     for s in range(len(starts)):
+        if scores[s] > best:
+            scores[s] = np.inf
+            continue
         scores[s] = np.nan
         if fit_start(data, starts[s], space):
             continue
-        for step in range(_MASS_STEPS):
+        for step in range(MASS_STEPS):
             measure_all(data, space)
             reach = _reach(n, h, space) * TIED
             if not _choose(space.distances, n, reach, h, space.roots) and step:
@@ -119,4 +114,6 @@ def try_determinants(data: Columns, starts: Integers, h: int, offset: float, spa
             if step and score + offset >= _MASS_PROGRESS * (scores[s] + offset):
                 break
             scores[s] = score
+        if scores[s] > -np.inf:
+            best = min(best, scores[s])
     return reach

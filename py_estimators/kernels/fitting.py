@@ -8,19 +8,19 @@ The result is a *fit*, a matrix of p + 2 rows. Row k < p holds the coefficients 
 variables before it, row p the mean, and row p + 1 the inverse variances of the residuals.
 """
 
+import functools
 import math
-
-import numpy as np
 
 from .buffers import Doubles, Integers, fetch_ahead
 from .jit import inlined, inner, kernel
-from .simd import LANES, TILE, full, load, peek, store, where
+from .simd import LANES, TILE, full, load, peek, poke, store, where
 
 LARGEST = 1e300  # distances stop here
 _ROUNDING = 1e-15  # of a sum of squares: a pivot below this is noise
 _BATCH = 128  # rows that stay in the cache while every block of the moments visits them
 
 
+@functools.lru_cache(maxsize=64)
 def moment_shape(p: int) -> tuple[int, int]:
     """The shape of a moments matrix, in whole blocks. A fit has rows of the same length."""
     return -(-(p + 1) // 5) * 5, -(-(p + 1) // TILE) * TILE
@@ -135,36 +135,16 @@ def measure(by_column: Doubles, start: int, stop: int, fit: Doubles, residuals: 
         store(distances, row, where(squares < LARGEST, squares, LARGEST))
 
 
-@inner
-def _lay_out(by_column: Doubles, start: int, stop: int, by_row: Doubles) -> None:
+@kernel
+def lay_out_rows(start: int, stop: int, by_column: Doubles, by_row: Doubles) -> None:
+    """Store the rows from `start` to `stop`."""
     p = len(by_column)
-    for row in range(stop - start):
-        if row % TILE == 0:
-            fetch_ahead(by_column, start + row)
-        for j in range(p):
-            by_row[row, j] = peek(by_column, (p - 1 - j, start + row))
-        by_row[row, p] = 1.0
-
-
-@kernel
-def lay_out_rows(by_column: Doubles, start: int, stop: int, by_row: Doubles) -> None:
-    """Store the rows from `start` to `stop` at the head of `by_row`."""
-    _lay_out(by_column, start, stop, by_row)
-
-
-@kernel
-def sum_moments(
-    by_column: Doubles, chosen: np.ndarray, start: int, stop: int, batch: Doubles, index: Integers, moments: Doubles
-) -> None:
-    """The moments of the chosen rows from `start` to `stop`. They pass through `batch`, which stays in the cache."""
-    clear(moments)
-    for head in range(start, stop, len(batch)):
-        end, size = min(head + len(batch), stop), 0
-        _lay_out(by_column, head, end, batch)
-        for row in range(end - head):
-            index[size] = row
-            size += peek(chosen, head + row)
-        accumulate(batch, index, size, 1.0, moments)
+    for head in range(start, stop, TILE):
+        fetch_ahead(by_column, head)
+        for row in range(head, min(head + TILE, stop)):
+            for j in range(p):
+                poke(by_row, (row, j), peek(by_column, (p - 1 - j, row)))
+            poke(by_row, (row, p), 1.0)
 
 
 @kernel
@@ -191,7 +171,7 @@ def summarize(
 
 @kernel
 def measure_rows(
-    by_column: Doubles, start: int, stop: int, fit: Doubles, divisor: float, residuals: Doubles, out: Doubles
+    start: int, stop: int, residuals: Doubles, by_column: Doubles, fit: Doubles, divisor: float, out: Doubles
 ) -> None:
     """`measure`, for the fit's covariance times `divisor`."""
     measure(by_column, start, stop, fit, residuals, out)

@@ -5,9 +5,10 @@ import math
 import numpy as np
 
 from .buffers import Doubles, Integers
-from .jit import inner, kernel
+from .jit import inlined, inner, kernel
 from .projections import add_rows, blend, dot, project
-from .pursuit_index import TIED, Index, scale_of, shell_sort
+from .pursuit_index import TIED, Index, found_scale, scale_group, scale_of, shell_sort
+from .simd import peek
 
 _ROUNDS, _ANGLES = 11, 25
 _REFINEMENTS = _HALVINGS = 5
@@ -23,39 +24,78 @@ def _normalize(vector: Doubles, size: int) -> None:
 
 
 @kernel
-def order_axes(columns: Doubles, index: Index, scales: Doubles, order: Integers) -> None:
+def order_axes(scales: Doubles, order: Integers) -> None:
     """Order the columns by rising scale. The kind of sort is there to break ties as R does."""
-    for j in range(len(columns)):
-        scales[j], order[j] = scale_of(columns[j], 0.0, index), j
-    shell_sort(scales, order, len(columns), TIED)
+    for j in range(len(scales)):
+        order[j] = j
+    shell_sort(scales, order, len(scales), TIED)
 
 
-@inner
+def empty_grids(p: int) -> Doubles:
+    """A place for the scale at each angle of each grid; NaN until it is known."""
+    return np.full((_ROUNDS, p, _ANGLES), np.nan)
+
+
+@inlined
+def _turned(cosine: float, sine: float, round_: int, angle: int) -> tuple[float, float]:
+    turn_cosine, turn_sine = _COSINES[round_, angle], _SINES[round_, angle]
+    return cosine * turn_cosine - sine * turn_sine, sine * turn_cosine + cosine * turn_sine
+
+
+@inlined
+def _fill_grid(
+    plane: tuple[Doubles, Doubles, float, float], round_: int, way: int, index: Index, trials: Doubles, grid: Doubles
+) -> None:
+    """Find the scales that are not yet known, from the middle one way round. One far below the largest may be -inf."""
+    base, axis, cosine, sine = plane
+    largest, middle = 0.0, _ANGLES // 2 + (way > 0)
+    for head in range(0, len(grid), index.group):
+        size = min(index.group, len(grid) - head)
+        if math.isnan(grid[_wrapped(middle + way * head, len(grid))]) or size > 1:
+            for s in range(size):
+                turned = _turned(cosine, sine, round_, _wrapped(middle + way * (head + s), len(grid)))
+                blend(turned[0], base, turned[1], axis, index.n, trials[s])
+            scale_group(trials[:size], largest / TIED**_ANGLES, index)
+            for s in range(size):
+                grid[_wrapped(middle + way * (head + s), len(grid))] = found_scale(s, index)
+        largest = max(largest, peek(grid, _wrapped(middle + way * head, len(grid))))
+
+
+@inlined
+def _wrapped(angle: int, count: int) -> int:
+    return angle + count * ((angle < 0) - (angle >= count))
+
+
+@inlined
 def _best_angle(
-    base: Doubles, axis: Doubles, cosine: float, sine: float, round_: int, index: Index, trial: Doubles
+    plane: tuple[Doubles, Doubles, float, float], round_: int, way: int, index: Index, trials: Doubles, grid: Doubles
 ) -> tuple[float, float, float]:
     """The largest scale on a grid of angles around the present one, with its angle's cosine and sine."""
-    largest, best_cosine, best_sine = -1.0, 1.0, 0.0
+    base, _, cosine, sine = plane
+    largest, best = -1.0, (1.0, 0.0)
     if 0.0 < abs(sine) < _NEARLY_ZERO:
         largest = scale_of(base, 0.0, index)
-    for j in range(_ANGLES if round_ else _ANGLES - 1):  # the first grid's two ends are one line
-        turned_cosine = cosine * _COSINES[round_, j] - sine * _SINES[round_, j]
-        turned_sine = sine * _COSINES[round_, j] + cosine * _SINES[round_, j]
-        blend(turned_cosine, base, turned_sine, axis, index.n, trial)
-        scale = scale_of(trial, largest, index)
+    _fill_grid(plane, round_, way, index, trials, grid)
+    for angle in range(len(grid)):
+        scale = grid[angle]
         if scale > largest * TIED:
-            largest, best_cosine, best_sine = scale, turned_cosine, turned_sine
-    return largest, best_cosine, best_sine
+            largest, best = scale, _turned(cosine, sine, round_, angle)
+    return largest, best[0], best[1]
 
 
 @kernel
-def search_grid(columns: Doubles, index: Index, per_row: Doubles, per_column: Doubles) -> None:
+def search_grid(
+    columns: Doubles, grids: Doubles, way: int, index: Index, per_row: Doubles, per_column: Doubles
+) -> None:
     """Turn the first axis toward each axis in turn, on ever finer grids. The best direction goes to per_column[0].
 
-    `per_row` has two padded rows of n values, and `per_column` two of p.
+    `per_row` has 1 + `index.group` padded rows of n values, and `per_column` two of p.
+
+    Each turn needs the one before, so a second thread helps by making the same search on the same `grids`, the other
+    `way` (1 or -1) round them. Neither waits: each finds the scales that it does not see there yet.
     """
     p, n, best_scale, scale = len(columns), index.n, -1.0, 0.0
-    projected, trial, best, direction = per_row[0], per_row[1], per_column[0], per_column[1]
+    projected, trials, best, direction = per_row[0], per_row[1:], per_column[0], per_column[1]
     for j in range(p):
         direction[j] = j == 0
     for round_ in range(_ROUNDS):
@@ -70,7 +110,9 @@ def search_grid(columns: Doubles, index: Index, per_row: Doubles, per_column: Do
                 direction[j] = sine
                 continue
             blend(1.0 / cosine, projected, -sine / cosine, columns[j], n, projected)
-            scale, new_cosine, new_sine = _best_angle(projected, columns[j], cosine, sine, round_, index, trial)
+            grid = grids[round_, j][: _ANGLES if round_ else _ANGLES - 1]  # the first grid's two ends are one line
+            plane = projected, columns[j], cosine, sine
+            scale, new_cosine, new_sine = _best_angle(plane, round_, way, index, trials, grid)
             blend(new_cosine, projected, new_sine, columns[j], n, projected)
             blend(new_cosine / cosine, direction, 0.0, direction, p, direction)
             direction[j] = new_sine
@@ -84,7 +126,7 @@ def search_grid(columns: Doubles, index: Index, per_row: Doubles, per_column: Do
 def refine(columns: Doubles, inverse_lengths: Doubles, index: Index, per_row: Doubles, per_column: Doubles) -> None:
     """Move the direction in per_column[0] toward the sum of the unit rows on its side, while its scale does not fall.
 
-    The scratch space is as for `search_grid`.
+    `per_row` has two padded rows of n values, and `per_column` two of p.
     """
     p, n = len(columns), index.n
     projected, weights, direction, trial = per_row[0], per_row[1], per_column[0], per_column[1]

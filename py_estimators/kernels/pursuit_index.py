@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 from .buffers import Doubles, Integers
 from .jit import inlined, inner, kernel
+from .qn import quartile_gaps
 from .selection import ranked
 from .simd import LANES, count, first, full, load, magnitude, peek, store, total, where
-from .univariate import quartile_gaps
+from .univariate import RESULTS, find_middles
 
 TIED = 1 + 1e-13  # scales that differ by rounding alone
 
@@ -19,7 +20,8 @@ class Index(NamedTuple):
     robust: bool  # the MAD, or else the standard deviation; unless `ranks` asks for Qn
     ranks: Integers | None  # the order of the last sample, then three rows for `quartile_gaps`
     hints: Integers  # where the last sample had its two middle values, and its two middle deviations
-    scratch: Doubles  # five padded rows; for Qn, of 4n values
+    scratch: Doubles  # as in `univariate`; for Qn, five rows of 4n values
+    group: int  # how many samples to take at once: LANES, for the MAD of a few values, or else 1
 
 
 @inner
@@ -118,18 +120,37 @@ def scale_of(values: Doubles, to_beat: float, index: Index) -> float:
     return _scale(values, to_beat, index.n, index.robust, index.ranks, index.hints, index.scratch)
 
 
+@inner
+def scale_group(group: Doubles, to_beat: float, index: Index) -> None:
+    """Find `scale_of` up to `index.group` samples, for `found_scale`."""
+    if len(group) == 1:
+        index.scratch[RESULTS, LANES] = scale_of(group[0], to_beat, index)
+    else:
+        find_middles(group, index.n, (index.n - 1) // 2, index.n // 2, index.scratch)
+
+
+@inlined
+def found_scale(s: int, index: Index) -> float:
+    return peek(index.scratch, (RESULTS, LANES + s))
+
+
 @kernel
 def scales_of(samples: Doubles, index: Index, out: Doubles) -> None:
-    for s in range(len(samples)):
-        out[s] = scale_of(samples[s], 0.0, index)
+    for head in range(0, len(samples), index.group):
+        group = samples[head : head + index.group]
+        scale_group(group, 0.0, index)
+        for s in range(len(group)):
+            out[head + s] = found_scale(s, index)
 
 
 @kernel
 def widest_sample(samples: Doubles, index: Index) -> tuple[float, int]:
     """The largest scale, and the last sample that has it."""
     largest, widest = 0.0, 0
-    for s in range(len(samples)):
-        scale = scale_of(samples[s], largest / TIED, index)
-        if scale >= largest / TIED:
-            largest, widest = scale, s
+    for head in range(0, len(samples), index.group):
+        group = samples[head : head + index.group]
+        scale_group(group, largest / TIED, index)
+        for s in range(len(group)):
+            if found_scale(s, index) >= largest / TIED:
+                largest, widest = found_scale(s, index), head + s
     return largest, widest

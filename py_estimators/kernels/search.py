@@ -4,13 +4,27 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .buffers import Doubles, Integers
-from .concentration import Members, Rows, Work, concentrate, fit_members, forget, holds
+from .buffers import Doubles, Integers, reused
+from .concentration import Members, Rows, Work, concentrate, empty, fit_members, holds, no_members
+from .fitting import log_determinant_of
 from .jit import inlined, inner, kernel
-from .simd import LANES, TILE, load, store
-from .stream import Stream, draw
+from .screening import (
+    Screen,
+    can_screen,
+    fit_starts,
+    least_log_determinant,
+    make_products,
+    predict_steps,
+    screen_for,
+)
+from .simd import LANES, TILE, from_bits, load, peek, poke, store
+from .simd import count as lanes_in
+from .stream import WORDS, Stream, draw
 
 START_STEPS = 2
+EQUAL = 1e-11  # log-determinants this close are equal but for rounding, and the first of them wins
+# With many ties, the screen is sure of few starts. After such setbacks in a row, it is tried only now and then.
+_MOST_SETBACKS, _RETRY = 2, 16 * TILE
 
 
 class Source(NamedTuple):
@@ -29,6 +43,29 @@ class Best(NamedTuple):
     members: Members
 
 
+class Room(NamedTuple):
+    """One thread's scratch space for TILE starts."""
+
+    starts: Integers
+    is_taken: Integers
+    grown: Members
+    start_floors: Doubles
+    earlier: Source
+    screen: Screen
+
+
+@reused
+def room_for(n: int, p: int) -> Room:
+    return Room(
+        starts=np.empty((TILE, p + 1), np.int32),
+        is_taken=np.zeros(n, np.int32),
+        grown=no_members(n),
+        start_floors=np.empty(p),
+        earlier=Source(np.empty(WORDS + 1, np.uint32), np.empty(p + 1, np.int32)),
+        screen=screen_for(n, p) if can_screen(n, p) else screen_for(0, 0),
+    )
+
+
 @inlined
 def _copy_fit(source: Doubles, target: Doubles) -> None:
     for i in range(source.shape[0]):
@@ -37,24 +74,41 @@ def _copy_fit(source: Doubles, target: Doubles) -> None:
 
 
 @inlined
+def _copy(source: np.ndarray, target: np.ndarray) -> None:
+    for i in range(len(source)):
+        target[i] = peek(source, i)
+
+
+@inlined
+def _is_among(members: Members, best: Best) -> bool:
+    for slot in range(len(best.members)):
+        differences = 0
+        for tile in range(len(members)):
+            differences |= peek(members, tile) ^ peek(best.members, (slot, tile))
+        if not differences:
+            return True
+    return False
+
+
+@inlined
 def _offer(log_determinant: float, fit: Doubles, members: Members, best: Best) -> None:
     place = len(best.order) - 1
-    if not log_determinant < best.log_determinants[place]:
+    if not log_determinant + EQUAL < best.log_determinants[place] or _is_among(members, best):
         return
-    for other in range(place + 1):
-        tile = 0
-        while tile < len(members) and members[tile] == best.members[best.order[other], tile]:
-            tile += 1
-        if tile == len(members):
-            return
     slot = best.order[place]
-    while place and log_determinant < best.log_determinants[place - 1]:
+    while place and log_determinant + EQUAL < best.log_determinants[place - 1]:
         best.log_determinants[place], best.order[place] = best.log_determinants[place - 1], best.order[place - 1]
         place -= 1
     best.log_determinants[place], best.order[place] = log_determinant, slot
     _copy_fit(fit, best.fits[slot])
-    for tile in range(len(members)):
-        best.members[slot, tile] = members[tile]
+    _copy(members, best.members[slot])
+
+
+@inlined
+def _clear(best: Best) -> None:
+    for place in range(len(best.order)):
+        best.log_determinants[place], best.order[place] = np.inf, place
+        empty(best.members[place])
 
 
 @inlined
@@ -63,19 +117,21 @@ def _add(members: Members, row: int) -> None:
 
 
 @inlined
-def _next_start(n: int, p: int, source: Source, work: Work) -> None:
-    """Make the subset the next p + 1 rows from the source."""
-    forget(work)
-    combination = source.combination
+def _next_start(n: int, source: Source, is_taken: Integers, start: Integers) -> None:
+    """Fill `start` with rows from the source. `is_taken` is zero before and after."""
+    combination, p = source.combination, len(start) - 1
     if len(combination) == 0:
-        for _ in range(p + 1):
+        taken = 0
+        while taken <= p:  # a row that is drawn again is overwritten
             row = draw(source.stream, n)
-            while holds(work.members, row):
-                row = draw(source.stream, n)
-            _add(work.members, row)
+            poke(start, taken, row)
+            taken += 1 - peek(is_taken, row)
+            poke(is_taken, row, 1)
+        for i in range(p + 1):
+            poke(is_taken, peek(start, i), 0)
         return
     for i in range(p + 1):
-        _add(work.members, combination[i])
+        start[i] = combination[i]
     i = p
     while i and combination[i] == n - 1 - p + i:
         i -= 1
@@ -95,37 +151,91 @@ def _extend(untaken: int, stream: Stream, members: Members) -> None:
 
 
 @kernel
-def skip_starts(n: int, p: int, starts: int, source: Source, work: Work) -> None:
+def skip_starts(n: int, starts: int, source: Source, room: Room) -> None:
     """Move the source to where it would be after that many starts, none of them singular."""
     for _ in range(starts):
-        _next_start(n, p, source, work)
+        _next_start(n, source, room.is_taken, room.starts[0])
+
+
+@inlined
+def _try_start(rows: Rows, size: int, start: Integers, stream: Stream, room: Room, work: Work, best: Best) -> None:
+    """Offer the start's outcome to `best`. A singular start grows, unless a whole subset lies on its hyperplane."""
+    n = len(rows.by_row)
+    empty(room.grown)
+    for row in start:
+        _add(room.grown, row)
+    for taken in range(len(start), n + 1):
+        _copy(room.grown, work.members)
+        singular = fit_members(Rows(rows.by_row, rows.by_column, room.start_floors), work)
+        log_determinant = concentrate(rows, size, False, 1 if singular else START_STEPS, work)
+        if not singular or log_determinant == -np.inf or taken == n:
+            _offer(log_determinant, work.fit, work.members, best)
+            return
+        _extend(n - taken, stream, room.grown)
+
+
+@inlined
+def _offer_predicted(rows: Rows, words: Doubles, lane: int, work: Work, best: Best) -> None:
+    for tile in range(len(work.members)):
+        work.members[tile] = int(peek(words, (tile, lane)))
+    if not _is_among(work.members, best):
+        fit_members(rows, work)
+        _offer(log_determinant_of(work.fit), work.fit, work.members, best)
+
+
+@inlined
+def _copy_source(source: Source, target: Source) -> None:
+    for i in range(0, WORDS, TILE):
+        store(target.stream, i, load(source.stream, i, TILE))
+    target.stream[WORDS] = source.stream[WORDS]
+    for i in range(min(len(source.combination), len(target.combination))):
+        target.combination[i] = source.combination[i]
+
+
+@inner
+def _draw_regular_starts(n: int, count: int, source: Source, room: Room) -> bool:
+    """Fill `count` lanes. If a start may be singular, and so draw further rows, the source is put back instead."""
+    _copy_source(source, room.earlier)
+    for lane in range(count):
+        _next_start(n, source, room.is_taken, room.starts[lane])
+    is_regular = not ~fit_starts(room.starts[:count], room.screen) & ((1 << count) - 1)
+    if not is_regular:
+        _copy_source(room.earlier, source)
+    return is_regular
 
 
 @kernel
 def try_starts(
-    rows: Rows, size: int, starts: int, source: Source, start_floors: Doubles, start: Members, work: Work, best: Best
+    rows: Rows, size: int, starts: int, source: Source, floor_share: float, room: Room, work: Work, best: Best
 ) -> None:
-    """Offer the outcome of each start to `best`. Starts have their own floors; `start` is scratch space."""
-    n, p = len(rows.by_row), len(rows.floors)
-    for _ in range(starts):
-        _next_start(n, p, source, work)
-        for taken in range(p + 1, n + 1):
-            singular = fit_members(Rows(rows.by_row, rows.by_column, start_floors), work)
-            for tile in range(len(start)):
-                start[tile] = work.members[tile]
-            log_determinant = concentrate(rows, size, False, 1 if singular else START_STEPS, work)
-            # A singular start grows, unless a whole subset lies on its hyperplane.
-            if not singular or log_determinant == -np.inf or taken == n:
-                _offer(log_determinant, work.fit, work.members, best)
-                break
-            _extend(n - taken, source.stream, start)
-            for tile in range(len(start)):
-                work.members[tile] = start[tile]
+    """Keep the best outcomes of that many starts. A start is singular below `floor_share` of the floors."""
+    n, p, screen = len(rows.by_row), len(rows.floors), room.screen
+    _clear(best)
+    for j in range(p):
+        room.start_floors[j] = rows.floors[j] * floor_share
+    can_predict = len(screen.products) == n > size
+    longest = make_products(rows.by_row, screen.products) if can_predict else np.inf
+    setbacks = 0
+    for done in range(0, starts, TILE):
+        count, sure = min(TILE, starts - done), 0
+        is_screened = can_predict and (setbacks < _MOST_SETBACKS or done % _RETRY == 0)
+        is_drawn = is_screened and _draw_regular_starts(n, count, source, room)
+        if is_drawn:
+            sure = predict_steps(size, START_STEPS, longest, screen)
+        setbacks = setbacks + 1 if 2 * lanes_in(from_bits(sure, TILE)) < count else 0
+        for lane in range(count):
+            if not is_drawn:
+                _next_start(n, source, room.is_taken, room.starts[lane])
+            if not sure >> lane & 1:
+                _try_start(rows, size, room.starts[lane], source.stream, room, work, best)
+            elif least_log_determinant(lane, size, screen) < best.log_determinants[-1]:
+                _offer_predicted(rows, screen.words, lane, work, best)
 
 
 @kernel
 def refine(rows: Rows, size: int, steps: int, fits: Doubles, work: Work, best: Best) -> None:
-    """Step from each of the fits, and offer the outcomes to `best`."""
+    """Step from each of the fits, and keep the best outcomes."""
+    _clear(best)
     for i in range(len(fits)):
         _copy_fit(fits[i], work.fit)
         _offer(concentrate(rows, size, False, steps, work), work.fit, work.members, best)

@@ -8,11 +8,13 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .buffers import Doubles
 from .jit import inlined, inner, kernel
 from .simd import LANES, count, first, full, load, magnitude, pack, peek, smallest, store, where
 
+TIED = 1 + 1e-11  # distances within this ratio are equal but for rounding, as those of a start's own rows always are
 SAMPLE = 16
 _LONG = 8192
 _LARGEST_SAMPLE = 8192
@@ -134,27 +136,43 @@ def median(values: Doubles, n: int, center: float | None, spare: Doubles) -> flo
 
 
 @inlined
-def boundary(distances: Doubles, n: int, size: int, spare: Doubles) -> tuple[float, int]:
-    """The largest of the `size` least distances, and the row from which on those equal to it are left out.
+def count_up_to(values: Doubles, n: int, limit: float) -> int:
+    within = 0
+    for i in range(0, n, LANES):
+        within += count(first(n - i, LANES) & (load(values, i, LANES) <= limit))
+    return within
 
-    Among equally distant rows the earlier ones stay, as in R.
+
+@inlined
+def boundary(distances: Doubles, n: int, size: int, spare: Doubles) -> tuple[float, float, int]:
+    """The `size` least distances are those up to a limit, and from some row on those up to a lower one.
+
+    Returns both limits and that row. Among equally distant rows the earlier ones stay, as in R, and rounding does not
+    make them unequal.
     """
     limit, following = ranked(distances, n, None, size - 1, spare)
-    if following != limit:
-        return limit, n
-    room, end = size, 0
-    for row in range(0, n, LANES):
-        room -= count(first(n - row, LANES) & (load(distances, row, LANES) < limit))
+    if following > limit * TIED:
+        return limit, limit, n
+    lower, upper = min(limit / TIED - 1e-300, 1e308), limit * TIED
+    room, end = size - count_up_to(distances, n, lower), 0
+    while end < n:
+        vector = load(distances, end, LANES)
+        tied = first(n - end, LANES) & (vector > lower) & (vector <= upper)
+        if count(tied) >= room:
+            break
+        room, end = room - count(tied), end + LANES
     while room and end < n:
-        room -= peek(distances, end) == limit
+        room -= (peek(distances, end) > lower) & (peek(distances, end) <= upper)
         end += 1
-    return limit, end
+    return upper, lower, min(end, n)
 
 
 @kernel
-def find_boundary(distances: Doubles, n: int, size: int, spare: Doubles) -> tuple[float, int]:
-    """`boundary`, for Python."""
-    return boundary(distances, n, size, spare)
+def mark_nearest(distances: Doubles, size: int, spare: Doubles, chosen: NDArray[np.bool_]) -> None:
+    """Flag the `size` rows of least distance."""
+    limit, later_limit, end = boundary(distances, len(chosen), size, spare)
+    for row in range(len(chosen)):
+        chosen[row] = distances[row] <= (limit if row < end else later_limit)
 
 
 @kernel

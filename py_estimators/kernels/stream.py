@@ -4,8 +4,9 @@ import numpy as np
 from numba.cpython.unsafe.numbers import leading_zeros
 from numpy.typing import NDArray
 
-from .buffers import Integers
+from .buffers import Doubles, Integers
 from .jit import inlined, inner, kernel
+from .simd import peek, poke
 
 Stream = NDArray[np.uint32]  # the generator's words, then the position among them
 
@@ -38,13 +39,7 @@ def _refill(stream: Stream) -> None:
 
 
 @inlined
-def _next_word(stream: Stream) -> np.int64:
-    position = np.uint64(stream[WORDS])
-    if position >= WORDS:
-        _refill(stream)
-        position = np.uint64(0)
-    word = np.int64(stream[position])
-    stream[WORDS] = position + np.uint64(1)
+def _tempered(word: np.int64) -> np.int64:
     word ^= word >> 11
     word ^= (word << 7) & 0x9D2C5680
     word ^= (word << 15) & 0xEFC60000
@@ -52,9 +47,44 @@ def _next_word(stream: Stream) -> np.int64:
 
 
 @inlined
+def _position(stream: Stream) -> int:
+    """Of the next word, once there is one."""
+    position = int(peek(stream, WORDS))
+    if position >= WORDS:
+        _refill(stream)
+        position = 0
+    return position
+
+
+@inlined
+def _next_word(stream: Stream) -> np.int64:
+    position = _position(stream)
+    word = np.int64(peek(stream, position))
+    poke(stream, WORDS, position + 1)
+    return _tempered(word)
+
+
+@inlined
+def _as_uniform(word: np.int64) -> float:
+    return max(float(word) * 2.0**-32, _FOR_ZERO)
+
+
+@inlined
 def uniform(stream: Stream) -> float:
     """The next uniform, strictly between 0 and 1."""
-    return max(float(_next_word(stream)) * 2.0**-32, _FOR_ZERO)
+    return _as_uniform(_next_word(stream))
+
+
+@inlined
+def fill_between(stream: Stream, low: float, width: float, out: Doubles) -> None:
+    """low + width·u for the next uniforms u, taken a stretch of words at a time so that the loop can use vectors."""
+    done = 0
+    while done < len(out):
+        position = _position(stream)
+        count = min(WORDS - position, len(out) - done)
+        for i in range(count):
+            poke(out, done + i, low + width * _as_uniform(_tempered(np.int64(peek(stream, position + i)))))
+        stream[WORDS], done = position + count, done + count
 
 
 @inlined

@@ -1,7 +1,8 @@
 """Location and scale of many samples at once. Each row of `samples` is one sample of n values.
 
-A kernel writes locations to out[0] and scales, without their consistency constants, to out[1].
-`scratch` has four rows.
+A kernel takes the samples from `start` to `stop`. It writes locations to out[0] and scales to out[1]. `scratch` has
+the rows that `scratch_shape` gives: three for selection, one for results, one for each sample of a group, and a block
+in which to sort short samples.
 """
 
 import math
@@ -9,22 +10,68 @@ from typing import Any
 
 import numpy as np
 
-from .buffers import Doubles, Integers
+from .buffers import Doubles
 from .concentration import FAR
 from .jit import inlined, inner, kernel
 from .selection import median, ranked
-from .simd import LANES, count, first, full, load, magnitude, peek, store, total, where
+from .simd import LANES, count, first, full, load, magnitude, store, total, where
+from .sorting import SHORT, deviation_of_rank, of_rank, sort_samples
+from .transforms import standardize_column
 
 ZERO_VARIANCE = 1e-12  # of a column's squared robust scale; R's threshold for a singular subset
 TAU_LOCATION_CUTOFF = 4.5
 TAU_SCALE_CUTOFF = 3.0
+RESULTS, GROUP = 3, 4  # rows of the scratch space
+_SORTED = GROUP + LANES
 _BLOCK = 128
+_ROUNDED_ZERO = 1e-14  # tied data give correlations of exactly zero, whose rounding must not pick the eigenvectors
+
+
+def scratch_shape(n: int) -> tuple[int, int]:
+    """The length and the number of rows."""
+    return n, _SORTED + LANES if n <= SHORT else GROUP + 1
+
+
+@inlined
+def group_size(n: int) -> int:
+    """How many samples to take at once. A long one should stay in the cache until all is done with it."""
+    return LANES if n <= SHORT else 1
+
+
+@inner
+def find_middles(group: Doubles, n: int, low: int, high: int, scratch: Doubles) -> None:
+    """Each sample's median, and the mean of its absolute deviations of two ranks, which are equal or adjacent.
+
+    They go to scratch[RESULTS], from 0 and from LANES on. With negative ranks there are no deviations.
+    """
+    results = scratch[RESULTS]
+    if n * LANES <= SHORT * len(group) and len(group) > 1:  # sorting costs the same however few lanes are in use
+        block = scratch[_SORTED]
+        sort_samples(group, n, block)
+        centers = of_rank(block, n // 2)
+        if n % 2 == 0:
+            centers = 0.5 * of_rank(block, n // 2 - 1) + 0.5 * centers
+        store(results, 0, centers)
+        if low >= 0:
+            deviations = deviation_of_rank(block, n, centers, low)
+            if high > low:
+                deviations = 0.5 * deviations + 0.5 * deviation_of_rank(block, n, centers, high)
+            store(results, LANES, deviations)
+        return
+    for s in range(len(group)):
+        center = results[s] = median(group[s], n, None, scratch)
+        if low >= 0:
+            deviation, following = ranked(group[s], n, center, low, scratch)
+            results[LANES + s] = 0.5 * deviation + 0.5 * following if high > low else deviation
 
 
 @kernel
-def medians(samples: Doubles, n: int, scratch: Doubles, out: Doubles) -> None:
-    for s in range(len(samples)):
-        out[s] = median(samples[s], n, None, scratch)
+def medians(start: int, stop: int, scratch: Doubles, samples: Doubles, n: int, out: Doubles) -> None:
+    for head in range(start, stop, group_size(n)):
+        group = samples[head : min(head + group_size(n), stop)]
+        find_middles(group, n, -1, -1, scratch)
+        for s in range(len(group)):
+            out[head + s] = scratch[RESULTS, s]
 
 
 @inlined
@@ -36,23 +83,29 @@ def _count_within(sample: Doubles, n: int, center: float, reach: float) -> int:
 
 
 @kernel
-def locate_columns(samples: Doubles, n: int, rank: int, scratch: Doubles, out: Doubles) -> None:
-    """The median; the power of two just above the absolute deviation of the given rank, as a unit; the variance that
-    counts as zero in that unit; and that deviation.
+def standardize_robustly(
+    start: int, stop: int, scratch: Doubles, samples: Doubles, n: int, rank: int, out: Doubles
+) -> None:
+    """Centre each sample on its median, in place, and divide it by a unit: the power of two just above its absolute
+    deviation of the given rank. If that is zero or a far outlier's, the median of those that are not zero sets it.
 
-    If that deviation is zero or a far outlier's, the median of those that are not zero sets the unit.
+    The rows of `out` get the median, the unit, the variance that counts as zero (last sample first) and that deviation.
     """
-    for s in range(len(samples)):
-        sample = samples[s]
-        center = median(sample, n, None, scratch)
-        scale = deviation = ranked(sample, n, center, rank, scratch)[0]
-        if 2 * _count_within(sample, n, center, deviation / FAR) > n:
-            zeros = _count_within(sample, n, center, 0.0)
-            typical = 1.0 if zeros == n else ranked(sample, n, center, (zeros + n - 1) // 2, scratch)[0]
-            scale = typical if deviation == 0.0 or deviation > FAR * typical else deviation
-        fraction, exponent = math.frexp(min(max(scale, 1e-300), 1e300))
-        out[0, s], out[1, s] = center, math.ldexp(1.0, exponent)
-        out[2, s], out[3, s] = ZERO_VARIANCE * fraction * fraction, deviation
+    for head in range(start, stop, group_size(n)):
+        group = samples[head : min(head + group_size(n), stop)]
+        find_middles(group, n, rank, rank, scratch)
+        for s in range(len(group)):
+            sample, center = group[s], scratch[RESULTS, s]
+            scale = deviation = scratch[RESULTS, LANES + s]
+            if 2 * _count_within(sample, n, center, deviation / FAR) > n:
+                zeros = _count_within(sample, n, center, 0.0)
+                typical = 1.0 if zeros == n else ranked(sample, n, center, (zeros + n - 1) // 2, scratch)[0]
+                scale = typical if deviation == 0.0 or deviation > FAR * typical else deviation
+            fraction, exponent = math.frexp(min(max(scale, 1e-300), 1e300))
+            unit, j = math.ldexp(1.0, exponent), head + s
+            out[0, j], out[1, j], out[3, j] = center, unit, deviation
+            out[2, -1 - j] = ZERO_VARIANCE * fraction * fraction
+            standardize_column(sample, n, center, unit)
 
 
 @inlined
@@ -93,17 +146,24 @@ def _tau(sample: Doubles, n: int, center: float, deviation: float) -> tuple[floa
 
 
 @inner
-def _mad_or_tau(sample: Doubles, n: int, to_tau: bool, scratch: Doubles) -> tuple[float, float]:
-    center = median(sample, n, None, scratch)
-    deviation = median(sample, n, center, scratch)
-    return _tau(sample, n, center, deviation) if to_tau and 1e-308 < deviation < np.inf else (center, deviation)
+def _mad_or_tau(
+    group: Doubles, n: int, to_tau: bool, constant: float, scratch: Doubles, out: Doubles, head: int
+) -> None:
+    find_middles(group, n, (n - 1) // 2, n // 2, scratch)
+    for s in range(len(group)):
+        center, scale = scratch[RESULTS, s], scratch[RESULTS, LANES + s]
+        if to_tau and 1e-308 < scale < np.inf:
+            center, scale = _tau(group[s], n, center, scale)
+        out[0, head + s], out[1, head + s] = center, scale * constant
 
 
 @kernel
-def median_deviations(samples: Doubles, n: int, to_tau: bool, scratch: Doubles, out: Doubles) -> None:
-    """The median and the median absolute deviation, or the τ estimates that start from them."""
-    for s in range(len(samples)):
-        out[0, s], out[1, s] = _mad_or_tau(samples[s], n, to_tau, scratch)
+def median_deviations(
+    start: int, stop: int, scratch: Doubles, samples: Doubles, n: int, to_tau: bool, constant: float, out: Doubles
+) -> None:
+    """The median and the median absolute deviation, or the τ estimates that start from them, times a constant."""
+    for head in range(start, stop, group_size(n)):
+        _mad_or_tau(samples[head : min(head + group_size(n), stop)], n, to_tau, constant, scratch, out, head)
 
 
 @inlined
@@ -124,72 +184,30 @@ def sums_and_differences(columns: Doubles, n: int, scales: Doubles, pairs: np.nd
 
 @kernel
 def pair_deviations(
-    columns: Doubles, n: int, scales: Doubles, pairs: np.ndarray, to_tau: bool, scratch: Doubles, out: Doubles
+    start: int,
+    stop: int,
+    scratch: Doubles,
+    columns: Doubles,
+    n: int,
+    scales: Doubles,
+    pairs: np.ndarray,
+    to_tau: bool,
+    out: Doubles,
 ) -> None:
-    """`median_deviations` of `sums_and_differences`, one sample at a time so that it stays in the cache."""
-    for s in range(2 * len(pairs)):
-        _combine(columns, n, scales, pairs, s, scratch[3])
-        out[0, s], out[1, s] = _mad_or_tau(scratch[3], n, to_tau, scratch)
-
-
-@inner
-def _reach(ordered: Doubles, n: int, limit: float, ends: Integers) -> int:
-    """For each i, the first j whose ordered[j] - ordered[i] exceeds the limit. Returns the count of pairs within it."""
-    end, pairs = 1, 0
-    for i in range(n):
-        end = max(end, i + 1)
-        within = LANES
-        while within == LANES:
-            within = count(first(n - end, LANES) & (load(ordered, end, LANES) - peek(ordered, i) <= limit))
-            end += within
-        ends[i] = end
-        pairs += end - i - 1
-    return pairs
-
-
-@inner
-def _ranked_gap(ordered: Doubles, n: int, rank: int, bounds: Integers, scratch: Doubles) -> float:
-    """The difference of the given rank among all pairs of sorted values, in O(n log n).
-
-    The candidates for row i are its partners from left[i] up to right[i]. A sample of them gives two trial values that
-    very likely bracket the answer, until few enough are left to list.
-    """
-    left, right, trial, gaps = bounds[0], bounds[1], bounds[2], scratch[3]
-    below, upto = 0, n * (n - 1) // 2
-    for i in range(n):
-        left[i], right[i] = i + 1, n
-    while upto - below > len(gaps) - 2 * LANES:
-        stride, size, position = (upto - below) / n, 0, 0.0
-        for i in range(n):
-            while position < right[i] - left[i] and size < n:
-                gaps[size] = peek(ordered, left[i] + int(position)) - ordered[i]
-                size, position = size + 1, position + stride
-            position -= right[i] - left[i]
-        expected, margin, candidates = int((rank - below) / stride), int(math.sqrt(size)), upto - below
-        for side in (-1, 1):
-            value = ranked(gaps, size, None, min(max(expected + side * margin, 0), size - 1), scratch)[0]
-            for limit in (value, np.nextafter(value, -np.inf)):  # the second only to pass a run of ties
-                pairs = _reach(ordered, n, limit, trial)
-                if pairs <= rank and limit < value:
-                    return value
-                if below <= pairs <= rank:
-                    left, trial, below = trial, left, pairs
-                elif rank < pairs <= upto:
-                    right, trial, upto = trial, right, pairs
-                if pairs <= rank or upto - below < candidates:
-                    break
-    size = 0
-    for i in range(n):
-        for j in range(left[i], right[i], LANES):
-            store(gaps, size + j - left[i], load(ordered, j, LANES) - peek(ordered, i))
-        size += right[i] - left[i]
-    return ranked(gaps, size, None, rank - below, scratch)[0]
+    """`median_deviations` of the `sums_and_differences` of some pairs, which are made a group at a time."""
+    for head in range(2 * start, 2 * stop, group_size(n)):
+        group = scratch[GROUP : GROUP + min(group_size(n), 2 * stop - head)]
+        for s in range(len(group)):
+            _combine(columns, n, scales, pairs, head + s, group[s])
+        _mad_or_tau(group, n, to_tau, 1.0, scratch, out, head)
 
 
 @kernel
-def quartile_gaps(ordered: Doubles, n: int, bounds: Integers, scratch: Doubles, out: Doubles) -> None:
-    """The median and the Qn order statistic of sorted samples. The rows of `scratch` hold at least 4n values."""
-    half = n // 2 + 1
-    for s in range(len(ordered)):
-        out[0, s] = 0.5 * ordered[s, (n - 1) // 2] + 0.5 * ordered[s, n // 2]
-        out[1, s] = _ranked_gap(ordered[s], n, half * (half - 1) // 2 - 1, bounds, scratch)
+def correlate(estimates: Doubles, pairs: np.ndarray, constant: float, matrix: Doubles) -> None:
+    """Fill a lower triangle with (s(x + y)² - s(x - y)²) / 4 for each pair, and its diagonal with ones."""
+    for i in range(len(matrix)):
+        matrix[i, i] = 1.0
+    for i in range(len(pairs)):
+        of_sum, of_difference = estimates[1, 2 * i], estimates[1, 2 * i + 1]
+        correlation = (of_sum * of_sum - of_difference * of_difference) * (constant * constant / 4)
+        matrix[pairs[i, 0], pairs[i, 1]] = 0.0 if abs(correlation) < _ROUNDED_ZERO else correlation

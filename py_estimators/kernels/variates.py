@@ -8,7 +8,7 @@ import math
 
 from .buffers import Doubles
 from .jit import inlined, inner, kernel
-from .stream import Stream, uniform
+from .stream import Stream, fill_between, uniform
 
 # Wichura's (1988) AS 241: numerator and denominator in each of three ranges, from the highest power down.
 # fmt: off
@@ -159,6 +159,9 @@ def _gamma(stream: Stream, shape: float, scale: float) -> float:
 
 @kernel
 def fill_uniform(stream: Stream, lows: Doubles, highs: Doubles, out: Doubles) -> None:
+    if len(lows) == len(highs) == 1 and lows[0] < highs[0]:
+        fill_between(stream, lows[0], highs[0] - lows[0], out)
+        return
     for i in range(len(out)):
         value = recycled(lows, i)
         width = recycled(highs, i) - value

@@ -1,17 +1,20 @@
-"""Fits of weighted rows and of p + 1 rows: what the S, MM and MVE searches are made of.
+"""Fits of weighted rows and of p + 1 rows: what the S, MM and MVE searches and every final estimate are made of.
 
 Weights are held as their square roots, so a subset is the case of roots 0 and 1. Fits are those of `fitting`.
 """
 
 from typing import Any, NamedTuple
 
-from .buffers import Doubles, Integers, aligned, padded, reused
+import numpy as np
+
+from .buffers import Doubles, Integers, aligned, fetch_ahead, padded, reused
 from .fitting import clear, factorize, measure, moment_shape
 from .jit import inlined, inner, kernel
-from .simd import LANES, TILE, count, full, load, pack, peek, store, total
+from .simd import LANES, TILE, count, full, load, pack, peek, poke, store, total
 from .stream import Stream, draw
 
 _BATCH = 192  # weighted rows that stay in the cache while every block of the moments visits them
+_ROOT_ROWS = 8  # the batches for which flags are turned into roots at a time
 RANK_TOLERANCE = 1e-7  # of a column's length, as in R's QR decomposition: it decides which starts are drawn again
 
 
@@ -68,11 +71,11 @@ def _products(sums: Any, batch: Doubles, i: int, row: int, vector: Any) -> Any:
 
 @inlined
 def _add_totals(sums: Any, moments: Doubles, i: int, j: int) -> None:
-    moments[i, j] += total(sums[0])
-    moments[i + 1, j] += total(sums[1])
-    moments[i + 2, j] += total(sums[2])
-    moments[i + 3, j] += total(sums[3])
-    moments[i + 4, j] += total(sums[4])
+    poke(moments, (i, j), peek(moments, (i, j)) + total(sums[0]))
+    poke(moments, (i + 1, j), peek(moments, (i + 1, j)) + total(sums[1]))
+    poke(moments, (i + 2, j), peek(moments, (i + 2, j)) + total(sums[2]))
+    poke(moments, (i + 3, j), peek(moments, (i + 3, j)) + total(sums[3]))
+    poke(moments, (i + 4, j), peek(moments, (i + 4, j)) + total(sums[4]))
 
 
 @inlined
@@ -91,26 +94,49 @@ def _add_batch(batch: Doubles, variables: int, size: int, moments: Doubles) -> N
 
 
 @inner
-def _sum_weighted(values: Doubles, n: int, roots: Doubles, batch: Doubles, moments: Doubles) -> None:
-    """The moments of the weighted rows. Those of weight zero are passed over."""
+def _add_weighted(values: Doubles, start: int, stop: int, roots: Doubles, batch: Doubles, moments: Doubles) -> None:
+    """Add the moments of some rows, whose `roots` come first in that array. Rows of weight zero are passed over."""
     p, size = len(values), 0
-    clear(moments)
-    for row in range(0, n, LANES):
-        root = load(roots, row, LANES)
+    for row in range(start, stop, LANES):
+        if row % TILE == 0:
+            fetch_ahead(values, row)
+        root = load(roots, row - start, LANES)
         counts = root > 0.0
         for j in range(p):
             store(batch, (j, size), pack(load(values, (p - 1 - j, row), LANES) * root, counts))
         store(batch, (p, size), pack(root, counts))
         size += count(counts)
-        if size > _BATCH - LANES or row + LANES >= n:
+        if size > _BATCH - LANES or row + LANES >= stop:
             _add_batch(batch, p + 1, size, moments)
             size = 0
+
+
+@reused
+def summing_space(_: int, p: int) -> Doubles:
+    """Scratch space for `sum_moments`: a batch, then rows for its roots."""
+    space = aligned(moment_shape(p)[0] + 1 + _ROOT_ROWS, padded(_BATCH))
+    space.fill(0.0)
+    return space
+
+
+@kernel
+def sum_moments(start: int, stop: int, space: Doubles, values: Doubles, chosen: np.ndarray, moments: Doubles) -> None:
+    """The moments of the chosen rows from `start` to `stop`."""
+    roots = space[-_ROOT_ROWS]
+    clear(moments)
+    for head in range(start, stop, _ROOT_ROWS * _BATCH):
+        end = min(head + _ROOT_ROWS * _BATCH, stop)
+        for row in range(head, end):
+            poke(roots, row - head, peek(chosen, row))
+        store(roots, end - head, full(0.0, LANES))
+        _add_weighted(values, head, end, roots, space, moments)
 
 
 @inlined
 def fit_weighted(data: Columns, space: Space) -> bool:
     """Fit the rows by `space.roots`, which must be zero from n to a whole vector. Returns whether that is singular."""
-    _sum_weighted(data.values, data.n, space.roots, space.batch, space.moments)
+    clear(space.moments)
+    _add_weighted(data.values, 0, data.n, space.roots, space.batch, space.moments)
     return factorize(space.moments, data.floors, space.remainder, space.fit)
 
 
@@ -151,11 +177,10 @@ def fit_start(data: Columns, start: Integers, space: Space) -> bool:
     """Fit p + 1 rows. Returns whether they are singular, and the fit is then of no use."""
     values, rows, p = data.values, space.remainder, len(data.values)
     for i in range(p + 1):
+        store(rows, (i, p - p % LANES), full(0.0, LANES))
         for j in range(p):  # about the first row, so that ties give exact zeros
-            rows[i, j] = peek(values, (p - 1 - j, peek(start, i))) - peek(values, (p - 1 - j, peek(start, 0)))
-        rows[i, p] = 1.0
-        for j in range(p + 1, p - p % LANES + LANES):
-            rows[i, j] = 0.0
+            poke(rows, (i, j), peek(values, (p - 1 - j, peek(start, i))) - peek(values, (p - 1 - j, peek(start, 0))))
+        poke(rows, (i, p), 1.0)
     singular = _orthogonalize(rows, p, space.fit)
     for j in range(p):
         space.fit[p, j] += peek(values, (p - 1 - j, peek(start, 0)))

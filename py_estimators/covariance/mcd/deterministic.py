@@ -36,7 +36,13 @@ def best_window(data: Standardized, h: int) -> Booleans:
 
 def best_from(data: Standardized, starts: list[Booleans], h: int) -> Booleans:
     """The best of the subsets that these sets of rows converge to."""
-    return min(data.concentrate(starts, h, _MAX_STEPS), key=lambda outcome: outcome[0])[1]
+    return first_of_least(data.concentrate(starts, h, _MAX_STEPS))
+
+
+def first_of_least(outcomes: list[tuple[float, Booleans]]) -> Booleans:
+    """The subset of least log-determinant; among those that are equal but for rounding, the first."""
+    least = min(objective for objective, _ in outcomes)
+    return next(chosen for objective, chosen in outcomes if objective <= least + 1e-10)
 
 
 def converged(data: Standardized, start: Booleans, h: int) -> Booleans:

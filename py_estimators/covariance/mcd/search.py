@@ -15,7 +15,7 @@ from py_estimators.core.standardized import Booleans, Standardized, step_cost
 from py_estimators.covariance.mcd.starts import Piece, in_stream_order
 from py_estimators.kernels.buffers import Doubles, Integers
 from py_estimators.kernels.concentration import Rows, Work, as_booleans, workspace
-from py_estimators.kernels.search import START_STEPS, Best, Source, merge, refine, try_starts
+from py_estimators.kernels.search import START_STEPS, Best, Source, merge, refine, room_for, try_starts
 from py_estimators.kernels.stream import Stream, draw_without_replacement
 
 MAX_STARTS = 100_000_000
@@ -87,7 +87,7 @@ def fast_mcd(
         fits = _fits(_refine(data.rows(plan.union), int(len(plan.union) * (h / n)), START_STEPS, fits))
     steps = 100 if n * p <= 100_000 else max(12 - math.ceil(n * p / 100_000), 1)
     if n <= _ALL_REFINED_UP_TO:
-        best = _refine(data.rows(), h, steps, fits)
+        best = _refine(data.rows() if plan.union is not None else plan.groups[0], h, steps, fits)
         return as_booleans(best.members[best.order[0]], n)
     # Only one fit goes on, so its last step needs no determinant.
     fit = _fits(_refine(data.rows(), h, steps - 1, fits[:1]))[0] if steps > 1 else fits[0]
@@ -137,6 +137,8 @@ def _search(plan: _Plan) -> Doubles:
     """The best fits of each group in turn."""
     sizes, p = [len(group.by_row) for group in plan.groups], len(plan.groups[0].floors)
     cost = START_STEPS * sizes[0] * step_cost(p) / 2  # half, so that guessing is cheap beside a piece
+    if len(sizes) == 1 and threads.piece_size(plan.starts, cost) == plan.starts:
+        return _fits(_try_piece(plan, Piece(0, plan.starts), plan.source))
     found: dict[int, Best] = {}
     for piece, best in in_stream_order(partial(_try_piece, plan), sizes, p, plan.starts, plan.source, cost):
         if found.setdefault(piece.group, best) is not best:
@@ -147,10 +149,10 @@ def _search(plan: _Plan) -> Doubles:
 def _try_piece(plan: _Plan, piece: Piece, source: Source) -> Best:
     rows = plan.groups[piece.group]
     n, p = len(rows.by_row), len(rows.floors)
-    start_floors = rows.floors * next(share for least, share in _START_FLOORS if p >= least)
+    floor_share = next(share for least, share in _START_FLOORS if p >= least)
     work = workspace(n, p)
     best = _empty_best(work)
-    try_starts(rows, plan.size, piece.starts, source, start_floors, np.empty_like(work.members), work, best)
+    try_starts(rows, plan.size, piece.starts, source, floor_share, room_for(n, p), work, best)
     return best
 
 
@@ -172,12 +174,12 @@ def _refine(rows: Rows, size: int, steps: int, fits: Doubles) -> Best:
 
 def _empty_best(work: Work) -> Best:
     return Best(
-        np.full(_KEPT, np.inf),
-        np.arange(_KEPT, dtype=np.int32),
+        np.empty(_KEPT),
+        np.empty(_KEPT, np.int32),
         np.empty((_KEPT, *work.fit.shape)),
-        np.zeros((_KEPT, len(work.members)), work.members.dtype),
+        np.empty((_KEPT, len(work.members)), work.members.dtype),
     )
 
 
 def _fits(best: Best) -> Doubles:
-    return best.fits[best.order[best.log_determinants < np.inf]]
+    return best.fits.take(best.order[: best.log_determinants.searchsorted(np.inf)], axis=0)

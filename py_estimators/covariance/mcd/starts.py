@@ -10,8 +10,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from py_estimators.core import threads
-from py_estimators.kernels.concentration import workspace
-from py_estimators.kernels.search import Source, skip_starts
+from py_estimators.kernels.search import Source, room_for, skip_starts
 
 Outcome = TypeVar("Outcome")
 
@@ -46,7 +45,7 @@ def in_stream_order(
         guesses = [_copy(source)]
         for piece in ahead[:-1]:
             guesses.append(_copy(guesses[-1]))
-            skip_starts(sizes[piece.group], p, piece.starts, guesses[-1], workspace(sizes[piece.group], p))
+            skip_starts(sizes[piece.group], piece.starts, guesses[-1], room_for(sizes[piece.group], p))
         for i, (moved, outcome) in enumerate(threads.run(run_on_copy, list(zip(ahead, guesses, strict=True)))):
             if i and not np.array_equal(guesses[i].stream, source.stream):
                 confidence = -_PATIENCE

@@ -15,6 +15,7 @@ from py_estimators.core.labels import Matrix, Vector, field
 from py_estimators.core.quantiles import chi2_quantile
 from py_estimators.core.scatter import out_of_range
 from py_estimators.core.standardized import Booleans, Standardized, step_cost
+from py_estimators.covariance.mcd.deterministic import first_of_least
 from py_estimators.covariance.mcd.factors import consistency_factor
 from py_estimators.covariance.mrcd.cutoff import deleted_distances, outlier_cutoff
 from py_estimators.covariance.mrcd.frame import Frame, robust_frame
@@ -206,9 +207,7 @@ def _best_subset(data: Standardized, starts: list[Booleans], h: int, ridge: floa
         chosen = start.copy()
         return take_ridge_steps(rows, chosen, h, ridge, _MAX_STEPS, space()), chosen
 
-    outcomes = threads.run(concentrate, starts, cost=5 * data.n * step_cost(data.p))
-    least = min(objective for objective, _ in outcomes)
-    return next(chosen for objective, chosen in outcomes if objective <= least + 1e-10)
+    return first_of_least(threads.run(concentrate, starts, cost=5 * data.n * step_cost(data.p)))
 
 
 def _check_variances(sample: Sample, spreads: Doubles) -> None:

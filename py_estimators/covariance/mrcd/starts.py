@@ -11,7 +11,7 @@ import numpy as np
 from scipy import special
 
 from py_estimators.core import threads
-from py_estimators.core.scales import column_medians, positive_scales
+from py_estimators.core.scales import positive_scales, row_medians
 from py_estimators.core.standardized import Booleans, Standardized, as_columns
 from py_estimators.covariance.classical import centred_ranks
 from py_estimators.covariance.mcd.deterministic import best_window, robust_starts
@@ -107,10 +107,6 @@ def _correlation_root(values: Doubles) -> Doubles:
     return values
 
 
-def _medians(rows: Doubles) -> Doubles:
-    return column_medians(as_columns(rows), len(rows))
-
-
 def _scales(rows: Doubles) -> Doubles:
     return positive_scales("qn", as_columns(rows), len(rows))
 
@@ -135,11 +131,11 @@ def _from_medians(rows: Doubles, weight: float, scores: Doubles, axes: Doubles) 
     for start in range(0, rows.shape[1], width):
         columns = slice(start, start + width)
         block = weight * rows[:, columns] + scores @ axes[:, columns]
-        squares += _squared_lengths(block - _medians(block))
+        squares += _squared_lengths(block - row_medians(block))
     return squares
 
 
 def _outlyingness(rows: Doubles, lengths: Doubles) -> Doubles:
     """Each row's sum of squared robust z-scores along the directions from the medians to the rows."""
     projections = rows @ rows.T / lengths
-    return _squared_lengths((projections - _medians(projections)) / _scales(projections))
+    return _squared_lengths((projections - row_medians(projections)) / _scales(projections))

@@ -9,7 +9,7 @@ import joblib
 import numpy as np
 import pytest
 
-from py_estimators import InputError, get_threads, mcd, ogk, olive_hawkins, set_threads, spearman
+from py_estimators import InputError, get_threads, mcd, ogk, olive_hawkins, pursuit_pca, set_threads, spearman
 
 rng = np.random.default_rng(0)
 DATA = {
@@ -34,6 +34,16 @@ def fit_with(threads, estimator, data):
 @pytest.mark.parametrize("name", ["tall", "wide"])
 def test_the_thread_count_changes_no_bit(estimator, name):
     assert fit_with(1, estimator, DATA[name]) == fit_with(3, estimator, DATA[name])
+
+
+@pytest.mark.parametrize("scale", ["mad", "sd"])
+@pytest.mark.parametrize("name", ["wide", "tied"])
+def test_threads_that_share_a_grid_find_the_direction_that_one_does(name, scale):
+    components = []
+    for threads in (1, 2, 2, 2):
+        set_threads(threads)
+        components.append(pursuit_pca(DATA[name], k=2, scale=scale).components.tobytes())
+    assert len(set(components)) == 1
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -49,6 +49,9 @@ def test_an_efficiency_that_is_asked_for_is_attained(p, efficiency):
 def test_the_s_estimate_solves_its_equations(p, breakdown, nsamp):
     X = contaminated(203, p)
     fit = s_estimate(X, breakdown=breakdown, nsamp=nsamp)
+    if fit.set_aside is not None:
+        X = np.delete(X, fit.set_aside, axis=0)
+        fit = s_estimate(X, breakdown=breakdown, nsamp=nsamp)
     shape = np.atleast_2d(np.cov(X.T, aweights=fit.weights))
     assert mean_loss(fit) == pytest.approx(breakdown)
     np.testing.assert_allclose(fit.center, np.average(X, axis=0, weights=fit.weights), atol=1e-5)

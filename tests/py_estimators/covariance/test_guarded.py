@@ -176,6 +176,14 @@ def test_no_rows_of_one_population_are_set_aside(n, p):
             assert mm_estimate(X, nsamp=20).set_aside is None
 
 
+def test_a_long_shoulder_without_a_gap_is_no_group():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(4000, 3))
+    X[:1800, 0] = rng.uniform(0, 14, 1800)
+    fit = s_estimate(X)
+    assert fit.set_aside is None and fit.objective == s_estimate(X, as_r=True).objective
+
+
 @every
 def test_threads_change_nothing(estimator):
     X, fits = contaminated(3000, 5), []

@@ -45,6 +45,8 @@ def fits():
         yield pe.pursuit_pca(X, k=2, search="rows").eigenvalues
         yield pe.pursuit_pca(X, k=1, search="rows", scale="qn").eigenvalues
     yield pe.mcd(data(9001, 6)).covariance  # long enough for groups, threads and the sampled selection
+    yield pe.pursuit_pca(data(203, 3), k=1).eigenvalues  # too long to sort side by side, as is the next
+    yield pe.ogk(data(515, 3)).covariance
     yield from draws(pe.RRandom(1))
 
 

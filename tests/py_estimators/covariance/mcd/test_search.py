@@ -46,6 +46,14 @@ def test_the_longest_search_begins_at_once_in_little_memory(monkeypatch):
     assert peak < 10e6
 
 
+@pytest.mark.filterwarnings("ignore::py_estimators.ExactFitWarning")
+def test_the_order_of_tied_columns_changes_no_flag():
+    for sample in range(150):
+        rng = np.random.default_rng(sample)
+        X = rng.integers(0, rng.integers(2, 6, 4), (rng.integers(15, 80), 4))
+        assert np.array_equal(mcd(X).outliers, mcd(X[:, ::-1]).outliers)
+
+
 def test_converge_takes_c_steps_until_the_subset_repeats():
     X = np.random.default_rng(0).normal(size=(300_000, 4))
     limited, fit = mcd(X), mcd(X, converge=True)
