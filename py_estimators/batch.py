@@ -106,7 +106,7 @@ class Batch(Sequence[Fit]):
 
 
 def fit_each(estimator: Callable[..., Fit], tables: Any, /, **options: Any) -> Batch[Fit]:
-    """Fit many tables, on all the threads that `set_threads` allows unless a fit is too short to gain from them.
+    """Fit many tables, on all the threads that `set_threads` allows unless a trial shows that one is quicker.
 
     Each result is that of ``estimator(table, **options)``. An integer `seed` therefore starts every fit alike. An
     `RRandom` runs on from one fit to the next, as in a loop in R, so those fits take turns on one thread.

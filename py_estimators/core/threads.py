@@ -25,7 +25,9 @@ Result = TypeVar("Result")
 Span = tuple[int, int]  # start and stop
 
 PIECE = 250_000  # work worth handing to another thread; costs are rough nanoseconds
-_MANY_FITS, _SHORT_FIT = 16, 5e-4  # the second is in seconds
+_MANY_FITS, _TRIAL_FITS = 16, 4
+_LONG_FIT = 5e-3  # seconds
+_FEW_A_THREAD = 3
 _MOST_THREADS = 1024
 _SHARED_LIMITS = ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS")  # joblib sets these in its workers
 
@@ -113,12 +115,10 @@ def run(task: Callable[[Item], Result], items: Sequence[Item], cost: float = PIE
     """`task` of each item, on several threads if an item costs enough and this is not already such a task."""
     if len(items) == 1:
         return [task(items[0])]
-    if cost < PIECE or getattr(_in_task, "now", False) or (threads := get_threads()) == 1:
+    if not items or cost < PIECE or getattr(_in_task, "now", False) or (threads := get_threads()) == 1:
         return [task(item) for item in items]
-    # Each thread starts on its own stretch of the items, so that no two wait for one page of fresh memory.
     count = min(threads, len(items))
-    shares = [deque(range(len(items) * i // count, len(items) * (i + 1) // count)) for i in range(count)]
-    results = {}
+    shares, results = _shares(len(items), count), {}
 
     def work(own: int) -> None:
         _in_task.now = True
@@ -142,14 +142,29 @@ def run(task: Callable[[Item], Result], items: Sequence[Item], cost: float = PIE
 
 
 def run_fits(fit: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """`run` for whole fits. Short ones are mostly Python, so that threads would only wait for each other."""
+    """`run` for whole fits. Threads only wait for each other in fits that are mostly Python, so a trial decides."""
     if len(items) < _MANY_FITS:
         return run(fit, items)
     results = [fit(items[0])]  # this one may load compiled code
-    started = time.perf_counter()
-    results.append(fit(items[1]))
-    is_short = time.perf_counter() - started < _SHORT_FIT
-    return results + run(fit, items[2:], 0.0 if is_short else PIECE)
+
+    def seconds_each(count: int, cost: float) -> float:
+        some, started = items[len(results) : len(results) + count], time.perf_counter()
+        results.extend(run(fit, some, cost))
+        return (time.perf_counter() - started) / len(some)
+
+    in_turn, together = seconds_each(_TRIAL_FITS, 0.0), max(_TRIAL_FITS * get_threads(), len(items) // 10)
+    threads_pay = in_turn > _LONG_FIT or seconds_each(together, PIECE) < in_turn
+    return results + run(fit, items[len(results) :], PIECE if threads_pay else 0.0)
+
+
+def _shares(items: int, threads: int) -> list[deque[int]]:
+    """Each thread's first items. A few are dealt in turn, since their costs may fall from first to last.
+
+    Many are cut into stretches, so that no two threads wait for one page of fresh memory.
+    """
+    if items <= _FEW_A_THREAD * threads:
+        return [deque(range(i, items, threads)) for i in range(threads)]
+    return [deque(range(items * i // threads, items * (i + 1) // threads)) for i in range(threads)]
 
 
 def _taken(shares: list[deque[int]], own: int) -> Iterator[int]:

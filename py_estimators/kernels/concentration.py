@@ -217,7 +217,7 @@ def concentrate(rows: Rows, size: int, keep_ties: bool, steps: int, work: Work) 
 def take_steps(
     rows: Rows, subsets: NDArray[np.bool_], size: int, keep_ties: bool, steps: int, work: Work, out: Doubles
 ) -> None:
-    """`concentrate`, from the fit of each subset. The last subset replaces it, and its log-determinant goes to `out`."""
+    """`concentrate`, from the fit of each subset. The last one replaces it, and its log-determinant goes to `out`."""
     for s in range(len(subsets)):
         chosen = subsets[s]
         for tile in range(len(work.members)):

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from py_estimators.core import threads
+from py_estimators.core.linalg import eigh
 from py_estimators.core.scales import SCALE_COSTS, column_medians, pairwise_correlation, positive_scales
 from py_estimators.core.scatter import Scatter
 from py_estimators.core.standardized import Booleans, Standardized, make_fit, step_cost
@@ -58,7 +59,7 @@ def converged(data: Standardized, start: Booleans, h: int) -> Booleans:
 def robust_starts(data: Standardized, h: int, scale: str) -> list[Booleans]:
     """The six starts of the deterministic MCD."""
     scales = positive_scales(scale, data.by_column, data.n)
-    all_axes = np.linalg.eigh(np.array(_six_shapes(data, scales, scale)))[1]
+    all_axes = np.array(threads.run(lambda shape: eigh(shape)[1], _six_shapes(data, scales, scale), data.p**3))
     cost = data.n * (data.p * SCALE_COSTS[scale] + 4 * step_cost(data.p))
     together = len(all_axes) if cost < threads.PIECE else 1  # on small data, calls cost more than their work
     scratch = threads.once_a_thread(lambda: aligned(together * data.p, data.by_column.shape[1]))
