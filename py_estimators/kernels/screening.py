@@ -17,12 +17,27 @@ import numpy as np
 from .buffers import Doubles, Integers, aligned, reused
 from .jit import inlined, inner, kernel
 from .selection import TIED
-from .simd import LANES, TILE, full, load, magnitude, peek, square_root, store, to_bits, transpose, where
+from .simd import (
+    LANES,
+    TILE,
+    count,
+    from_bits,
+    full,
+    load,
+    magnitude,
+    peek,
+    square_root,
+    store,
+    to_bits,
+    transpose,
+    where,
+)
 from .transforms import combine
 
-_MOST_COLUMNS = 14  # beyond this, one start fills the vectors well enough
+_MOST_COLUMNS = 6 + LANES  # beyond this, one start fills the vectors well enough
 _MOST_PRODUCTS = 20_000  # that stay in the cache
 _RESOLUTION = 1024  # bisection gives up once it has cut its range into this many parts for each row
+_RETRY = 16 * TILE  # starts
 _ROUNDING = 1e-14  # of a sum, with a margin
 _LARGEST_CONDITION = 1e11  # below where any rule calls moments singular
 _DETERMINANT_ERROR = _ROUNDING * _LARGEST_CONDITION
@@ -47,11 +62,11 @@ def can_screen(n: int, p: int) -> bool:
 @reused
 def screen_for(n: int, p: int) -> Screen:
     """Room for n rows. What it holds lasts until this thread next asks for one."""
-    count = (p + 1) * (p + 2) // 2
-    whole = -(-count // LANES) * LANES
+    entries = (p + 1) * (p + 2) // 2
+    whole = -(-entries // LANES) * LANES
     screen = Screen(
         products=aligned(n, whole),
-        moments=aligned(whole, TILE)[:count],
+        moments=aligned(whole, TILE)[:entries],
         distances=aligned(n, TILE),
         words=aligned(-(-n // TILE), TILE),
         summary=aligned(3, TILE),
@@ -193,13 +208,27 @@ def least_log_determinant(lane: int, size: int, screen: Screen) -> float:
     return math.log(screen.summary[0, lane] / (size * (size - 1.0) ** (len(screen.pivot_row) - 1))) - _DETERMINANT_ERROR
 
 
+@inlined
+def is_worthwhile(setbacks: int, done: int) -> bool:
+    """Whether to screen the next starts. On data with many ties, the screen is tried only now and then."""
+    return setbacks < 2 or done % _RETRY == 0
+
+
+@inlined
+def setbacks_after(setbacks: int, sure: int) -> int:
+    """How many times in a row the screen has been sure of too few lanes to save work."""
+    return setbacks + 1 if 4 * count(from_bits(sure, TILE)) <= 3 * TILE else 0
+
+
 @kernel
 def bound_steps(by_row: Doubles, starts: Integers, size: int, steps: int, screen: Screen, bounds: Doubles) -> None:
     """For each start, a log-determinant below any that so many C-steps from it reach; -inf if that is not sure."""
-    longest = make_products(by_row, screen.products)
-    for head in range(0, len(starts), TILE):
-        some = starts[head : head + TILE]
-        sure = fit_starts(some, screen)
-        sure &= predict_steps(size, steps, longest, screen)
+    longest, setbacks = make_products(by_row, screen.products), 0
+    for done in range(0, len(starts), TILE):
+        some, sure = starts[done : done + TILE], 0
+        if is_worthwhile(setbacks, done):
+            sure = fit_starts(some, screen)
+            sure &= predict_steps(size, steps, longest, screen)
+        setbacks = setbacks_after(setbacks, sure)
         for lane in range(len(some)):
-            bounds[head + lane] = least_log_determinant(lane, size, screen) if sure >> lane & 1 else -np.inf
+            bounds[done + lane] = least_log_determinant(lane, size, screen) if sure >> lane & 1 else -np.inf

@@ -12,19 +12,18 @@ from .screening import (
     Screen,
     can_screen,
     fit_starts,
+    is_worthwhile,
     least_log_determinant,
     make_products,
     predict_steps,
     screen_for,
+    setbacks_after,
 )
-from .simd import LANES, TILE, from_bits, load, peek, poke, store
-from .simd import count as lanes_in
+from .simd import LANES, TILE, load, peek, poke, store
 from .stream import WORDS, Stream, draw
 
 START_STEPS = 2
 EQUAL = 1e-11  # log-determinants this close are equal but for rounding, and the first of them wins
-# With many ties, the screen is sure of few starts. After such setbacks in a row, it is tried only now and then.
-_MOST_SETBACKS, _RETRY = 2, 16 * TILE
 
 
 class Source(NamedTuple):
@@ -218,11 +217,10 @@ def try_starts(
     setbacks = 0
     for done in range(0, starts, TILE):
         count, sure = min(TILE, starts - done), 0
-        is_screened = can_predict and (setbacks < _MOST_SETBACKS or done % _RETRY == 0)
-        is_drawn = is_screened and _draw_regular_starts(n, count, source, room)
+        is_drawn = can_predict and is_worthwhile(setbacks, done) and _draw_regular_starts(n, count, source, room)
         if is_drawn:
             sure = predict_steps(size, START_STEPS, longest, screen)
-        setbacks = setbacks + 1 if 2 * lanes_in(from_bits(sure, TILE)) < count else 0
+        setbacks = setbacks_after(setbacks, sure)
         for lane in range(count):
             if not is_drawn:
                 _next_start(n, source, room.is_taken, room.starts[lane])

@@ -43,7 +43,7 @@ def outcome(X, starts, is_screened):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize(("n", "p"), [(9, 2), (31, 3), (64, 5), (101, 9), (333, 7), (60, 14)])
+@pytest.mark.parametrize(("n", "p"), [(9, 2), (31, 3), (64, 5), (101, 9), (333, 7), (60, 10)])
 def test_the_best_subsets_and_the_stream_are_the_same(kind, n, p):
     assert can_screen(n, p)
     rng = np.random.default_rng([n, p])
