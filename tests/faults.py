@@ -102,6 +102,45 @@ FAULTS = {
         "pca",
         FEW,
     ),
+    # The other estimators and PCA methods
+    "MRCD's divisor h": Fault(
+        ANY, "covariance/mrcd/estimator.py", "consistency / (h - 1)", "consistency / h", "mrcd", HBK
+    ),
+    "five rounds of S": Fault(
+        ANY,
+        "covariance/s_search.py",
+        "_FAST_ROUNDS, _DETERMINISTIC_ROUNDS = 50",
+        "_FAST_ROUNDS, _DETERMINISTIC_ROUNDS = 5",
+        "s_estimate",
+        HBK,
+    ),
+    "MM stops early": Fault(ANY, "covariance/mm.py", "_LEAST_FALL = 1e-7", "_LEAST_FALL = 1e-5", "mm_estimate", HBK),
+    "the MVE's quantile not interpolated": Fault(
+        ANY, "covariance/subsets.py", "last + (1 - h / data.n) * (following - last)", "last", "mve", HBK
+    ),
+    "MASS's starts fewer": Fault(
+        ANY, "covariance/cov_rob.py", "_MOST_STARTS = 500, 3000", "_MOST_STARTS = 499, 3000", "cov_rob", HBK
+    ),
+    "ROBPCA's default alpha": Fault(
+        ANY, "decomposition/robpca.py", "_DEFAULT_ALPHA = 0.75", "_DEFAULT_ALPHA = 0.72", "robpca", HBK
+    ),
+    "spherical PCA about a rough centre": Fault(
+        ANY, "decomposition/spherical.py", "if as_r and (rough :=", "if (rough :=", "spherical_pca", HBK
+    ),
+    "pursuit's MAD constant rounded": Fault(
+        ANY, "decomposition/pursuit.py", "= 1.482602218505602,", "= 1.4826,", "pursuit_pca", HBK
+    ),
+    "the screen passes over good starts": Fault(
+        ANY, "kernels/screening.py", "- _DETERMINANT_ERROR", "+ 0.3", "mcd", "covMcd/paper/*n100/*/default"
+    ),
+    "no group set aside": Fault(
+        "masked data",
+        "covariance/set_aside.py",
+        "_CLEARLY_OUT = 1.5",
+        "_CLEARLY_OUT = 1e9",
+        "s_estimate",
+        "hard/tight-group",
+    ),
     # Only on ties
     "no search on tied data": Fault(
         TIES,

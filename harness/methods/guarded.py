@@ -74,8 +74,9 @@ class Guarded(Method):
         yield self.case(Dataset("hard/masked-300x20", masked), {"nsamp": 20, "as_r": True})
         accepted = samples.gaussian(200, 10)
         accepted[:80] = accepted[:80] / 10 + 10
-        for as_r in (False, True):
-            yield self.case(Dataset("hard/tight-group-200x10", accepted), self.quick | {"as_r": as_r})
+        group = Dataset("hard/tight-group-200x10", accepted)
+        yield self.case(group, self.quick | {"as_r": False}, witness_of="masking")
+        yield self.case(group, self.quick | {"as_r": True})
         inside = {"k": 2, "estimator": self.name, "estimator_options": self.quick}
         yield from (method_named("pca").case(data, inside) for data in samples.few)
 

@@ -17,7 +17,6 @@ from harness.study.published import has_paper_design
 from harness.study.records import MAPPED_STAGES, UNCONFIRMED, has_failed, is_unusual
 from harness.study.scenarios import Scenario, scenarios_of
 from harness.study.spec import Study, StudyEstimator
-from harness.study.versions import changes, study_versions
 from r_bridge import RChoice
 
 IDS_LISTED = 20  # of each cell
@@ -66,7 +65,7 @@ def _description(estimator: StudyEstimator, example: dict[str, Any]) -> dict[str
     return {"reference": reference.title, "independent": reference.independent, "example": upgrade_case(example)}
 
 
-def analyse(study: Study, checkpoint: Checkpoint, r: RChoice | None, command: str) -> Results:
+def analyse(study: Study, checkpoint: Checkpoint, r: RChoice | None, command: str, changed_versions: str) -> Results:
     scenarios, is_paper = scenarios_of(study), has_paper_design(study)
     cells, cases, psi = [], [], {}
     exceptions: list[dict[str, Any]] = []
@@ -83,7 +82,6 @@ def analyse(study: Study, checkpoint: Checkpoint, r: RChoice | None, command: st
             if is_paper:
                 psi[scenario.name, scenario.n, estimator.name] = main_psi(study, own["python"]).copy()
     examples = list(checkpoint.cases(scenarios[0].id, 1))
-    versions = study_versions(study, r)
     return new_results(
         "simulate",
         command=command,
@@ -93,7 +91,7 @@ def analyse(study: Study, checkpoint: Checkpoint, r: RChoice | None, command: st
         r_versions=LiveR(r).versions() if r else None,
         study=study.model_dump(exclude_none=True),
         seconds=checkpoint.seconds(study.replicates),
-        changed_versions=changes(checkpoint.setting("versions", versions), versions),
+        changed_versions=changed_versions,
         estimators={each.name: _description(each, case) for each, case in zip(study.estimators, examples, strict=True)},
         cells=cells,
         conclusions=judge_conclusions(study, psi) if is_paper else [],

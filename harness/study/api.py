@@ -83,8 +83,8 @@ def run_study(
     with open_checkpoint(folder, study, with_r=r is not None) as checkpoint:
         if checkpoint.began_in_format_1:  # its saved scores are of R's varimax, and the new ones must be alike
             study = study.model_copy(update={"varimax_as_r": True})
-        complete(study, checkpoint, r, workers=workers, scheduler=scheduler, say=say)
-        return analyse(study, checkpoint, r, command)
+        changed_versions = complete(study, checkpoint, r, workers=workers, scheduler=scheduler, say=say)
+        return analyse(study, checkpoint, r, command, changed_versions)
 
 
 def _fits(study: Study, checkpoint: Checkpoint) -> "pd.DataFrame":

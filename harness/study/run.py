@@ -124,15 +124,21 @@ def _batches(
             yield result
 
 
-def _check_same_numbers(checkpoint: Checkpoint, batches: Iterable[Batch], changed: str) -> None:
+def _first_with_other_numbers(checkpoint: Checkpoint, batches: Iterable[Batch]) -> str | None:
+    """The first scenario whose saved records are not those of these batches."""
     for batch in batches:
         saved = checkpoint.records(batch.scenario, len(batch.records))
         for name in {*(saved.dtype.names or ())} - {"verdict", "stage", "errors"}:
             if not np.allclose(batch.records[name], saved[name], rtol=0, atol=SCORE_TOLERANCE, equal_nan=True):
-                raise UsageError(
-                    f"The saved results came from other versions (now {changed}), and {batch.scenario} no longer "
-                    "gives the same numbers. Go on with those versions, or start afresh with another --out."
-                )
+                return batch.scenario
+    return None
+
+
+def _outdated(scenario: str, changed: str) -> UsageError:
+    return UsageError(
+        f"The saved results came from other versions (now {changed}), and {scenario} no longer "
+        "gives the same numbers. Go on with those versions, or start afresh with another --out."
+    )
 
 
 def _first_saved(checkpoint: Checkpoint, scenarios: list[Scenario], most: int) -> Iterator[Task]:
@@ -150,8 +156,8 @@ def complete(
     workers: int | None = None,
     scheduler: str | None = None,
     say: Callable[[str], None] = lambda _: None,
-) -> None:
-    """Compute and save every replicate that is missing."""
+) -> str:
+    """Compute and save every replicate that is missing. Returns how the versions differ from the saved ones."""
     run, scenarios = partial(_batches, study, r, workers=workers, scheduler=scheduler), scenarios_of(study)
     versions = study_versions(study, r)
     saved_versions = checkpoint.setting("versions", versions)
@@ -164,7 +170,10 @@ def complete(
         changed = changes(saved_versions, versions)
         if changed or study.user_code():  # which may call code that no hash covers
             again = _first_saved(checkpoint, scenarios, RECHECKED if study.user_code() else 1)
-            _check_same_numbers(checkpoint, run(again), changed or "other code behind your functions")
+            if outdated := _first_with_other_numbers(checkpoint, run(again)):
+                if study.user_code() or any(checkpoint.missing(each.id, study.replicates) for each in scenarios):
+                    raise _outdated(outdated, changed or "other code behind your functions")
+                changed += ", which give other numbers: this report holds only for the earlier versions"
     if damaged:
         say(f"{damaged:,} of the saved batches are damaged, and are computed again.")
     gaps = {scenario: checkpoint.missing(scenario.id, study.replicates) for scenario in scenarios}
@@ -172,8 +181,9 @@ def complete(
     if left < total:
         say(f"{total - left:,} of {total:,} replicates are already saved; {left:,} to go.")
     if not left:
-        return
+        return changed
     tasks = partial(_tasks, gaps, BATCH_VALUES_WITH_R if r else BATCH_VALUES)
     with closing(run(tasks())) as batches:
         for batch in track(batches, sum(1 for _ in tasks()), "Simulating"):
             checkpoint.save(batch)
+    return changed

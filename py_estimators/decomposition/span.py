@@ -8,7 +8,7 @@ import numpy as np
 from py_estimators.core.errors import InputError
 from py_estimators.core.euclidean import centred, lengths
 from py_estimators.core.inputs import Sample
-from py_estimators.core.linalg import eigh, solve_lower
+from py_estimators.core.linalg import cholesky, eigh, solve_lower
 from py_estimators.core.standardized import as_columns
 from py_estimators.decomposition.eigen import oriented
 from py_estimators.decomposition.options import Standardize, column_scales
@@ -52,12 +52,8 @@ def basis_of(points: Doubles, resolution: float) -> tuple[Basis, Doubles]:
     p, m = points.shape
     wide = p > m
     products = points.T @ points if wide else points @ points.T
-    try:
-        triangle = np.asarray(np.linalg.cholesky(products), np.float64)
-        independent = bool((triangle.diagonal() ** 2 > _WELL_CONDITIONED * products.diagonal()).all())
-    except np.linalg.LinAlgError:
-        independent = False
-    if independent:
+    triangle = cholesky(products)
+    if triangle is not None and (triangle.diagonal() ** 2 > _WELL_CONDITIONED * products.diagonal()).all():
         return (Basis(points, triangle), triangle.T) if wide else (Basis(), points)
     vectors, spreads, _ = np.linalg.svd(points / np.maximum(lengths(points.T), 1.0), full_matrices=False)
     rank = np.count_nonzero(spreads > resolution * np.sqrt(m))
@@ -78,13 +74,16 @@ class Span:
         with np.errstate(over="ignore"):
             self.offset = (data.origin / self.scale / data.unit).clip(-1e100, 1e100)
         self.resolution = _THINNEST + min(_STORED * math.sqrt(self.offset.dot(self.offset)), _COARSEST)
-        others = np.arange(n) != data.origin_row
-        self.basis, coordinates = basis_of(data.columns[:, :n].compress(others, axis=1), self.resolution)
+        points, is_wide = data.columns[:, :n], len(data.columns) >= n
+        if is_wide:  # the origin would make them dependent
+            points = points.compress(np.arange(n) != data.origin_row, axis=1)
+        self.basis, coordinates = basis_of(points, self.resolution)
         self.rank = len(coordinates)
         require_rank(self.rank, None)
         self.columns = data.columns
         if self.basis.vectors is not None:
-            self.columns = as_columns(np.insert(coordinates.T, data.origin_row, 0.0, axis=0))
+            rows = np.insert(coordinates.T, data.origin_row, 0.0, axis=0) if is_wide else coordinates.T
+            self.columns = as_columns(rows)
         self.rows = self.columns[:, :n].T
 
     def place(self, point: Doubles) -> Doubles:

@@ -10,13 +10,12 @@ from py_estimators.core.euclidean import lengths
 from py_estimators.core.inputs import MAX_WIDE_COLUMNS, as_sample
 from py_estimators.core.scales import locate_and_scale, row_medians
 from py_estimators.core.spatial_median import locate
-from py_estimators.core.standardized import as_columns
 from py_estimators.decomposition.eigen import Rule
 from py_estimators.decomposition.options import Standardize, checked_options
 from py_estimators.decomposition.result import PCAResult, as_result
 from py_estimators.decomposition.span import Span, classical_axes
 from py_estimators.decomposition.subspace import components_to_keep, require_rank
-from py_estimators.kernels.buffers import Doubles
+from py_estimators.kernels.buffers import Doubles, aligned, padded
 
 _R_DELTA = 0.001  # PcaLocantore's tolerance, used only to reproduce it
 _R_STEPS = 1000
@@ -77,15 +76,17 @@ def spherical_pca(
     else:
         center, radius = locate(span.columns, span.n)[0], 0.0
         notes += [_CYCLE_NOTE] if as_r else []
-    offsets = span.rows - center
-    distances = lengths(offsets)
-    distances[distances <= max(radius, span.resolution)] = np.inf  # such a row has no direction
-    directions = offsets / distances[:, None]
+    directions = span.rows - center
+    distances = lengths(directions)
+    has_direction = distances > max(radius, span.resolution)
+    directions /= np.where(has_direction, distances, np.inf)[:, None]
     axes = classical_axes(directions, 0.0)
     require_rank(len(axes.values), options.k)
 
-    scores = (directions / span.centred.unit if as_r else offsets) @ axes.vectors
-    spreads = locate_and_scale("mad", as_columns(scores), span.n)[1]
+    scores = aligned(axes.vectors.shape[1], padded(span.n))
+    np.matmul(axes.vectors.T, directions.T, out=scores[:, : span.n])
+    scores[:, : span.n] *= 1 / span.centred.unit if as_r else distances
+    spreads = locate_and_scale("mad", scores, span.n)[1]
     spreads[spreads <= span.resolution / (span.centred.unit if as_r else 1.0)] = 0.0
     order = spreads.argsort(kind="stable")[::-1]
     values = spreads[order] ** 2
@@ -111,11 +112,16 @@ def _rough_median(values: Doubles, scale: Doubles) -> tuple[Doubles, float] | No
     center, offsets = row_medians(rows), np.empty_like(rows)
     for _ in range(_R_STEPS):
         distances = lengths(np.subtract(rows, center, out=offsets))
-        radius = _R_DELTA * float(row_medians(distances[:, None])[0])
+        radius = _R_DELTA * _median(distances)
         if radius == 0:
             return center, radius
         weights = np.divide(1.0, distances, out=np.full(len(rows), radius), where=distances > radius)
         previous, center = center, (weights / weights.sum()).dot(rows)
-        if lengths((center - previous)[None])[0] <= _R_DELTA * math.sqrt(len(center)):
+        if math.dist(center.tolist(), previous.tolist()) <= _R_DELTA * math.sqrt(len(center)):
             return center, radius
     return None
+
+
+def _median(values: Doubles) -> float:
+    ordered = np.sort(values)
+    return 0.5 * float(ordered[(len(values) - 1) // 2]) + 0.5 * float(ordered[len(values) // 2])

@@ -49,11 +49,12 @@ def test_version_1_goes_on_under_other_versions_with_only_the_new_replicates(sma
     assert "instead of 1.0" in (saved / "report.md").read_text()
 
 
-@pytest.mark.parametrize("replicates", [4, 6], ids=["complete", "raised"])
-def test_versions_that_give_other_numbers_are_not_mixed(small, saved, replicates):
+def test_versions_that_give_other_numbers_add_no_replicate_but_report_on_the_saved_ones(small, saved):
     edit(saved, "UPDATE settings SET json = ? WHERE name = 'versions'", '{"numpy": "1.0"}')
     edit(saved, "UPDATE batches SET records = (SELECT records FROM batches WHERE scenario = 'cells/n30')")
-    assert_refused_untouched(saved, small, "clean/n30 no longer gives the same numbers", replicates=replicates)
+    assert_refused_untouched(saved, small, "clean/n30 no longer gives the same numbers", replicates=6)
+    assert len(simulate(small, replicates=4, python_only=True, out=saved, workers=1).fits) == 16
+    assert "holds only for the earlier versions" in (saved / "report.md").read_text()
 
 
 def test_saved_verdicts_are_never_credited_to_another_r(small, tmp_path, r):
