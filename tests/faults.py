@@ -128,7 +128,7 @@ FAULTS = {
         ANY, "decomposition/spherical.py", "if as_r and (rough :=", "if (rough :=", "spherical_pca", HBK
     ),
     "pursuit's MAD constant rounded": Fault(
-        ANY, "decomposition/pursuit.py", "= 1.482602218505602,", "= 1.4826,", "pursuit_pca", HBK
+        ANY, "decomposition/pursuit.py", "= 1.482602218505602,", "= 1.4826,", "pursuit_pca", "PcaGrid/*exact_center"
     ),
     "the screen passes over good starts": Fault(
         ANY, "kernels/screening.py", "- _DETERMINANT_ERROR", "+ 0.3", "mcd", "covMcd/paper/*n100/*/default"

@@ -1,4 +1,4 @@
-"""Direct calls of LAPACK, for what NumPy lacks or wraps in checks that outlast the work on a small matrix."""
+"""Direct calls of LAPACK, for matrices so small that NumPy's checks outlast the work."""
 
 import numpy as np
 
@@ -29,10 +29,3 @@ def cholesky(matrix: Doubles) -> Doubles | None:
         return np.asarray(np.linalg.cholesky(matrix), np.float64)
     except np.linalg.LinAlgError:
         return None
-
-
-def solve_lower(triangle: Doubles, right: Doubles, transposed: bool = False) -> Doubles:
-    """Solve a regular lower triangular system, or its transpose."""
-    import scipy.linalg
-
-    return scipy.linalg.lapack.dtrtrs(triangle.T, right, lower=False, trans=not transposed)[0]

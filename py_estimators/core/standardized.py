@@ -130,7 +130,7 @@ def _passes(n: int, p: int) -> tuple[threads.Span, ...]:
 
 def _moments_of(span: threads.Span, columns: Doubles, chosen: Booleans) -> Doubles:
     moments = np.empty(moment_shape(len(columns)))
-    sum_moments(span[0], span[1], summing_space(0, len(columns)), columns, chosen, moments)
+    sum_moments(span[0], span[1], summing_space(len(columns)), columns, chosen, moments)
     return moments
 
 

@@ -38,6 +38,8 @@ def _unmasked_fit(sample: Sample, fit: Callable[[Sample], EstimateType], size_of
     part, estimate = sample, fit(sample)
     while (group := _accepted_group(part, estimate, size_of)) is not None:
         others = part.part(~group, np.arange(part.values.shape[1]))
+        if len(others.values) <= len(sample.values) / 2:  # the estimate must rest on most of the rows
+            break
         try:
             refit = fit(others)
         except InputError as error:

@@ -26,7 +26,7 @@ from py_estimators.kernels.univariate import scratch_shape
 _MAD_FACTOR, _QN_FACTOR = 1.482602218505602, 2.21914446598508
 _QN_SMALL = (0.400, 0.993, 0.514, 0.845, 0.612, 0.859, 0.670, 0.874)  # for n = 2 to 9
 _SORTED_UP_TO = 160  # rows: with more, counting from the last direction's middle values is quicker than sorting
-_SHARED_FROM = 200  # rows from which a second thread helps with the grid
+_SHARED_FROM = 2000  # rows: with fewer, passing a scale to a second thread can take longer than finding it
 _SPREAD_LOST = 1e8  # times their spread: data this far from zero have no usable uncentred singular vectors
 _BLOCK = 16  # candidate directions that are projected on at once
 
@@ -227,4 +227,7 @@ def _wide_components(span: Span, pursuit: _Pursuit, k: int) -> Doubles:
         points, within = np.vstack([points, np.zeros(span.n)]), np.append(within, height)
     turn = np.linalg.svd(points + within[:, None], full_matrices=False)[0]
     found = turn @ _components(as_columns(points.T @ turn), k, pursuit.on_grid)
-    return span.basis.lift(found[: span.rank]) + (beyond[:, None] * found[-1] / height if len(found) > span.rank else 0)
+    axes = span.basis.lift(found[: span.rank])
+    if len(found) > span.rank:
+        axes += np.outer(beyond / height, found[-1])
+    return axes

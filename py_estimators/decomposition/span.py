@@ -8,7 +8,7 @@ import numpy as np
 from py_estimators.core.errors import InputError
 from py_estimators.core.euclidean import centred, lengths
 from py_estimators.core.inputs import Sample
-from py_estimators.core.linalg import cholesky, eigh, solve_lower
+from py_estimators.core.linalg import cholesky, eigh
 from py_estimators.core.standardized import as_columns
 from py_estimators.decomposition.eigen import oriented
 from py_estimators.decomposition.options import Standardize, column_scales
@@ -30,14 +30,14 @@ class Basis(NamedTuple):
     def lift(self, coordinates: Doubles) -> Doubles:
         """The vectors, as columns, that have these coordinates."""
         if self.triangle is not None:
-            coordinates = solve_lower(self.triangle, coordinates, transposed=True)
+            coordinates = np.asarray(np.linalg.solve(self.triangle.T, coordinates), np.float64)
         return coordinates if self.vectors is None else self.vectors @ coordinates
 
     def coordinates(self, vectors: Doubles) -> Doubles:
         """The inverse of `lift`."""
         if self.vectors is not None:
             vectors = self.vectors.T @ vectors
-        return vectors if self.triangle is None else solve_lower(self.triangle, vectors)
+        return vectors if self.triangle is None else np.asarray(np.linalg.solve(self.triangle, vectors), np.float64)
 
     def split(self, vector: Doubles) -> tuple[Doubles, Doubles]:
         """A vector's coordinates, and its part outside the span."""

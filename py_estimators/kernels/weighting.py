@@ -111,10 +111,14 @@ def _add_weighted(values: Doubles, start: int, stop: int, roots: Doubles, batch:
             size = 0
 
 
-@reused
-def summing_space(_: int, p: int) -> Doubles:
+def summing_space(p: int) -> Doubles:
     """Scratch space for `sum_moments`: a batch, then rows for its roots."""
-    space = aligned(moment_shape(p)[0] + 1 + _ROOT_ROWS, padded(_BATCH))
+    return _zeroed_rows(_BATCH, moment_shape(p)[0] + 1 + _ROOT_ROWS)
+
+
+@reused
+def _zeroed_rows(n: int, count: int) -> Doubles:
+    space = aligned(count, padded(n))
     space.fill(0.0)
     return space
 

@@ -37,12 +37,12 @@ def test_the_thread_count_changes_no_bit(estimator, name):
 
 
 @pytest.mark.parametrize("scale", ["mad", "sd"])
-@pytest.mark.parametrize("name", ["wide", "tied"])
-def test_threads_that_share_a_grid_find_the_direction_that_one_does(name, scale):
-    components = []
+@pytest.mark.parametrize("decimals", [0, 9])
+def test_threads_that_share_a_grid_find_the_direction_that_one_does(decimals, scale):
+    X, components = DATA["tall"][:3000].round(decimals), []
     for threads in (1, 2, 2, 2):
         set_threads(threads)
-        components.append(pursuit_pca(DATA[name], k=2, scale=scale).components.tobytes())
+        components.append(pursuit_pca(X, k=2, scale=scale).components.tobytes())
     assert len(set(components)) == 1
 
 

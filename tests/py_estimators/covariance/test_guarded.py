@@ -176,6 +176,14 @@ def test_no_rows_of_one_population_are_set_aside(n, p):
             assert mm_estimate(X, nsamp=20).set_aside is None
 
 
+def test_groups_within_groups_never_leave_a_minority_to_fit():
+    X = np.random.default_rng(0).normal(size=(600, 10))
+    X[:240, 0] = X[:240, 0] / 10 + 400
+    X[240:380] = X[240:380] / 10 + 10
+    set_aside = s_estimate(X).set_aside
+    assert set_aside is None or len(set_aside) < 300
+
+
 def test_a_long_shoulder_without_a_gap_is_no_group():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(4000, 3))
