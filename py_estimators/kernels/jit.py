@@ -14,6 +14,7 @@ from numba.core import config, serialize
 from numba.core.caching import FunctionCache
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
+from numba.core.typing import templates
 from numba.extending import register_jitable
 
 Compiled = Callable[..., Any]
@@ -37,12 +38,29 @@ def kernel(function: Compiled) -> Compiled:
 
 def inner(function: Compiled) -> Compiled:
     """Compile a function that only kernels call."""
-    return register_jitable(**_OPTIONS)(function)
+    return _helper(function, forceinline=False)
 
 
 def inlined(function: Compiled) -> Compiled:
     """Like `inner`, for a function too short to be worth a call."""
-    return register_jitable(forceinline=True, **_OPTIONS)(function)
+    return _helper(function, forceinline=True)
+
+
+def _helper(function: Compiled, **options: bool) -> Compiled:
+    register_jitable(**options, **_OPTIONS)(function)
+    template: Any = templates.builtin_registry.functions[-1]
+    template._impl_cache = _ByArguments()
+    return function
+
+
+class _ByArguments(dict[Any, Any]):
+    """Numba compiles a helper again for each set of its callers' options, the last part of a key. Ours set their own."""
+
+    def __getitem__(self, key: Any) -> Any:
+        return super().__getitem__(key[:-1])
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        super().__setitem__(key[:-1], value)
 
 
 class Kernel(CPUDispatcher):

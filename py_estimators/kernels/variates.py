@@ -53,11 +53,20 @@ def _polynomial(coefficients: tuple[float, ...], x: float) -> float:
     return value
 
 
+@inlined
+def _fine_uniform(stream: Stream) -> float:
+    """A probability made of two uniforms."""
+    leading = int(2**27 * uniform(stream))
+    return (leading + uniform(stream)) / 2**27
+
+
 @inner
 def _normal(stream: Stream) -> float:
-    """The normal quantile at a probability made of two uniforms."""
-    leading = int(2**27 * uniform(stream))
-    probability = (leading + uniform(stream)) / 2**27
+    return _normal_quantile(_fine_uniform(stream))
+
+
+@inlined
+def _normal_quantile(probability: float) -> float:
     q = probability - 0.5
     if abs(q) <= 0.425:
         r = 0.180625 - q * q
@@ -172,10 +181,12 @@ def fill_uniform(stream: Stream, lows: Doubles, highs: Doubles, out: Doubles) ->
 
 @kernel
 def fill_normal(stream: Stream, means: Doubles, deviations: Doubles, out: Doubles) -> None:
+    for i in range(len(out)):  # all probabilities first, so that the quantiles' long calculations can overlap
+        out[i] = _fine_uniform(stream) if recycled(deviations, i) else 0.5
     for i in range(len(out)):
         value, deviation = recycled(means, i), recycled(deviations, i)
         if deviation:
-            value += deviation * _normal(stream)
+            value += deviation * _normal_quantile(out[i])
         out[i] = value
 
 
