@@ -54,7 +54,7 @@ def _helper(function: Compiled, **options: bool) -> Compiled:
 
 
 class _ByArguments(dict[Any, Any]):
-    """Numba compiles a helper again for each set of its callers' options, the last part of a key. Ours set their own."""
+    """Numba compiles a helper for each set of its callers' options, which ends a key. Ours set their own."""
 
     def __getitem__(self, key: Any) -> Any:
         return super().__getitem__(key[:-1])
