@@ -12,6 +12,7 @@ from harness.model.trial import Trial
 
 LEAST_GROUP = 10  # rows
 CLEARLY_OUT = 1.5  # times the cut-off
+TOWARD = 1.5  # standard deviations: a row nearer the centre, in the direction of a group, is none of it
 ALIGNED = 1.5  # times the largest eigenvalue that directions at random reach (Marchenko and Pastur)
 
 
@@ -64,9 +65,21 @@ def needlessly_set_aside(trial: Trial) -> str | None:
     accepted = rows = answer["set_aside"]
     if "outliers" in reference:
         accepted = rows[reference["outliers"][rows] == 0]
-    if _holds_a_group(trial, accepted):
-        return None
-    return "We set rows aside, but they are no group of outliers that R accepts, so R's answer should have stayed."
+    if not _holds_a_group(trial, accepted):
+        return "We set rows aside, but they are no group of outliers that R accepts, so R's answer should have stayed."
+    if strays := _count_strays(trial, rows):
+        return f"We set aside {strays} regular rows, which lie neither beyond the cut-off nor toward the group."
+    return None
+
+
+def _count_strays(trial: Trial, rows: np.ndarray) -> int:
+    """How many of the rows are no outliers, and not out along the outliers' main direction either."""
+    answer = trial.candidate_fields
+    whitened = _whitened(trial.case.data.values[rows], answer["center"], answer["covariance"])
+    is_outlier = answer["distances"][rows] >= answer["cutoff"]
+    directions = whitened[:, is_outlier] / np.hypot.reduce(whitened[:, is_outlier], axis=0)
+    axis = np.linalg.svd(directions, full_matrices=False)[0][:, 0]
+    return int(np.count_nonzero(np.abs(axis @ whitened[:, ~is_outlier]) < TOWARD))
 
 
 def _holds_a_group(trial: Trial, rows: np.ndarray) -> bool:

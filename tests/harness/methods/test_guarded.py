@@ -121,6 +121,25 @@ def test_setting_aside_outliers_that_r_flags_is_a_mismatch(samples, monkeypatch)
     assert judgement.verdict is Verdict.MISMATCH and "no group of outliers that R accepts" in judgement.reason
 
 
+@pytest.mark.parametrize("regular", [1, 15])
+def test_setting_aside_regular_rows_with_a_true_group_is_a_mismatch(samples, monkeypatch, regular):
+    X = samples.gaussian(200, 10)
+    X[:60] = X[:60] / 10 + 10
+    is_aside = np.arange(200) < 60
+    is_aside[np.abs(X.sum(axis=1)).argsort()[:regular]] = True
+    monkeypatch.setattr(
+        set_aside,
+        "_unmasked_fit",
+        lambda sample, fit, size_of: (
+            set_aside._with_rows_set_aside(fit(sample.part(~is_aside, np.arange(10))), sample)
+            if len(sample.values) == 200
+            else fit(sample)
+        ),
+    )
+    judgement = verdict("s_estimate", Dataset("a tight group", X))
+    assert judgement.verdict is Verdict.MISMATCH and "regular rows" in judgement.reason
+
+
 def test_a_wrong_consistency_factor_is_a_mismatch(samples, monkeypatch):
     assert verdict("cov_rob", samples.contaminated(101, 3)).passes
     monkeypatch.setattr("py_estimators.covariance.cov_rob.OUTLIER_LEVEL", 0.97)
