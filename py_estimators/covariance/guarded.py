@@ -21,6 +21,7 @@ from py_estimators.kernels.buffers import Doubles
 
 _THIN_PRECISION = 1e8  # an inverse residual variance, in the columns' scales, at which moments keep half their digits
 _MOST_SWEEPS = 3
+_MAY_BE_MASKED = "outliers may be masked: the MCD finds a group of them that this estimator's own criterion accepts"
 
 
 class Found(NamedTuple):
@@ -111,11 +112,12 @@ def _unmasked(data: Standardized, h: int, search: Search, found: Found) -> Found
     """A better result from a subset without outliers, if one shows that they are masked."""
     if not masking.can_tell(data.n, data.p, h):
         return found
-    evidence = masking.find_masking(data, search.central_rows(found, h), h)
-    other = search.from_rows(evidence.subset) if evidence else None
+    if (evidence := masking.find_masking(data, search.central_rows(found, h), h)) is None:
+        return found
+    other = search.from_rows(evidence.subset)
     if other is not None and other.objective < found.objective - 1e-6:
         return other._replace(notes=(masking.NOTE,), unmasked=True)
-    return found
+    return found._replace(notes=(*found.notes, _MAY_BE_MASKED))
 
 
 def as_exact_fit(

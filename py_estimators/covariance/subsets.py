@@ -15,9 +15,9 @@ from py_estimators.covariance.guarded import Found, as_exact_fit, log_units
 from py_estimators.covariance.mcd.factors import subset_size
 from py_estimators.covariance.starts import columns_of, score_starts
 from py_estimators.kernels.buffers import Doubles, Integers
+from py_estimators.kernels.search import EQUAL
 from py_estimators.kernels.weighting import Columns, Space, weighting_space
 
-_EQUAL = 1e-11  # scores this close are equal but for rounding, and the first of them wins
 _WIDEST_GAP = 1e3  # the ratio of two successive squared distances beyond which the second is an outlier's
 
 
@@ -45,8 +45,8 @@ class SubsetSearch:
             is_singular = ~(scores > -np.inf)
             self.met_singular_rows |= bool(is_singular.any())
             scores[is_singular] = np.inf
-            if (lowest := scores.min()) < least - _EQUAL:
-                least, winner = lowest, starts[np.argmax(scores <= lowest + _EQUAL)]
+            if (lowest := scores.min()) < least - EQUAL:
+                least, winner = lowest, starts[np.argmax(scores <= lowest + EQUAL)]
         return None if winner is None else self.from_start(winner)
 
     def from_start(self, start: Integers) -> Found | None:

@@ -184,6 +184,14 @@ def test_groups_within_groups_never_leave_a_minority_to_fit():
     assert set_aside is None or len(set_aside) < 300
 
 
+def test_a_note_tells_of_far_rows_that_are_accepted_but_form_no_group_to_set_aside():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2000, 20))
+    X[:800, 0] = rng.uniform(0, 30, 800)
+    fit = s_estimate(X)
+    assert fit.set_aside is None and "may be masked" in fit.notes[0]
+
+
 def test_a_long_shoulder_without_a_gap_is_no_group():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(4000, 3))
