@@ -171,7 +171,8 @@ def complete(
         if changed or study.user_code():  # which may call code that no hash covers
             again = _first_saved(checkpoint, scenarios, RECHECKED if study.user_code() else 1)
             if outdated := _first_with_other_numbers(checkpoint, run(again)):
-                if study.user_code() or any(checkpoint.missing(each.id, study.replicates) for each in scenarios):
+                is_unfinished = any(checkpoint.missing(each.id, study.replicates) for each in scenarios)
+                if r or study.user_code() or is_unfinished:  # with R, "Conforms" would credit the wrong version
                     raise _outdated(outdated, changed or "other code behind your functions")
                 changed += ", which give other numbers: this report holds only for the earlier versions"
     if damaged:

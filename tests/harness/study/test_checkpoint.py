@@ -57,6 +57,13 @@ def test_versions_that_give_other_numbers_add_no_replicate_but_report_on_the_sav
     assert "holds only for the earlier versions" in (saved / "report.md").read_text()
 
 
+def test_saved_verdicts_are_never_credited_to_a_version_that_gives_other_numbers(small, tmp_path, r, monkeypatch):
+    simulate(small, replicates=1, out=tmp_path, workers=1)
+    edit(tmp_path, "UPDATE settings SET json = json_set(json, '$.numpy', '1.0') WHERE name = 'versions'")
+    monkeypatch.setattr("harness.study.run._first_with_other_numbers", lambda checkpoint, batches: "clean/n30")
+    assert_refused_untouched(tmp_path, small, "no longer gives the same numbers", replicates=1, python_only=False)
+
+
 def test_saved_verdicts_are_never_credited_to_another_r(small, tmp_path, r):
     simulate(small, replicates=1, out=tmp_path, workers=1)
     edit(tmp_path, "UPDATE settings SET json = json_set(json, '$.robustbase', '0.95.0') WHERE name = 'versions'")
