@@ -28,6 +28,7 @@ class RChoice:
 
     def prepare(self) -> Path:
         """This R's home folder. Installs the managed R on first use."""
+        managed.check_platform()
         if self.home is None:
             return managed.ensure_installed(self.robustbase) / "lib" / "R"
         if not (Path(self.home) / "library" / "base").is_dir():

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import os
 import sys
 import tempfile
 from collections.abc import Coroutine, Sequence
@@ -13,14 +12,24 @@ from typing import Any, TypeVar
 
 import rattler
 from rattler import RepoDataRecord
+from rattler.networking import AddHeadersMiddleware, Client
 
+from r_bridge import mirror
 from r_bridge.locks import Locked
 
 T = TypeVar("T")
 
 
 def channel() -> rattler.Channel:
-    return rattler.Channel(os.environ.get("ROBCONFORM_CONDA_MIRROR") or "conda-forge")
+    return rattler.Channel(mirror.address())
+
+
+def _client() -> Client | None:
+    """A client that logs in to the mirror and to no other host, or None for rattler's own."""
+    header, mirror_host = mirror.authorization(), mirror.host()
+    if not header:
+        return None
+    return Client([AddHeadersMiddleware(lambda host, path: header if host == mirror_host else None)])
 
 
 def from_lock(locked: Locked) -> RepoDataRecord:
@@ -28,7 +37,7 @@ def from_lock(locked: Locked) -> RepoDataRecord:
     subdir, file_name = locked.path.split("/")
     name, version, build = file_name.removesuffix(".conda").removesuffix(".tar.bz2").rsplit("-", 2)
     # Through a file, because PackageRecord's constructor differs between py-rattler's releases.
-    with tempfile.NamedTemporaryFile("w") as index:
+    with tempfile.NamedTemporaryFile("w", encoding="utf-8") as index:
         json.dump({"name": name, "version": version, "build": build, "build_number": 0, "subdir": subdir}, index)
         index.flush()
         package = rattler.PackageRecord.from_index_json(Path(index.name), locked.size, locked.sha256)
@@ -46,7 +55,7 @@ def solve(specs: Sequence[str], cache: Path, keep: Sequence[RepoDataRecord] = ()
         rattler.solve(
             [channel()],
             [*specs, *(record.name.normalized for record in keep)],
-            gateway=rattler.Gateway(cache_dir=cache / "index"),
+            gateway=rattler.Gateway(cache_dir=cache / "index", client=_client()),
             pinned_packages=keep,
             virtual_packages=rattler.VirtualPackage.detect(),
         )
@@ -55,7 +64,8 @@ def solve(specs: Sequence[str], cache: Path, keep: Sequence[RepoDataRecord] = ()
 
 def install(records: list[RepoDataRecord], target: Path, cache: Path) -> None:
     """Make the folder hold just these packages. Each download is checked against its hash."""
-    _wait_for(rattler.install(records, target, cache_dir=cache / "packages", show_progress=sys.stderr.isatty()))
+    downloads = cache / "packages"
+    _wait_for(rattler.install(records, target, downloads, show_progress=sys.stderr.isatty(), client=_client()))
 
 
 def megabytes(records: Sequence[RepoDataRecord]) -> int:

@@ -1,6 +1,5 @@
 """The managed R: locked conda-forge packages in the user's cache folder."""
 
-import fcntl
 import functools
 import hashlib
 import os
@@ -11,15 +10,26 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from filelock import FileLock, Timeout
 from platformdirs import user_cache_path
 
+from r_bridge import mirror
 from r_bridge.errors import RSetupError
 from r_bridge.locks import PINS, read_lock
+from r_bridge.process import IS_POSIX
 
 DEFAULT_ROBUSTBASE = "0.99"
 COMPLETE = ".complete"  # written last; a folder without it is an interrupted install
 SHELL_SYNTAX = re.compile(r"""[\s"'`$&;|()<>\\]""")  # R's start-up script holds its own path unquoted
 PACKAGE_NAME = re.compile(r"[a-z][a-z0-9.]*")
+
+
+def check_platform() -> None:
+    if not IS_POSIX:
+        raise RSetupError(
+            "A live R needs Linux or macOS. On Windows, run this command in WSL, or do without R: give --python-only, "
+            "or --recording with R's answers that --record saved on another machine."
+        )
 
 
 def cache_folder() -> Path:
@@ -45,6 +55,7 @@ def discard(robustbase: str) -> None:
 
 def ensure_installed(robustbase: str) -> Path:
     """The folder of this managed R, installed first if need be. Safe to interrupt, and to call from many processes."""
+    check_platform()
     target = prefix(robustbase)
     if found := SHELL_SYNTAX.search(str(target)):
         raise RSetupError(
@@ -110,18 +121,21 @@ def _added_names(robustbase: str) -> list[str]:
 @contextmanager
 def _install_lock() -> Iterator[None]:
     cache_folder().mkdir(parents=True, exist_ok=True)
-    with (cache_folder() / "install.lock").open("a") as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            _say("Another robconform is installing R; waiting for it.")
-            fcntl.flock(file, fcntl.LOCK_EX)
-        except OSError as error:
-            raise RSetupError(
-                f"Files in {cache_folder()} cannot be locked ({error.strerror}). "
-                "Set ROBCONFORM_CACHE to a folder on another file system."
-            ) from error
+    lock = FileLock(cache_folder() / "install.lock")
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        _say("Another robconform is installing R; waiting for it.")
+        lock.acquire()
+    except (OSError, NotImplementedError) as error:
+        raise RSetupError(
+            f"Files in {cache_folder()} cannot be locked ({error}). "
+            "Set ROBCONFORM_CACHE to a folder on another file system."
+        ) from error
+    try:
         yield
+    finally:
+        lock.release()
 
 
 def _install(robustbase: str, target: Path) -> None:
@@ -136,10 +150,11 @@ def _install(robustbase: str, target: Path) -> None:
         conda.install(records, target, cache_folder())
     except Exception as error:  # rattler's errors share no base class
         raise RSetupError(
-            f"R could not be installed: {error}\nCheck the network and the free space in {target.parent}, then run the "
-            "command again. ROBCONFORM_CONDA_MIRROR can name a mirror of conda-forge. Or use your own R (--r-home) or "
-            "a recording (validate --recording)."
-        ) from error
+            f"R could not be installed: {mirror.without_secrets(str(error))}\n"
+            f"Check the network and the free space in {target.parent}, then run the command again. "
+            f"{mirror.VARIABLE} can name a mirror of conda-forge. Or use your own R (--r-home) or a recording "
+            "(validate --recording)."
+        ) from None  # a traceback would show the mirror's whole address
     _say("R is installed.")
 
 
@@ -153,9 +168,10 @@ def _add(names: Sequence[str], target: Path) -> None:
         conda.install(records, target, cache_folder())
     except Exception as error:
         raise RSetupError(
-            f"{', '.join(specs)} could not be added: {str(error).strip()}\nCheck the name and the network. If "
-            "conda-forge has no build for this R, install the package in an R of your own and give --r-home."
-        ) from error
+            f"{', '.join(specs)} could not be added: {mirror.without_secrets(str(error).strip())}\n"
+            "Check the name and the network. If conda-forge has no build for this R, install the package in an R of "
+            "your own and give --r-home."
+        ) from None
 
 
 def _restore_added(robustbase: str) -> None:

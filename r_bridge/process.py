@@ -4,7 +4,7 @@ Standard library only: the R worker imports this file under the managed R's own 
 """
 
 import contextlib
-import fcntl
+import importlib.util
 import os
 import signal
 import subprocess
@@ -15,6 +15,7 @@ from collections.abc import Mapping, Sequence
 from multiprocessing.connection import Connection, Pipe
 from typing import Any
 
+IS_POSIX = importlib.util.find_spec("fcntl") is not None  # Windows has neither process groups nor SIGIO
 LAST_WORDS = 1500  # bytes of a dead child's output that are kept
 
 
@@ -32,11 +33,10 @@ class Child:
             self._process = subprocess.Popen(
                 [*command, str(theirs.fileno())],
                 env=environment,
-                pass_fds=[theirs.fileno()],
                 stdin=subprocess.PIPE,  # never written to: the child sees it close when this process ends
                 stdout=self._output,
                 stderr=self._output,
-                start_new_session=True,  # Ctrl-C reaches only the parent, which then stops its children
+                **_apart_with(theirs.fileno()),
             )
 
     def send(self, message: object) -> None:
@@ -47,16 +47,25 @@ class Child:
 
     def receive(self, time_limit: float | None = None) -> Any:
         """The next message. Raises TimeoutError or ChildDied."""
-        if not self.connection.poll(time_limit):
-            raise TimeoutError(f"no answer within {time_limit:g} s")
         try:
+            if not self.connection.poll(time_limit):
+                raise TimeoutError(f"no answer within {time_limit:g} s")
             return self.connection.recv()
         except (EOFError, ConnectionError):
             raise self._death() from None
 
+    def has_ended(self) -> bool:
+        """For a child that owes no answer, so that anything to read is the end of its connection."""
+        try:
+            return self.connection.poll()
+        except ConnectionError:  # as Windows reports it
+            return True
+
     def stop(self) -> None:
-        """End the child and whatever it started, at once."""
-        if self._process.returncode is None:
+        """End the child at once, and on POSIX whatever it started."""
+        if not IS_POSIX:
+            self._process.kill()
+        elif self._process.returncode is None:
             with contextlib.suppress(ProcessLookupError, PermissionError):  # macOS refuses to signal a zombie
                 os.killpg(self._process.pid, signal.SIGKILL)
         with self._process:  # closes the pipe and waits
@@ -72,6 +81,15 @@ class Child:
         return ChildDied(f"the process ended ({how}). {self._output.read().decode(errors='replace')}".strip())
 
 
+def _apart_with(handle: int) -> dict[str, Any]:
+    """Popen's options for a child that inherits this handle. Ctrl-C reaches only the parent, which then stops it."""
+    if sys.platform == "win32":
+        os.set_handle_inheritable(handle, True)
+        inherited = subprocess.STARTUPINFO(lpAttributeList={"handle_list": [handle]})
+        return {"startupinfo": inherited, "creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
+    return {"pass_fds": [handle], "start_new_session": True}
+
+
 def connect_to_parent() -> Connection:
     """The child's end. From here on, this process ends when its parent does, however that happens."""
     lifeline = os.dup(0)
@@ -79,12 +97,25 @@ def connect_to_parent() -> Connection:
 
     def end_with_parent() -> None:
         os.read(lifeline, 1)
-        os.killpg(0, signal.SIGKILL)
+        if IS_POSIX:
+            os.killpg(0, signal.SIGKILL)
+        os._exit(1)
 
     threading.Thread(target=end_with_parent, daemon=True).start()
-    # The thread needs the interpreter lock. On Linux, SIGIO also ends compiled code that never lets go of it.
-    fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpid())
-    fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
-    descriptor = int(sys.argv.pop())
-    os.set_inheritable(descriptor, False)
-    return Connection(descriptor)
+    if IS_POSIX:
+        import fcntl
+
+        # The thread needs the interpreter lock. On Linux, SIGIO also ends compiled code that never lets go of it.
+        fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpid())
+        fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
+    return _inherited_connection(int(sys.argv.pop()))
+
+
+def _inherited_connection(handle: int) -> Connection:
+    if sys.platform == "win32":
+        from multiprocessing.connection import PipeConnection
+
+        os.set_handle_inheritable(handle, False)
+        return PipeConnection(handle)
+    os.set_inheritable(handle, False)
+    return Connection(handle)

@@ -1,6 +1,7 @@
 """The robconform command: one module a command. Heavy imports wait until a command runs, so that help is instant."""
 
 import contextlib
+import io
 import signal
 import sys
 import traceback
@@ -55,6 +56,8 @@ def robconform(
 
 def main() -> None:
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell turns it off for background jobs
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows has an encoding that lacks ψ and many names
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="robconform")
     except SystemExit as stop:

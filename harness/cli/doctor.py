@@ -39,6 +39,7 @@ def doctor(
         raise UsageError("Only the managed R can be installed or added to: leave out --r-home.")
     typer.echo("Python")
     show(python_environment())
+    managed.check_platform()
     typer.echo(f"Your R, in {choice.home}" if choice.home else f"Managed R, in {managed.prefix(choice.robustbase)}")
     if reinstall:
         managed.discard(choice.robustbase)

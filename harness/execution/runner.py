@@ -33,7 +33,7 @@ class Worker:
         self.child: Child | None = None
 
     def submit(self, function: Callable[[Any], Any], task: Any) -> None:
-        if self.child and self.child.connection.poll():  # it died while idle
+        if self.child and self.child.has_ended():  # while idle
             self.stop()
         if self.child is None:
             environment = os.environ | ONE_THREAD | {"PYTHONPATH": os.pathsep.join(sys.path)}

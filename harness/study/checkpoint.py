@@ -1,6 +1,5 @@
 """A study's results so far, in one SQLite file. Each batch is one transaction: it is saved whole or not at all."""
 
-import fcntl
 import hashlib
 import io
 import json
@@ -12,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from filelock import FileLock
 
 from harness.model.errors import IncompleteError, UsageError, check_version
 from harness.model.verdicts import Verdict
@@ -55,12 +55,12 @@ def _is_plausible(cases: bytes, blob: bytes) -> bool:
 
 def _has_locks(folder: Path) -> bool:
     """SQLite says "busy" both when another process holds a lock and when the file system has none."""
-    with tempfile.TemporaryFile(dir=folder) as probe:
+    with tempfile.TemporaryDirectory(dir=folder) as probe:
         try:
-            fcntl.lockf(probe, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except OSError:
+            with FileLock(Path(probe) / "lock", timeout=0):
+                return True
+        except (OSError, NotImplementedError):
             return False
-    return True
 
 
 class Checkpoint:

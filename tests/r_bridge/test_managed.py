@@ -1,13 +1,16 @@
 import asyncio
+import base64
 import errno
 import fcntl
 import hashlib
 import io
 import json
+import os
 import re
 import tarfile
 import threading
 import time
+import traceback
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -18,10 +21,35 @@ import pytest
 from r_bridge import RChoice, RSetupError, locks, managed
 from r_bridge.locks import Locked
 
+SECRET = "s3cr3t-t0ken"
+
 
 @pytest.fixture(autouse=True)
 def empty_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("ROBCONFORM_CACHE", str(tmp_path))
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+
+
+class QuietServer(ThreadingHTTPServer):
+    def handle_error(self, *arguments):
+        """A client that has had one refusal hangs up on its other requests."""
+
+
+class Mirror(SimpleHTTPRequestHandler):
+    """Serves the channel at its root, and under /private to those who log in."""
+
+    def do_GET(self):
+        login = "Basic " + base64.b64encode(f"ann:{SECRET}".encode()).decode()
+        if self.path.startswith("/private/") and self.headers["Authorization"] != login:
+            self.send_error(401)
+        else:
+            super().do_GET()
+
+    def translate_path(self, path):
+        return super().translate_path(path.removeprefix("/private"))
+
+    def log_message(self, *arguments):
+        pass
 
 
 def publish(channel, name, version, depends=()):
@@ -60,7 +88,7 @@ def mirror(tmp_path_factory, monkeypatch):
     publish(channel, "myPort", "0.5_1", depends=["r-base", "r-helper"])
     monkeypatch.setattr(managed, "read_lock", lambda robustbase: lock)
     monkeypatch.setattr(managed, "_digest", managed._digest.__wrapped__)
-    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=channel)) as server:
+    with QuietServer(("127.0.0.1", 0), partial(Mirror, directory=channel)) as server:
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         monkeypatch.setenv("ROBCONFORM_CONDA_MIRROR", f"http://127.0.0.1:{server.server_port}")
         yield lock
@@ -77,6 +105,41 @@ def test_the_lock_is_installed_from_a_mirror_inside_a_running_event_loop(mirror)
 
     asyncio.run(notebook_cell())
     assert installed() == ["r-base-1-0"]
+
+
+@pytest.mark.parametrize("where", ["address", "netrc"])
+def test_a_mirror_is_logged_in_to(mirror, monkeypatch, tmp_path, where):
+    address = os.environ["ROBCONFORM_CONDA_MIRROR"] + "/private"
+    monkeypatch.setenv("ROBCONFORM_CONDA_MIRROR", address)
+    (tmp_path / "netrc").write_text(f"machine another.invalid login ann password {SECRET}\n")
+    with pytest.raises(RSetupError, match="could not be installed"):
+        managed.ensure_installed("0.99")
+    if where == "address":
+        monkeypatch.setenv("ROBCONFORM_CONDA_MIRROR", address.replace("://", f"://ann:{SECRET}@"))
+    else:
+        (tmp_path / "netrc").write_text(f"machine 127.0.0.1 login ann password {SECRET}\n")
+    managed.add_packages("0.99", ["helper"])
+    assert installed() == ["r-base-1-0", "r-helper-1-0"]
+    assert not any(SECRET in path.read_text() for path in managed.prefix("0.99").glob("conda-meta/*.json"))
+
+
+@pytest.mark.parametrize("form", ["ann:{secret}@{host}/gone", "{secret}@{host}/gone", "{host}/t/{secret}/conda-forge"])
+@pytest.mark.parametrize("step", ["install", "add"])
+def test_a_mirrors_token_is_never_shown(mirror, monkeypatch, capfd, form, step):
+    if step == "add":
+        managed.ensure_installed("0.99")
+    host = os.environ["ROBCONFORM_CONDA_MIRROR"].removeprefix("http://")
+    monkeypatch.setenv("ROBCONFORM_CONDA_MIRROR", "http://" + form.format(secret=SECRET, host=host))
+    with pytest.raises(RSetupError, match="could not be") as refusal:
+        managed.add_packages("0.99", ["helper"])
+    assert SECRET not in "".join([*traceback.format_exception(refusal.value), *capfd.readouterr()])
+
+
+def test_a_faulty_netrc_is_named_but_not_quoted(mirror, tmp_path):
+    (tmp_path / "netrc").write_text(f"machine 127.0.0.1 login ann {SECRET}\n")
+    with pytest.raises(RSetupError, match="netrc cannot be understood") as refusal:
+        managed.ensure_installed("0.99")
+    assert SECRET not in "".join(traceback.format_exception(refusal.value))
 
 
 def test_a_download_with_another_hash_is_refused(mirror):

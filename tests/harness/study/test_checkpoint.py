@@ -148,5 +148,5 @@ def test_a_file_system_without_locks_is_not_called_another_run(small, saved, mon
         raise OSError(errno.ENOLCK, "No locks available")
 
     with open_checkpoint(saved, load_study(small), with_r=False), pytest.raises(UsageError, match="has no locks"):
-        monkeypatch.setattr(fcntl, "lockf", no_locks)
+        monkeypatch.setattr(fcntl, "flock", no_locks)
         simulate(small, python_only=True, out=saved)
