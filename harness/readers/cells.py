@@ -3,7 +3,8 @@
 It is a plain list of arrays, since a DataFrame spends more on each of 50,000 columns than on its values.
 """
 
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Self, TypeAlias
 
 import numpy as np
@@ -21,7 +22,8 @@ _SAMPLE = 200  # cells that show what a column of Python objects holds
 class Cells:
     """`places` holds each row's number as its file counts it, and `labels` the source's own row labels.
 
-    `coded` names the columns whose values the file gives labels for.
+    `coded` has the values that the file gives labels for, by column, and `dates` the columns that it declares as dates
+    or times.
     """
 
     names: list[str]
@@ -30,7 +32,8 @@ class Cells:
     labels: pd.Index | None = None
     unit: str = "row"
     separator: str | None = None
-    coded: frozenset[str] = frozenset()
+    coded: Mapping[str, Collection[float]] = field(default_factory=dict)
+    dates: frozenset[str] = frozenset()
     notes: tuple[str, ...] = ()
 
     def with_rows(self, chosen: np.ndarray) -> Self:

@@ -25,12 +25,12 @@ class Sorting:
     left_out: dict[str, str] = field(default_factory=dict)
     by_role: list[str] = field(default_factory=list)
 
-    def add_numbers(self, name: str, values: np.ndarray, *, is_required: bool) -> None:
+    def add_numbers(self, name: str, values: np.ndarray, *, is_required: bool, is_date: bool) -> None:
         if is_required:
             self.numbers[name] = values
         elif np.isnan(values).all():
             self.left_out[name] = "empty"
-        elif role := roles.role_of(name, values):
+        elif role := roles.DATES if is_date else roles.role_of(name, values):
             self.left_out[name] = role
             self.by_role.append(name)
         else:
@@ -54,9 +54,12 @@ def sort_columns(
     for name, column in wanted.items():
         reading, is_required = readings.get(name, column), name in required
         if isinstance(reading, np.ndarray):
-            sorting.add_numbers(name, _without_codes(reading, codes), is_required=is_required)
+            sorting.add_numbers(
+                name, _without_codes(reading, codes), is_required=is_required, is_date=name in cells.dates
+            )
         elif isinstance(reading, pd.Series):
-            sorting.add_other(name, f"{reading.dtype.name} values", is_required=is_required)
+            content = roles.DATES if name in cells.dates else f"{reading.dtype.name} values"
+            sorting.add_other(name, content, is_required=is_required)
         elif isinstance(reading, Doubt):
             where = f"Column {name!r}, {cells.unit} {cells.places[reading.row]}: {reading.cell!r}"
             raise InputError(ask_for_mark(where, mark))

@@ -104,21 +104,17 @@ def how_to_keep(names: Sequence[str], options: ReadOptions) -> str:
     return f"By their names and values, these columns are no measurements: {listed(names)}. To fit them, give {keep}."
 
 
-def notes_on_columns(values: np.ndarray, names: Sequence[str], cells: Cells, options: ReadOptions) -> Iterator[str]:
+def notes_on_columns(numbers: Mapping[str, np.ndarray], cells: Cells, options: ReadOptions) -> Iterator[str]:
     """Name the fitted columns that may be no measurements."""
-    lowest, highest = values.min(axis=0), values.max(axis=0)
-    is_two_valued = (lowest < highest) & ((values == lowest) | (values == highest)).all(axis=0)
-    kinds = {
-        "with only two values": is_two_valued & (len(values) >= roles.FEWEST_TELLING),
-        "that rise by one a row": map(roles.rises_by_one, values.T),
-        "whose values have labels in the file": (name in cells.coded for name in names),
-    }
-    for kind, flags in kinds.items():
-        chosen = [name for name, flag in zip(names, flags, strict=True) if flag]
-        if not chosen:
-            continue
+    names_by_kind: dict[str, list[str]] = {}
+    for name, column in numbers.items():
+        if kind := roles.hint_in_values(column):
+            names_by_kind.setdefault(kind, []).append(name)
+        if name in cells.coded and np.isin(column, list(cells.coded[name])).any():  # not just the missing codes
+            names_by_kind.setdefault("whose values have labels in the file", []).append(name)
+    for kind, chosen in names_by_kind.items():
         note = f"Fitted columns {kind}: {listed(chosen, _MOST_NAMED)}."
-        if len(chosen) < len(names) and len(chosen) <= _MOST_NAMED:
+        if len(chosen) < len(numbers) and len(chosen) <= _MOST_NAMED:
             note += f" To leave them out, give {advice_for_list('--drop', [*options.drop, *chosen])}."
         yield note
 

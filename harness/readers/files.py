@@ -3,7 +3,6 @@
 import csv
 import zipfile
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -12,10 +11,12 @@ import pandas as pd
 import pyarrow as pa
 from python_calamine import CalamineWorkbook
 
+from harness.readers import readstat
 from harness.readers.cells import Cells, from_frame
 from harness.readers.layout import SAMPLE_COLUMNS, SAMPLE_ROWS, find_layout, has_number
 from harness.readers.options import ReadOptions, advice, listed
-from harness.readers.text import DECOMPRESSORS, MAX_BYTES, read_text
+from harness.readers.packing import DECOMPRESSORS, MAX_BYTES
+from harness.readers.text import read_text
 from py_estimators import InputError
 
 __all__ = ["ReadOptions", "open_file"]
@@ -39,8 +40,13 @@ def open_file(path: Path, options: ReadOptions) -> Cells:
     except csv.Error as error:
         raise InputError(f"{path.name} is not a table of text ({error}). Check its quotes and encoding.") from error
     except Exception as error:  # each library has errors of its own for a damaged file
+        if isinstance(error, UnicodeDecodeError) or "invalid byte sequence" in str(error):  # the latter is ReadStat's
+            raise InputError(
+                f"{path.name} has names or labels in another encoding than was expected. Give theirs, such as "
+                f"{advice('--encoding', 'cp1252')} for Western European text from Windows."
+            ) from error
         kind = "a folder of Parquet files" if path.is_dir() else f"a {path.suffix or 'text'} file"
-        raise InputError(f"{path.name} cannot be read as {kind} ({error}). Save it again.") from error
+        raise InputError(f"{path.name} cannot be read as {kind} ({error}). It may be damaged or cut short.") from error
 
 
 def _text(path: Path, options: ReadOptions) -> Cells:
@@ -93,19 +99,11 @@ def _number_as_text(number: float, decimal: str | None) -> str:
 def _r_file(path: Path, options: ReadOptions) -> Cells:
     from harness.readers.r_files import tables_in  # slow to import
 
-    read = _choose(tables_in(path, options.encoding, options.sheet), path, options.sheet)
-    return from_frame(read())
+    return _choose(tables_in(path, options.encoding, options.sheet), path, options.sheet)()
 
 
 def _spss_stata_or_sas(path: Path, options: ReadOptions) -> Cells:
-    """The missing codes that the file declares become missing values."""
-    import pyreadstat
-
-    read = getattr(pyreadstat, _READSTAT_FUNCTIONS[path.suffix.lower()])
-    keywords = {} if options.encoding == "utf-8" else {"encoding": options.encoding}  # by default, the file's own
-    frame, metadata = read(str(path), **keywords)
-    cells = from_frame(frame)
-    return replace(cells, coded=frozenset(metadata.variable_value_labels))
+    return _choose(readstat.tables_in(path, options.encoding), path, options.sheet)()
 
 
 def _choose(tables: Mapping[str, T], path: Path, wanted: str | None) -> T:
@@ -121,18 +119,10 @@ def _choose(tables: Mapping[str, T], path: Path, wanted: str | None) -> T:
     return tables[wanted]
 
 
-_READSTAT_FUNCTIONS = {
-    ".sav": "read_sav",
-    ".zsav": "read_sav",
-    ".por": "read_por",
-    ".dta": "read_dta",
-    ".sas7bdat": "read_sas7bdat",
-    ".xpt": "read_xport",
-}
 _READERS = {
     ".zip": _zipped_text,
     **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), _workbook),
     **dict.fromkeys((".parquet", ".pq"), _parquet),
     **dict.fromkeys((".rds", ".rdata", ".rda"), _r_file),
-    **dict.fromkeys(_READSTAT_FUNCTIONS, _spss_stata_or_sas),
+    **dict.fromkeys(readstat.FORMATS, _spss_stata_or_sas),
 }

@@ -84,17 +84,34 @@ class _Sample:
             if not self._names_numeric_columns(row) or self._is_title(number):
                 continue
             if self._is_data(row):
-                raise InputError(
-                    f"{self.unit.capitalize()} {number} holds numbers where the columns' names should be. Give "
-                    f"{advice('--header-row', number)} if they are names, or {advice('--header-row', 0)} if there is "
-                    "no header."
-                )
+                raise self._lack_of_names(number)
             found.append(number)
         if not found:
             raise InputError(
                 f"No {self.unit} names every column. Add the names, or give {advice('--header-row', 0)} to do without."
             )
         return min(found, key=self._misfit)
+
+    def _lack_of_names(self, number: int) -> InputError:
+        """The refusal when this row of data is the first full one. Rows with gaps may stand above it."""
+        while number > 1 and len(self.rows[number - 2]) == self.width and self._has_only_data(self.rows[number - 2]):
+            number -= 1
+        above = self.rows[number - 2] if number > 1 else ()
+        if len(above) == self.width and 2 * _filled(above) >= len(self.numeric) and _filled(above) > 1:
+            return InputError(
+                f"{self.unit.capitalize()} {number - 1} leaves a column of numbers without a name. Add the name, or "
+                f"give {advice('--header-row', number - 1)} to have it numbered. If there is no header, give "
+                f"{advice('--header-row', 0)}."
+            )
+        return InputError(
+            f"{self.unit.capitalize()} {number} holds numbers where the columns' names should be. Give "
+            f"{advice('--header-row', number)} if they are names, or {advice('--header-row', 0)} if there is no header."
+        )
+
+    def _has_only_data(self, row: Row) -> bool:
+        """Whether the row has something in the numeric columns, and no word."""
+        cells = [row[place] for place in self.numeric if row[place].strip()]
+        return bool(cells) and all(map(_is_datum, cells))
 
     def refuse_one_column_of_decimal_commas(self, header: int) -> None:
         below = [row for row in self.rows[header:] if _filled(row)]

@@ -11,6 +11,7 @@ import numpy as np
 IDENTIFIER, COUNTER, DATES, YEARS, CLASS_CODES = "an identifier", "a counter", "dates or times", "years", "class codes"
 FEWEST_TELLING = 10  # rows: in fewer, a run or a pair of values may be chance
 _MOST_CLASSES = 20
+_TIES_EXPECTED = 10  # with so many, there are none by a chance of one in 20,000
 
 # The patterns match a name's words in lower case, with one space between them.
 _THING = (
@@ -19,7 +20,8 @@ _THING = (
     "|animal|batch|lot|run|trial|item|product|phone)"
 )
 _IDENTIFIER = (
-    rf"(.* )?(id|uid|identifier)( \d+)?|id .*|{_THING}( code)? ?(id|no|nr|num|number|code|#)"
+    rf"(.* )?(id|uid|identifier)( \d+)?|id .*|id(no|nr|num|number|code)|(p|pt|pat|resp|cust|emp|fam|rec|study) ?id"
+    rf"|recno|mrn|{_THING}( code)? ?(id|no|nr|num|number|code|#)"
     r"|subject|subj|patient|participant|respondent|sample|specimen|seqn|(zip|post|postal) ?code|zip|fips"
 )
 _COUNTER = rf"{_THING}|no|nr|num|number|#|index|idx|rank|(s|sl|sr) no|unnamed 0|row ?names?"
@@ -42,7 +44,7 @@ def role_of(name: str, values: np.ndarray) -> str | None:
         for role, pattern, fits in _RULES:
             if len(known) and re.fullmatch(pattern, words) and fits(known):
                 return role
-    if values[0] in (0, 1) and rises_by_one(values):  # the rows' own numbers, under any name
+    if values[0] in (0, 1) and _rises_by_one(values):  # the rows' own numbers, under any name
         return COUNTER
     return None
 
@@ -52,8 +54,54 @@ def is_named_as_label(name: str) -> bool:
     return bool(re.fullmatch(f"{_IDENTIFIER}|{_DATE}", _words(name)))
 
 
-def rises_by_one(values: np.ndarray) -> bool:
+def _rises_by_one(values: np.ndarray) -> bool:
     return len(values) >= FEWEST_TELLING and values[1] == values[0] + 1 and bool((values[1:] == values[:-1] + 1).all())
+
+
+def hint_in_values(column: np.ndarray) -> str | None:
+    """What the values suggest of a column whose name gives nothing away.
+
+    A rank, a count or a salary can look the same, so a hint leaves no column out.
+    """
+    values = column[np.isfinite(column)].astype(float)
+    if len(values) < FEWEST_TELLING:
+        return None
+    lowest, highest = values.min(), values.max()
+    if lowest < highest and ((values == lowest) | (values == highest)).all():
+        return "with only two values"
+    if lowest == highest or not _whole(values):
+        return None
+    steps = np.diff(values)
+    if (steps == 1).all():
+        return "that rise by one a row"
+    if _look_like_dates(values):
+        return "whose values look like dates"
+    if _never_tied(values):
+        return "of whole numbers that never repeat, like identifiers or ranks"
+    if values[0] in (0, 1) and np.isin(steps, (0, 1)).all() and values[-1] >= FEWEST_TELLING:
+        return "that number consecutive groups of rows"
+    return None
+
+
+def _look_like_dates(values: np.ndarray) -> bool:
+    """A stricter test than `_dates`, for a column whose name does not speak of time."""
+    if (values % 10 == 0).mean() > 0.5:  # prices and salaries
+        return False
+    month, day = values // 100 % 100, values % 100
+    are_digits = _within(values, 1900_01_01, 2100_12_31) and _within(month, 1, 12) and _within(day, 1, 31)
+    are_day_counts = _within(values, 36_526, 49_309)  # a spreadsheet's, from 2000 to 2034
+    are_unix_times = (np.diff(values) >= 0).all() and any(_within(values / unit, 1e9, 2e9) for unit in (1, 1e3))
+    return bool(are_digits or are_day_counts or are_unix_times)
+
+
+def _never_tied(values: np.ndarray) -> bool:
+    """Whether whole numbers are all different, though so close together that measurements would have ties.
+
+    n values spread evenly over r numbers have about n²/2r tied pairs, and any other distribution has more.
+    """
+    count, possible = len(values), np.ptp(values) + 1
+    is_crowded = possible == count or count**2 / (2 * possible) > _TIES_EXPECTED
+    return bool(is_crowded and len(np.unique(values)) == count)
 
 
 def _words(name: str) -> str:

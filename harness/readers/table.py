@@ -60,8 +60,8 @@ def read_table(
         raise doubts.nothing_to_fit(name, list(named), sorting.by_role, options)
     others = {column: content for column, content in named.items() if column not in sorting.numbers}
     doubts.refuse_summary_row(others.values(), cells)
-    if label_column is None and cells.labels is None:
-        label_column = _find_labels(others, sorting)
+    if index is None:
+        label_column = _best_labels(label_column, others, sorting, cells)
 
     fitted = tuple(sorting.numbers)
     values = np.stack(list(sorting.numbers.values()), axis=1, dtype=float)
@@ -73,12 +73,12 @@ def read_table(
     notes = [*cells.notes, *doubts.notes_on_missing_codes(values, fitted, options)]
     if sorting.by_role:
         notes.append(doubts.how_to_keep(sorting.by_role, options))
-    notes += doubts.notes_on_columns(values, fitted, cells, options)
+    notes += doubts.notes_on_columns(sorting.numbers, cells, options)
     return Table(
         name=name,
         values=values,
         columns=fitted,
-        labels=_row_labels(cells, named, label_column)[complete],
+        labels=_row_labels(cells, named, label_column, as_written=index is not None)[complete],
         label_column=label_column,
         places=cells.places[complete],
         unit=cells.unit,
@@ -145,18 +145,36 @@ def _first_if_labels(named: Mapping[str, Column], required: Collection[str]) -> 
     return None
 
 
-def _find_labels(named: Mapping[str, Column], sorting: Sorting) -> str | None:
-    """The first column of text or identifiers, or else of row numbers, that tells all the rows apart."""
+def _best_labels(first: str | None, unfitted: Mapping[str, Column], sorting: Sorting, cells: Cells) -> str | None:
+    """The column that best tells the rows apart, or None for the source's own labels or the rows' numbers.
+
+    `first` is the first column, if its name is that of labels.
+    """
+    if first is not None:
+        if as_labels(unfitted[first]).is_unique:
+            return first
+        sorting.left_out[first] = roles.IDENTIFIER
+    if cells.labels is not None:
+        return None
     for kinds in ((TEXT, roles.IDENTIFIER), (roles.COUNTER,)):
-        for name, column in named.items():
+        for name, column in unfitted.items():
             if sorting.left_out.get(name) in kinds and as_labels(column).is_unique:
                 return name
-    return None
+    return first if first is not None and as_labels(unfitted[first]).nunique() > 1 else None
 
 
-def _row_labels(cells: Cells, named: Mapping[str, Column], label_column: str | None) -> pd.Index:
+def _row_labels(cells: Cells, named: Mapping[str, Column], label_column: str | None, *, as_written: bool) -> pd.Index:
     if label_column is not None:
-        return as_labels(named[label_column])
+        labels = as_labels(named[label_column])
+        return labels if as_written else _told_apart(labels, cells.places, cells.unit)
     if cells.labels is not None:
         return cells.labels
     return pd.RangeIndex(1, len(cells.places) + 1)
+
+
+def _told_apart(labels: pd.Index, places: np.ndarray, unit: str) -> pd.Index:
+    """A label that several rows share gets each row's number, as in "S3 (line 12)"."""
+    if labels.is_unique:
+        return labels
+    numbered = labels + f" ({unit} " + pd.Index(places).astype("string") + ")"
+    return labels.where(~labels.duplicated(keep=False), numbered.str.strip())

@@ -1,15 +1,11 @@
 """Read delimited text, plain or compressed."""
 
-import bz2
 import csv
-import gzip
 import io
-import lzma
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
-from pathlib import Path
-from typing import IO, Any
+from collections.abc import Sequence
+from typing import IO
 
 import numpy as np
 import pyarrow as pa
@@ -19,15 +15,8 @@ import pyarrow.csv
 from harness.readers.cells import Cells
 from harness.readers.layout import SAMPLE_ROWS, Layout, Rows, find_layout, has_number
 from harness.readers.options import MOST_ADVISED, ReadOptions, advice, advice_for_list
+from harness.readers.packing import CHUNK, check_unpacked_size
 from py_estimators import InputError
-
-MAX_BYTES = 4 * 2**30
-DECOMPRESSORS: dict[str, Callable[[Path], Any]] = {
-    ".gz": gzip.open,
-    ".bz2": bz2.open,
-    ".xz": lzma.open,
-    ".zst": pa.input_stream,
-}
 
 # Each with its weight as evidence: commas and spaces also occur inside numbers.
 _SEPARATORS = {"\t": 1.0, ";": 1.0, "|": 1.0, ",": 0.9, " ": 0.9}
@@ -35,7 +24,6 @@ _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 _LONGEST_TITLE = 10  # lines
 _SAMPLE_BYTES = 2**21
 _FEWEST_SAMPLED = 20  # lines, however long
-_CHUNK = 2**22
 _BLOCK_BYTES_A_COLUMN = 4096
 
 
@@ -62,10 +50,9 @@ def _as_utf8(stream: IO[bytes], name: str, encoding: str) -> bytes:
     try:
         decoded = io.TextIOWrapper(stream, encoding)
         converted.write(decoded.read(1).removeprefix("\ufeff").encode())
-        while chunk := decoded.read(_CHUNK):
+        while chunk := decoded.read(CHUNK):
             converted.write(chunk.encode())
-            if converted.tell() > MAX_BYTES:
-                raise InputError(f"{name} unpacks to over {MAX_BYTES >> 30} GB. Save only the columns that you need.")
+            check_unpacked_size(converted.tell(), name)
     except (UnicodeError, LookupError) as error:
         raise InputError(
             f"{name} is not {encoding} text. If it is text, give its encoding with --encoding (Excel on Windows writes "

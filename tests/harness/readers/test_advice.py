@@ -24,6 +24,8 @@ FILES = {
     "comments among the rows": ("a,b\n" + ROWS + "# day 2\n" + ROWS + "# day 3\n" + ROWS, "skip-rows"),
     "a total": ("k,a\nx,1\ny,2\nTotal,3\nSD,1\n", "last-row"),
     "no header": (ROWS, "header-row header-row"),
+    "no header, and a gap": ("1.5,2.5,\n" + "1,2,3\n" * 3, "header-row header-row"),
+    "a name is lacking": ("a,,c\n" + "1,2,3\n" * 3, "header-row header-row"),
     "a title and no header": ("Field trial\n\n" + ROWS, "header-row header-row"),
     "either mark": ("a;b\n1.234;2\n2.345;3\n", "decimal decimal"),
     "either mark, quoted": ('a,b\n"1,234",2\n"2,345",3\n', "decimal decimal"),
@@ -75,6 +77,13 @@ def test_advice_on_text(read, tmp_path, text, expected):
         outcome = read("a.csv", option)
         assert not isinstance(outcome, str), f"{option}: {outcome}"
         assert option not in advised(outcome)
+
+
+def test_the_advice_on_a_missing_header_loses_no_row(read, tmp_path):
+    (tmp_path / "a.csv").write_text("44.5,46.4,\n51.3,,50.6\n" + "1,2,3\n" * 3)
+    assert read("a.csv").startswith("Line 1 holds numbers")
+    table = read("a.csv", "--header-row 0")
+    assert (table.dropped.tolist(), table.places.tolist()) == ([1, 2], [3, 4, 5])
 
 
 def test_advice_on_a_workbook(read, tmp_path):

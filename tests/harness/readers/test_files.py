@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyreadstat
 import pytest
 
-from harness.readers import text
+from harness.readers import packing
 from harness.readers.options import ReadOptions
 from harness.readers.table import read_table
 from py_estimators import InputError
@@ -36,7 +36,7 @@ def test_zstandard(tmp_path):
 
 def test_the_size_limit_holds_for_what_is_unpacked(tmp_path, monkeypatch):
     FRAME.to_csv(tmp_path / "a.csv.gz")
-    monkeypatch.setattr(text, "MAX_BYTES", 10)
+    monkeypatch.setattr(packing, "MAX_BYTES", 10)
     with pytest.raises(InputError, match="unpacks to over"):
         read_table(tmp_path / "a.csv.gz")
 
@@ -74,6 +74,63 @@ def test_what_an_spss_file_declares(tmp_path):
     table = read_table(tmp_path / "a.sav")
     assert table.dropped.tolist() == [2]
     assert "labels in the file: 'party'" in table.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "write", "display", "number", "label"),
+    [
+        ("a.dta", "write_dta", "%tm", 720, "2020-01"),
+        ("a.dta", "write_dta", "%tq", 241, "2020-04"),
+        ("a.dta", "write_dta", "%tdDD/NN/CCYY", 21915, "2020-01-01"),
+        ("a.dta", "write_dta", "%tw", 3120, "3120"),
+        ("a.sav", "write_sav", "MOYR8", 13797216000, "2020-01-01T00:00:00"),
+        ("a.sav", "write_sav", "DATE11", 13797216000, "2020-01-01T00:00:00"),
+        ("a.xpt", "write_xport", "MONYY7.", 21915, "2020-01-01"),
+        ("a.xpt", "write_xport", "DATE9.", 21915, "2020-01-01"),
+        ("a.xpt", "write_xport", "E8601DT19.", 21915 * 86400, "2020-01-01T00:00:00"),
+    ],
+)
+def test_a_declared_date_is_left_out_even_if_it_is_out_of_range(tmp_path, name, write, display, number, label):
+    frame = FRAME.assign(seen=[number, 9e14, np.nan])
+    getattr(pyreadstat, write)(frame, str(tmp_path / name), variable_format={"seen": display})
+    table = read_table(tmp_path / name)
+    assert_clean(table)
+    assert table.dropped_columns == {"seen": "dates or times"}
+    assert read_table(tmp_path / name, index="seen").labels[0] == label
+
+
+@pytest.mark.parametrize(
+    ("name", "write", "display"), [("a.dta", "write_dta", "%9.2f"), ("a.xpt", "write_xport", "DOLLAR9.")]
+)
+def test_other_formats_are_numbers(tmp_path, name, write, display):
+    getattr(pyreadstat, write)(FRAME, str(tmp_path / name), variable_format={"mass": display})
+    assert_clean(read_table(tmp_path / name))
+
+
+@pytest.mark.parametrize("version", [5, 8])
+def test_a_transport_file_with_two_data_sets(tmp_path, version):
+    path, contents = tmp_path / "a.xpt", []
+    for name, frame in {"FIRST": FRAME.assign(more=1.5) + 1, "SECOND": FRAME}.items():
+        pyreadstat.write_xport(frame, str(path), table_name=name, file_format_version=version)
+        contents.append(path.read_bytes())
+    path.write_bytes(contents[0] + contents[1][240:])
+    with pytest.raises(InputError, match=r"'FIRST', 'SECOND'.*--sheet"):
+        read_table(path)
+    assert read_table(path, options=ReadOptions(sheet="FIRST")).values.shape == (3, 3)
+    assert_clean(read_table(path, options=ReadOptions(sheet="SECOND")))
+
+
+@pytest.mark.parametrize(("name", "write"), [("a.xpt", "write_xport"), ("a.sav", "write_sav"), ("a.dta", "write_dta")])
+def test_a_latin_1_label_is_read_or_its_option_is_named(tmp_path, name, write):
+    path = tmp_path / name
+    getattr(pyreadstat, write)(FRAME, str(path), column_labels=["Gr??e", "T"])
+    path.write_bytes(path.read_bytes().replace(b"Gr??e", "Größe".encode("latin-1")))
+    try:
+        table = read_table(path)
+    except InputError as error:
+        assert "--encoding cp1252" in str(error)
+        table = read_table(path, options=ReadOptions(encoding="cp1252"))
+    assert_clean(table)
 
 
 def test_a_sheet_with_units_and_numbers_typed_as_text(tmp_path):

@@ -2,6 +2,7 @@ import subprocess
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import rdata
 from hypothesis import given, settings
@@ -232,13 +233,59 @@ def test_lists_of_tables_and_time_series(tmp_path, run_r):
     saveRDS(structure(as.matrix(d), index = days, class = "zoo"), "zoo.rds")
     seconds <- structure(as.numeric(days) * 86400 - 9 * 3600, tzone = "Asia/Tokyo", tclass = c("POSIXct", "POSIXt"))
     saveRDS(structure(as.matrix(d), index = seconds, class = c("xts", "zoo")), "xts.rds")
+    older <- structure(as.matrix(d), index = c(seconds), .indexCLASS = "Date", .indexTZ = "Asia/Tokyo")
+    saveRDS(structure(older, class = c("xts", "zoo")), "older.rds")
     """)
     assert_clean(read_table(tmp_path / "list.rds"))
     assert_clean(read_table(tmp_path / "nested.RData", options=ReadOptions(sheet="trial$2$inner")))
-    for name in ("zoo.rds", "xts.rds"):
+    for name in ("zoo.rds", "xts.rds", "older.rds"):
         table = read_table(tmp_path / name)
         assert_clean(table)
         assert list(table.labels) == list(pd.date_range("2020-01-01", periods=3))
+
+
+def test_valid_files_of_r_with_unusual_things_in_or_beside_the_table(tmp_path, run_r):
+    run_r(r"""
+    d <- data.frame(mass = c(1613.16, 0.25, 12), temp = c(-2.5, 3, 1e-3))
+    key <- as.raw(1:5); lazy <- (function(x) function() x)(stop()); base <- sd
+    attached <- as.environment("package:stats")
+    suppressWarnings(save(key, lazy, base, attached, d, file = "beside.RData"))
+    for (i in 1:1500) assign(paste0("v", i), i)
+    save(list = c(paste0("v", 1:1500), "d"), file = "many.RData")
+    saveRDS(d, "plain.rds", compress = FALSE); saveRDS(d, "ascii.rds", ascii = TRUE)
+    saveRDS(d, "xz.rds", compress = "xz")
+    d$kind <- addNA(factor(c("a", NA, "b"))); d$bytes <- as.raw(1:3); d$ok <- c(TRUE, NA, FALSE)
+    d$month <- structure(2020 + 0:2 / 12, class = "yearmon"); d$visit <- structure(720:722, format.stata = "%tm")
+    d$never <- as.Date(c(0, Inf, 1e12))
+    attr(d$mass, "label") <- "Gr\xf6\xdfe"; attr(d, "made_by") <- function() 1
+    saveRDS(d, "inside.rds")
+    """)
+    with pa.output_stream(tmp_path / "zstd.rds", compression="zstd") as stream:
+        stream.write((tmp_path / "plain.rds").read_bytes())
+    for name in ("beside.RData", "many.RData", "plain.rds", "ascii.rds", "xz.rds", "zstd.rds", "inside.rds"):
+        assert_clean(read_table(tmp_path / name))
+
+
+def test_the_encoding_of_text_from_r(tmp_path, run_r):
+    run_r(r"""
+    d <- data.frame(site = c("K\xf6ln", "Bonn"), x = c(1.5, 2)); saveRDS(d, "unmarked.rds", version = 2)
+    Encoding(d$site) <- "latin1"; saveRDS(d, "marked.rds")
+    """)
+    assert read_table(tmp_path / "marked.rds").labels[0] == "Köln"
+    with pytest.raises(InputError, match="--encoding cp1252"):
+        read_table(tmp_path / "unmarked.rds")
+    assert read_table(tmp_path / "unmarked.rds", options=ReadOptions(encoding="cp1252")).labels[0] == "Köln"
+
+
+def test_missing_codes_that_an_r_file_declares(tmp_path, run_r):
+    run_r("""
+    spss <- function(x, ...) structure(x, ..., class = c("haven_labelled_spss", "haven_labelled", "vctrs_vctr"))
+    d <- list(a = spss(c(1.5, 997, 998, 2, 3), na_range = c(997, Inf), labels = c(refused = 997)),
+              b = spss(c(1L, 2L, 3L, -9L, 5L), na_values = -9L))
+    saveRDS(structure(d, class = "data.frame", row.names = c(NA, -5L)), "a.rds")
+    """)
+    table = read_table(tmp_path / "a.rds")
+    assert (table.values.tolist(), table.notes) == ([[1.5, 1], [3, 5]], ())
 
 
 def test_lists_and_bytes_are_left_out(tmp_path):
