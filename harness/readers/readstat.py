@@ -42,7 +42,7 @@ def _transport_members(path: Path) -> dict[str, tuple[memoryview, memoryview]]:
     content = memoryview(path.read_bytes())
     headers = [found for found in _MEMBER_HEADER.finditer(content) if found.start() % _RECORD == 0]
     bounds = [*(header.start() for header in headers), len(content)]
-    members = {}
+    members: dict[str, tuple[memoryview, memoryview]] = {}
     for header, end in zip(headers, bounds[1:], strict=True):
         name_at = header.start() + 2 * _RECORD + 8
         name = bytes(content[name_at : name_at + (8 if header[1] == b"MEMBER" else 32)]).decode("latin-1").strip()
