@@ -65,6 +65,13 @@ def compare(
     last_row: Annotated[int | None, _option("N", "The last row to read, as the file counts them.", min=1)] = None,
     skip_rows: Annotated[list[str] | None, _option("N,M,…", "Rows not to read, as the file counts them.")] = None,
     missing: Annotated[list[str] | None, _option("A,B,…", "Codes for a missing value, such as -999.")] = None,
+    below_limit: Annotated[
+        str | None, _option("RULE", "For cells such as <0.05: half, sqrt2, limit, zero, missing, or a share as 0.65.")
+    ] = None,
+    transpose: Annotated[bool, typer.Option("--transpose", help="The samples are in the columns.")] = False,
+    compositional: Annotated[
+        bool, typer.Option("--compositional", help="The columns are parts of a whole: fit their log-ratios.")
+    ] = False,
     time_limit: Annotated[
         float, _option("SECONDS", "For each fit in R or a candidate. [default: 600]", min=1, max=10**6)
     ] = 600,
@@ -110,6 +117,9 @@ def compare(
         missing=_names(missing),
         keep=_names(keep),
         drop=_names(drop),
+        below_limit=below_limit,
+        transpose=transpose,
+        compositional=compositional,
     )
     source = read_source(file, data, choice, columns=_names(columns), index=index, options=reading)
     say(*describe_table(source.table)["account"])

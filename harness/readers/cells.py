@@ -23,7 +23,7 @@ class Cells:
     """`places` holds each row's number as its file counts it, and `labels` the source's own row labels.
 
     `coded` has the values that the file gives labels for, by column, and `dates` the columns that it declares as dates
-    or times.
+    or times. `limits` has the cells of a row of detection limits.
     """
 
     names: list[str]
@@ -34,6 +34,7 @@ class Cells:
     separator: str | None = None
     coded: Mapping[str, Collection[float]] = field(default_factory=dict)
     dates: frozenset[str] = frozenset()
+    limits: Mapping[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
 
     def with_rows(self, chosen: np.ndarray) -> Self:

@@ -9,7 +9,15 @@ import numpy as np
 from harness.readers import roles
 from harness.readers.cells import Cells, Column, as_labels, text_from
 from harness.readers.layout import LIMIT_LABEL
-from harness.readers.notation import DECORATED, OTHER_MARK, is_number, looks_numeric
+from harness.readers.notation import (
+    BELOW_LIMIT,
+    BELOW_UNSTATED_LIMIT,
+    DECORATED,
+    NOT_DETECTED,
+    OTHER_MARK,
+    is_number,
+    looks_numeric,
+)
 from harness.readers.numbers import Mark, Words
 from harness.readers.options import MOST_ADVISED, ReadOptions, advice, advice_for_list, listed
 from py_estimators import InputError
@@ -36,13 +44,22 @@ def stray_words(
     rows = np.unique(np.concatenate([words.rows for words in faulty.values()]))
     if any(map(looks_numeric, distinct)):
         message += f", as the decimal mark in use is {mark.character!r}"
-    remedies = [*_word_remedies(distinct, mark, options), *_row_remedies(rows, cells.places, options)]
+    remedies = list(_word_remedies(distinct, mark, options))
+    if not any(map(_is_below_limit, distinct)):  # or just the lowest values would be left out
+        remedies += _row_remedies(rows, cells.places, options)
     if can_drop and len(faulty) <= MOST_ADVISED:
         remedies.append(f"{advice_for_list('--drop', [*options.drop, *faulty])} leaves out the columns concerned")
-    message += ". Correct the cell, or write NA if it is missing."
+    if options.below_limit is None and any(_is_below_limit(word) or re.match(NOT_DETECTED, word) for word in distinct):
+        message += f". {advice('--below-limit', 'half')} takes a value below a detection limit as half that limit."
+    else:
+        message += ". Correct the cell, or write NA if it is missing."
     if remedies:
         message += f" Otherwise {'; '.join(remedies)}."
     return InputError(message)
+
+
+def _is_below_limit(word: str) -> bool:
+    return bool(re.match(BELOW_LIMIT, word) or re.match(BELOW_UNSTATED_LIMIT, word))
 
 
 def _word_remedies(words: Sequence[str], mark: Mark, options: ReadOptions) -> Iterator[str]:
@@ -50,7 +67,7 @@ def _word_remedies(words: Sequence[str], mark: Mark, options: ReadOptions) -> It
     if not mark.is_shown and all(is_number(word, other_mark) for word in words):
         yield f"{advice('--decimal', other_mark)} changes the mark"
     # To call "<0.1" missing would drop just the lowest values.
-    if len(words) <= _MOST_CODES and not any(re.match(DECORATED, word) for word in words):
+    if len(words) <= _MOST_CODES and not any(re.match(DECORATED, word) or _is_below_limit(word) for word in words):
         yield f"{advice_for_list('--missing', [*options.missing, *words])} takes such cells as missing"
 
 

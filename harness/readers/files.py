@@ -88,7 +88,8 @@ def _workbook(path: Path, options: ReadOptions) -> Cells:
         pa.chunked_array([[cell or None for cell in column]], pa.string())
         for column in zip(*rows[layout.start :], strict=True)
     ]
-    return Cells(names=layout.names, columns=columns, places=np.arange(layout.start, len(rows)) + 1, notes=layout.notes)
+    places = np.arange(layout.start, len(rows)) + 1
+    return Cells(names=layout.names, columns=columns, places=places, limits=layout.limit_by_name, notes=layout.notes)
 
 
 def _number_as_text(number: float, decimal: str | None) -> str:

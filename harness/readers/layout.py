@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from harness.readers.notation import DECORATED, is_missing, looks_numeric
+from harness.readers.notation import BELOW_UNSTATED_LIMIT, DECORATED, is_missing, looks_numeric
 from harness.readers.options import ReadOptions, advice
 from py_estimators import InputError
 
@@ -24,12 +24,20 @@ Rows = Sequence[Row]
 
 @dataclass(frozen=True)
 class Layout:
-    """`start` is how many rows lie above the data, and `header` the number of the row of names, or 0."""
+    """`start` is how many rows lie above the data, and `header` the number of the row of names, or 0.
+
+    `limits` is the row of detection limits under the header, if there is one.
+    """
 
     names: list[str]
     header: int
     start: int
     notes: tuple[str, ...]
+    limits: Row = ()
+
+    @property
+    def limit_by_name(self) -> dict[str, str]:
+        return dict(zip(self.names, self.limits, strict=False))
 
 
 def has_number(row: Row) -> bool:
@@ -56,7 +64,8 @@ def find_layout(rows: Rows, options: ReadOptions, file_name: str, unit: str) -> 
     start, notes = sample.skip_annotations(header)
     if any(map(_filled, rows[: header - 1])):
         notes.insert(0, f"The header is {unit} {header}; the text above it was not read.")
-    return Layout(sample.names(header), header, start, tuple(notes))
+    limits = next(filter(_holds_lower_limits, rows[header:start]), ())
+    return Layout(sample.names(header), header, start, tuple(notes), limits)
 
 
 class _Sample:
@@ -154,7 +163,7 @@ class _Sample:
             if LIMIT_LABEL.fullmatch(cell.strip()) and not comes_again(place):
                 return "detection limits"
         words = [place for place in self.numeric if place < len(row) and not is_missing(row[place])]
-        if not words or any(looks_numeric(row[place]) or re.match(DECORATED, row[place].strip()) for place in words):
+        if not words or any(_stands_for_number(row[place].strip()) for place in words):
             return None
         return None if any(map(comes_again, words)) else "text about the columns"
 
@@ -195,6 +204,15 @@ class _Sample:
 
     def _is_data(self, row: Row) -> bool:
         return 2 * sum(map(_is_datum, row[:SAMPLE_COLUMNS])) > len(self.numeric)
+
+
+def _holds_lower_limits(row: Row) -> bool:
+    labels = [cell.strip().lower() for cell in row[:SAMPLE_COLUMNS]]
+    return any(LIMIT_LABEL.fullmatch(label) and not label.startswith("upper") for label in labels)
+
+
+def _stands_for_number(cell: str) -> bool:
+    return looks_numeric(cell) or bool(re.match(DECORATED, cell) or re.match(BELOW_UNSTATED_LIMIT, cell))
 
 
 def _is_datum(cell: str) -> bool:

@@ -15,6 +15,14 @@ _DIGITS = r"(\d*[.,]?\d+|\d{1,3}([.,' ]\d{3})+([.,]\d+)?)([eE][-+]?\d+)?"
 _UNIT = r" ?(%|[$€£¥]|\)|-)?"
 DECORATED = f"^{_SIGNS}{_DIGITS}{_UNIT}$"  # 12%, $5, (3), <0.1
 
+LIMIT_SIGN = r"([<>]=?|[≤≥]) *"
+BELOW_LIMIT = rf"^(<=?|≤) *{_DIGITS}$"
+ABOVE_LIMIT = rf"^(>=?|≥) *{_DIGITS}$"
+BELOW_UNSTATED_LIMIT = (
+    r"(?i)^((<|below) *(l?lo[dqr]|m?dl|[lm]d|lld|rl)|b\.?d\.?(l\.?)?|b[lq][qld]|lo[dq]|not detected)$"
+)
+NOT_DETECTED = r"(?i)^n\.?d\.?$"  # or "not determined", so that it may be missing instead
+
 
 def plain(mark: str) -> str:
     return rf"(?i)^[-+]?((\d+[{mark}]?\d*|[{mark}]\d+)(e[-+]?\d+)?|inf|infinity)$"

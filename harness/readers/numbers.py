@@ -43,7 +43,7 @@ class Words:
     def is_meant_as_numbers(self) -> bool:
         """Whether it is numbers with some words among them. A word that repeats, such as "n.d.", counts once."""
         words = self.cells.take(self.rows)
-        words = words.filter(~_matches(words, DECORATED))
+        words = words.filter(~matches(words, DECORATED))
         numbers = len(self.cells) - self.cells.null_count - len(words)
         return numbers > 0 and numbers >= pc.count_distinct(words).as_py()
 
@@ -139,14 +139,14 @@ def _joined(cells: pa.ChunkedArray) -> pa.ChunkedArray:
 
 def _read_with_care(cells: pa.ChunkedArray, count: int, mark: Mark) -> Iterator[Reading]:
     """A block of `count` columns that has words or thousands marks."""
-    is_plain = _matches(cells, notation.plain(mark.character))
-    is_grouped = _matches(cells, notation.grouped(mark.character))
+    is_plain = matches(cells, notation.plain(mark.character))
+    is_grouped = matches(cells, notation.grouped(mark.character))
     is_word = pc.is_valid(cells).to_numpy() & ~is_plain & ~is_grouped
     is_doubtful = is_address = np.zeros_like(is_word)
     digits = pc.if_else(is_word, None, cells)
     if is_grouped.any():
-        is_doubtful = _matches(cells, EITHER_MARK)
-        is_address = _matches(cells, NETWORK_ADDRESS)
+        is_doubtful = matches(cells, EITHER_MARK)
+        is_address = matches(cells, NETWORK_ADDRESS)
         digits = pc.replace_substring_regex(digits, notation.thousands_mark(mark.character), "")
     values = _cast(digits, mark)
     assert values is not None, "the patterns let only numbers through"
@@ -166,5 +166,5 @@ def _read_with_care(cells: pa.ChunkedArray, count: int, mark: Mark) -> Iterator[
             yield values[span]
 
 
-def _matches(cells: pa.ChunkedArray, pattern: str) -> np.ndarray:
+def matches(cells: pa.ChunkedArray, pattern: str) -> np.ndarray:
     return pc.fill_null(pc.match_substring_regex(cells, pattern), False).to_numpy()

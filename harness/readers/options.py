@@ -1,5 +1,6 @@
 """What a file may leave open, and how a message advises an option."""
 
+import re
 import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -9,6 +10,15 @@ import numpy as np
 from py_estimators import InputError
 
 MOST_ADVISED = 30  # values in one advised option
+
+# What --below-limit can put in place of a value below a detection limit: its share of the limit, and that in words.
+_SUBSTITUTES = {
+    "half": (0.5, "half the limit"),
+    "sqrt2": (0.5**0.5, "the limit divided by √2"),
+    "limit": (1.0, "the limit"),
+    "zero": (0.0, "zero"),
+    "missing": (np.nan, "missing"),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,6 +35,9 @@ class ReadOptions:
     missing: Sequence[str | float] = ()
     keep: Sequence[str] = ()
     drop: Sequence[str] = ()
+    below_limit: str | float | None = None
+    transpose: bool = False
+    compositional: bool = False
 
     def __post_init__(self) -> None:
         for name in ("skip_rows", "missing", "keep", "drop"):
@@ -32,9 +45,30 @@ class ReadOptions:
             object.__setattr__(self, name, (value,) if np.isscalar(value) else tuple(value))
         if self.decimal not in (None, ".", ","):
             raise InputError(f"--decimal must be '.' or ',', not {self.decimal!r}.")
+        self._substitute()  # which refuses an unknown rule
         for row in self.skip_rows:
             if not isinstance(row, int | np.integer) or row < 1:
                 raise InputError(f"--skip-rows takes row numbers from 1 on, not {row!r}.")
+
+    @property
+    def share_of_limit(self) -> float:
+        """What a value below a detection limit becomes, as a share of that limit; NaN if it gets no number."""
+        return self._substitute()[0]
+
+    @property
+    def below_limit_in_words(self) -> str:
+        return self._substitute()[1]
+
+    def _substitute(self) -> tuple[float, str]:
+        rule = "missing" if self.below_limit is None else str(self.below_limit).strip().lower()
+        if rule in _SUBSTITUTES:
+            return _SUBSTITUTES[rule]
+        if re.fullmatch(r"0?\.\d+|[01](\.0*)?", rule):
+            return float(rule), f"{rule} times the limit"
+        raise InputError(
+            f"--below-limit takes {', '.join(_SUBSTITUTES)}, or a share of the limit from 0 to 1 such as 0.65; "
+            f"not {self.below_limit!r}."
+        )
 
     def includes(self, places: np.ndarray) -> np.ndarray:
         """Which of the rows with these numbers are to be read."""

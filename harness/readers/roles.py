@@ -38,7 +38,7 @@ _AMOUNT = r"(.* )?(per|to|since|until|count|total|mean|average)( .*)?|(n|no|nr|n
 
 def role_of(name: str, values: np.ndarray) -> str | None:
     """What the column is, or None for a variable."""
-    words = _words(name)
+    words = words_of(name)
     if _ANY_RULE.fullmatch(words) and not re.fullmatch(_AMOUNT, words):
         known = values[np.isfinite(values)].astype(float)
         for role, pattern, fits in _RULES:
@@ -51,7 +51,7 @@ def role_of(name: str, values: np.ndarray) -> str | None:
 
 def is_named_as_label(name: str) -> bool:
     """Whether the name is that of identifiers or dates, among which numbers and words may mix."""
-    return bool(re.fullmatch(f"{_IDENTIFIER}|{_DATE}", _words(name)))
+    return bool(re.fullmatch(f"{_IDENTIFIER}|{_DATE}", words_of(name)))
 
 
 def _rises_by_one(values: np.ndarray) -> bool:
@@ -104,7 +104,7 @@ def _never_tied(values: np.ndarray) -> bool:
     return bool(is_crowded and len(np.unique(values)) == count)
 
 
-def _words(name: str) -> str:
+def words_of(name: str) -> str:
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)  # CustomerId
     return " ".join(re.findall(r"[^\W_]+|#", spaced.lower()))
 

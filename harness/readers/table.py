@@ -2,17 +2,18 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from harness.readers import doubts, roles
+from harness.readers import compositions, doubts, orientation, roles
 from harness.readers.cells import Cells, Column, as_labels, empty_cells, from_frame
 from harness.readers.columns import TEXT, Sorting, sort_columns
 from harness.readers.files import open_file
+from harness.readers.limits import notes_on_limits
 from harness.readers.options import ReadOptions, listed
 from py_estimators import InputError
 
@@ -21,7 +22,11 @@ _LABEL_NAME = re.compile(r"(?i)|unnamed: 0|\.\.\.1|row[._ ]?names?|row|index|(.*
 
 @dataclass(frozen=True, kw_only=True)
 class Table:
-    """The complete rows of the chosen columns. `places` and `dropped` hold row numbers as the source counts them."""
+    """The complete rows of the chosen columns. `places` and `dropped` hold row numbers as the source counts them.
+
+    `unfitted` has the source's other columns, for the same rows; `as_text` reads one. `dropped_columns` says why each
+    is not fitted.
+    """
 
     name: str
     values: np.ndarray
@@ -33,6 +38,11 @@ class Table:
     dropped: np.ndarray
     dropped_columns: dict[str, str]
     notes: tuple[str, ...]
+    unfitted: Mapping[str, Column] = field(default_factory=dict)
+
+    def as_text(self, column: str, option: str = "--by") -> pd.Index:
+        """An unfitted column's cells, with "" for an empty one. A refusal names the `option` that asked for it."""
+        return as_labels(self.unfitted[_find(self.unfitted, column, option)])
 
 
 def read_table(
@@ -42,18 +52,37 @@ def read_table(
     index: str | None = None,
     options: ReadOptions | None = None,
 ) -> Table:
-    """Read every column of measurements, or those in `columns`, with `index` as the rows' labels."""
+    """Read every column of measurements, or those in `columns`, with `index` as the rows' labels.
+
+    Rows and columns are chosen as they stand in the source. Then the table is transposed, and then turned into
+    log-ratios, if the options say so.
+    """
     options = options or ReadOptions()
     name, cells = _open(source, options)
+    table = _as_in_source(name, cells, columns, index, options, is_array=isinstance(source, np.ndarray))
+    if options.transpose:
+        table = _transposed(table, cells)
+    if options.compositional:
+        return _as_log_ratios(table, options)
+    suggestions: list[str] = []
+    if not options.transpose:
+        suggestions += orientation.suggestion(table.values, table.columns, table.label_column, table.labels)
+    suggestions += compositions.suggestion(table.values, table.columns, can_choose=not options.transpose)
+    return replace(table, notes=(*table.notes, *suggestions))
+
+
+def _as_in_source(
+    name: str, cells: Cells, columns: Sequence[str] | None, index: str | None, options: ReadOptions, *, is_array: bool
+) -> Table:
     named = _by_name(cells)
     chosen = _find_all(named, [columns] if isinstance(columns, str) else columns or (), "--columns")
     dropped = _find_all(named, options.drop, "--drop")
     required = dict.fromkeys([*chosen, *_find_all(named, options.keep, "--keep")])
-    label_column = _first_if_labels(named, required) if index is None else _find(named, index, "--index")
+    label_column = _first_if_labels(named, required, options) if index is None else _find(named, index, "--index")
 
     offered = required if chosen else [column for column in named if column != label_column]
     wanted = {column: named[column] for column in offered if column not in dropped}
-    if isinstance(source, np.ndarray):  # its columns have no names to go by
+    if is_array:  # its columns have no names to go by
         required = dict.fromkeys(wanted)
     sorting = sort_columns(wanted, required, cells, options)
     if not sorting.numbers:
@@ -61,6 +90,8 @@ def read_table(
     others = {column: content for column, content in named.items() if column not in sorting.numbers}
     doubts.refuse_summary_row(others.values(), cells)
     if index is None:
+        if options.transpose and label_column is None:  # the variables need names, even if some repeat
+            label_column = next((column for column, kind in sorting.left_out.items() if kind == TEXT), None)
         label_column = _best_labels(label_column, others, sorting, cells)
 
     fitted = tuple(sorting.numbers)
@@ -70,10 +101,7 @@ def read_table(
         raise doubts.no_complete_row(values, fitted, options)
     if not complete.all():
         values = values[complete]
-    notes = [*cells.notes, *doubts.notes_on_missing_codes(values, fitted, options)]
-    if sorting.by_role:
-        notes.append(doubts.how_to_keep(sorting.by_role, options))
-    notes += doubts.notes_on_columns(sorting.numbers, cells, options)
+    unfitted = replace(cells, names=list(others), columns=list(others.values())).with_rows(complete)
     return Table(
         name=name,
         values=values,
@@ -86,8 +114,57 @@ def read_table(
         dropped_columns={
             column: sorting.left_out.get(column, "not chosen") for column in others if column != label_column
         },
-        notes=tuple(notes),
+        notes=tuple(_notes(values, sorting, cells, options)),
+        unfitted=dict(zip(unfitted.names, unfitted.columns, strict=True)),
     )
+
+
+def _notes(values: np.ndarray, sorting: Sorting, cells: Cells, options: ReadOptions) -> Iterator[str]:
+    yield from cells.notes
+    yield from notes_on_limits(sorting.censored, options)
+    yield from doubts.notes_on_missing_codes(values, list(sorting.numbers), options)
+    if sorting.by_role:
+        yield doubts.how_to_keep(sorting.by_role, options)
+    if not options.transpose:
+        yield from doubts.notes_on_columns(sorting.numbers, cells, options)
+
+
+def _transposed(table: Table, cells: Cells) -> Table:
+    """The source's columns as rows. Its incomplete rows stay left out, so a gap costs a variable and no sample."""
+    variables = _told_apart(pd.Index(table.labels.map(str), dtype="string"), table.places, table.unit)
+    place_of = {name.strip() or f"V{place}": place for place, name in enumerate(cells.names, start=1)}
+    note = (
+        f"Transposed: {len(table.columns):,} of the source's columns are the rows, and its {table.unit}s the variables"
+    )
+    note += f", named by {table.label_column!r}." if table.label_column else "."
+    if table.dropped_columns:
+        note += f" Its other columns were not used: {listed(list(table.dropped_columns))}."
+    return Table(
+        name=table.name,
+        values=np.ascontiguousarray(table.values.T),
+        columns=tuple(variables),
+        labels=pd.Index(table.columns),
+        label_column=None,
+        places=np.array([place_of.get(name, 1) for name in table.columns]),  # only the first can still be unnamed
+        unit="column",
+        dropped=np.empty(0, int),
+        dropped_columns={f"{table.unit} {place}": "a missing value" for place in table.dropped},
+        notes=(note, *table.notes),
+    )
+
+
+def _as_log_ratios(table: Table, options: ReadOptions) -> Table:
+    is_present = np.count_nonzero(table.values, axis=0) > 0
+    absent = {name: "always zero" for name, present in zip(table.columns, is_present, strict=True) if not present}
+    if (is_empty := ~table.values.any(axis=1)).any():
+        raise InputError(
+            f"Every part is zero in {table.unit} {table.places[is_empty.argmax()]}, so it has no composition. "
+            "Leave it out."
+        )
+    parts = [name for name in table.columns if name not in absent]
+    ratios, names, notes = compositions.centred_log_ratios(table.values[:, is_present], parts, options)
+    left_out = table.dropped_columns | absent
+    return replace(table, values=ratios, columns=names, dropped_columns=left_out, notes=(*table.notes, *notes))
 
 
 def _open(source: str | Path | pd.DataFrame | np.ndarray, options: ReadOptions) -> tuple[str, Cells]:
@@ -137,10 +214,11 @@ def _find_all(named: Mapping[str, Column], names: Sequence[str], option: str) ->
     return found
 
 
-def _first_if_labels(named: Mapping[str, Column], required: Collection[str]) -> str | None:
-    """The first column, if it has no name or one such as "id"."""
+def _first_if_labels(named: Mapping[str, Column], required: Collection[str], options: ReadOptions) -> str | None:
+    """The first column, if it has no name or one such as "id"; before transposing, also one such as "wavelength"."""
     first = next(iter(named), "")
-    if len(named) > 1 and _LABEL_NAME.fullmatch(first) and first not in required:
+    is_named_so = _LABEL_NAME.fullmatch(first) or (options.transpose and orientation.names_variables(first))
+    if len(named) > 1 and is_named_so and first not in required:
         return first
     return None
 
@@ -153,7 +231,7 @@ def _best_labels(first: str | None, unfitted: Mapping[str, Column], sorting: Sor
     if first is not None:
         if as_labels(unfitted[first]).is_unique:
             return first
-        sorting.left_out[first] = roles.IDENTIFIER
+        sorting.left_out.setdefault(first, roles.IDENTIFIER)
     if cells.labels is not None:
         return None
     for kinds in ((TEXT, roles.IDENTIFIER), (roles.COUNTER,)):

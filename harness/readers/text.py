@@ -152,7 +152,13 @@ def _read_body(text: bytes, separator: str, layout: Layout) -> tuple[Cells, list
     places = np.arange(len(table) + len(ragged)) + layout.start + 1
     places = places[~np.isin(places, [row.number for row in ragged])]
     cells = Cells(
-        names=layout.names, columns=table.columns, places=places, unit="line", separator=separator, notes=layout.notes
+        names=layout.names,
+        columns=table.columns,
+        places=places,
+        unit="line",
+        separator=separator,
+        limits=layout.limit_by_name,
+        notes=layout.notes,
     )
     return cells, ragged
 

@@ -16,7 +16,13 @@ ROWS = "".join(f"{row * 7 % 11}.5,{row * 5 % 13}\n" for row in range(12))
 FILES = {
     "a word": ("a,b\n" + ROWS + "oops,1\n" + ROWS, "missing skip-rows drop"),
     "words in two columns": ('a,b c,d\n1,2,3\n-,5,6\n7,"n,d",9\n1,5,8\n2,2,4\n', "missing skip-rows drop"),
-    "below a limit": ("a,b\n<0.1,1\n" + ROWS, "skip-rows drop"),
+    "below a limit": ("a,b\n<0.1,1\n" + ROWS, "below-limit drop"),
+    "below an unstated limit": ("a,b\n<LOD,BDL\n" + ROWS, "below-limit"),
+    "not detected, or not determined": ("a,b\n1,1\nn.d.,1\n" + ROWS, "below-limit missing skip-rows drop"),
+    "parts of a whole": (
+        "depth,a,b,c\n" + "".join(f"{7 * i % 9}.5,{i},{i * i},{100 - i - i * i}\n" for i in range(2, 9)),
+        "compositional",
+    ),
     "percentages": ("a,b\n1,5%\n2,6%\n3,7%\n", "drop"),
     "units with a number": ("a,b\nppm,1\n" + ROWS, "missing skip-rows drop"),
     "a note in the last row": ("a,b\n" + ROWS + "Source,us\n", "missing last-row"),
