@@ -7,10 +7,10 @@ from typing import Any
 from harness.judging.judge import judge
 from harness.judging.shrinking import shrink
 from harness.methods import method_named
-from harness.methods.user import Choices, user_method
-from harness.model.case import Dataset
+from harness.methods.spec import Spec
+from harness.methods.user import Choices, UserPair, user_method
+from harness.model.case import Case, Dataset
 from harness.model.errors import UsageError
-from harness.model.method import Method
 from harness.model.outcome import Side
 from harness.model.samples import CLASSIC, Samples
 from harness.model.verdicts import Verdict
@@ -71,8 +71,9 @@ def assert_conforms(
     method = _method(candidate, estimator, reference, choices)
     r_side = reference_side([method], r, recording)
     tables = _own_data(data, r_side) if data is not None else _data_sets(data_sets, r_side)
+    chosen = method.reference_for(options)
     failures: list[str] = []
-    for case in (method.case(table, options, seed, method.reference_for(options).name) for table in tables):
+    for case in (Case.named(method, chosen, table, chosen.options | options, seed) for table in tables):
         judgement = judge(case, side, r_side)
         if judgement.passes:
             continue
@@ -87,7 +88,7 @@ def assert_conforms(
         raise AssertionError("\n".join([heading, *failures, *method.remarks]))
 
 
-def _method(candidate: Any, estimator: str | None, reference: str | None, choices: Choices | None) -> Method:
+def _method(candidate: Any, estimator: str | None, reference: str | None, choices: Choices | None) -> Spec | UserPair:
     if reference and estimator:
         raise UsageError("Give an estimator of ours or a reference of your own, not both.")
     if choices and not reference:

@@ -29,8 +29,8 @@ from harness.cli.pair_options import AnySign, FromZero, Ignore, Pair, ReferenceN
 from harness.model.errors import IncompleteError, UsageError
 
 if TYPE_CHECKING:
+    from harness.methods.user import UserPair
     from harness.model.case import Case
-    from harness.model.method import Method
     from harness.model.outcome import Side
     from harness.sides import LiveR
     from harness.sides.recording import RecordedR
@@ -157,7 +157,7 @@ def _candidate_side(
 
 
 def _suite(
-    r_side: LiveR | RecordedR, users: Method | None, estimators: list[str], options: dict[str, Any]
+    r_side: LiveR | RecordedR, users: UserPair | None, estimators: list[str], options: dict[str, Any]
 ) -> list[Case]:
     """The cases from which to choose."""
     from harness.sides.recording import RecordedR

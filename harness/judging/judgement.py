@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,9 +16,20 @@ from harness.model.verdicts import PASSING, Verdict
 NOT_ASKED = Outcome()
 
 
+class Finding(NamedTuple):
+    """What a rule found. These fields mean what they do in a `CaseRecord`."""
+
+    reason: str = ""
+    known_difference: str | None = None
+    departures: tuple[str, ...] = ()
+    as_r: str | None = None
+    defect: str | None = None
+    unconfirmed: bool = False
+
+
 @dataclass
 class Judgement:
-    """A verdict with all that it rests on."""
+    """A verdict with all that it rests on: the rule, its finding, and both outcomes."""
 
     verdict: Verdict
     reason: str = ""
@@ -25,10 +37,13 @@ class Judgement:
     reference: Outcome = NOT_ASKED
     differences: list[Difference] = field(default_factory=list)
     known_difference: str | None = None
-    defect: str | None = None  # the kind of R's fault
+    departures: tuple[str, ...] = ()
+    as_r: str | None = None
+    defect: str | None = None
+    rule: str | None = None
     cause: Explanation | None = None
     remarks: tuple[str, ...] = ()
-    unconfirmed: bool = False  # R is at fault, and nothing shows that the candidate is right
+    unconfirmed: bool = False
 
     @property
     def passes(self) -> bool:
@@ -45,6 +60,7 @@ class Judgement:
             reference_title=case.reference.title,
             independent=case.reference.independent,
             verdict=self.verdict,
+            rule=self.rule,
             reason=self.reason,
             data=DataRecord(name=case.data.name, shape=case.data.values.shape, sha256=case.data.sha256),
             seed=case.seed,
@@ -60,6 +76,8 @@ class Judgement:
                 if d.tolerance not in (DEFAULT, EXACT)
             },
             known_difference=self.known_difference,
+            departures=self.departures,
+            as_r=self.as_r,
             remarks=self.remarks,
             defect=self.defect,
             cause=self.cause,

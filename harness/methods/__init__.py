@@ -6,11 +6,11 @@ import pkgutil
 from types import ModuleType
 from typing import Any
 
-from harness.model.case import Case, Dataset, Options
+from harness.evidence.known import LIMIT_OF_PLAIN_R, ROUNDING_IN_R, KnownDifference
+from harness.methods.spec import Spec
+from harness.model.case import Case, Dataset
 from harness.model.errors import UsageError
-from harness.model.known import KnownDifference
-from harness.model.method import Method
-from harness.model.rounding import ROUNDING_DECIDES
+from harness.model.method import Options
 from harness.model.tolerances import REASONS
 
 
@@ -19,14 +19,14 @@ def _modules() -> list[ModuleType]:
 
 
 @functools.cache
-def all_methods() -> dict[str, Method]:
+def all_methods() -> dict[str, Spec]:
     """Every spec by its name: estimators of scatter first, then of components, then the rest."""
     specs = [spec for module in _modules() for spec in getattr(module, "SPECS", ())]
     specs.sort(key=lambda spec: (spec.gives.value, not spec.is_default, not spec.usual_on, not spec.is_robust))
     return {spec.name: spec for spec in specs}
 
 
-def method_named(name: str) -> Method:
+def method_named(name: str) -> Spec:
     """The spec for a name as a user might type it."""
     key = name.lower().replace("-", "_")
     if key not in all_methods():
@@ -34,7 +34,7 @@ def method_named(name: str) -> Method:
     return all_methods()[key]
 
 
-def method_of_candidate(name: str) -> Method:
+def method_of_candidate(name: str) -> Spec:
     """The method that a function or class of this name is known to compute, and otherwise the default one."""
     methods = all_methods().values()
     default = next(method for method in methods if method.is_default)
@@ -57,7 +57,12 @@ def r_packages() -> list[str]:
 def known_differences() -> dict[str, KnownDifference]:
     """Every known difference, by its code."""
     own = [known for method in all_methods().values() for known in method.known_differences]
-    return {known.code: known for known in (*own, ROUNDING_DECIDES)}
+    return {known.code: known for known in (*own, ROUNDING_IN_R, LIMIT_OF_PLAIN_R)}
+
+
+def departures() -> dict[str, str]:
+    """What each of our rules for leaving R's answer does, by its name."""
+    return {departure.rule: departure.text for method in all_methods().values() for departure in method.departures}
 
 
 def tolerance_reasons() -> dict[str, str]:

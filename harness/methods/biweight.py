@@ -3,17 +3,19 @@
 A further option, `from`, gives plain R a centre and a covariance from which to solve their equations.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from harness.methods.guarded import Guarded, improves_on_r, is_sound
-from harness.model.case import Case, Dataset, Options
-from harness.model.equivalents import Equivalent
+from harness.evidence.equivalents import Departure, Equivalent
+from harness.evidence.exact_fits import EXACT_FIT
+from harness.evidence.implied import free_columns
+from harness.methods import masking
+from harness.methods.guarded import Guarded, improves_on_r, is_sound, within_exact_fit
+from harness.model.case import Case, Dataset
 from harness.model.fields import STREAM, Field, Fields, Unit
-from harness.model.implied import free_columns
-from harness.model.method import Reference
+from harness.model.method import Options, Reference
 from harness.model.samples import Samples
 from harness.model.tolerances import Tolerance
 from harness.model.trial import Trial
@@ -22,6 +24,53 @@ from py_estimators.covariance.loss import Biweight
 DETERMINISTIC = {"nsamp": "deterministic"}
 AS_R = {"as_r": True}
 ITERATED = Tolerance(1e-6, "iterated")
+
+
+def _zero_scale(trial: Trial) -> Iterator[Equivalent]:
+    case, answer = trial.case, trial.candidate_fields
+    rows = case.data.values[answer.get("hyperplane_rows", [])]
+    share = 1 - case.options.get("breakdown", 0.5)
+    free = len(free_columns(answer, rows.shape[1]))
+    if len(rows) and share * answer["used"].sum() < len(rows) < free / share:
+        yield Equivalent(
+            "the data themselves: enough rows lie on a hyperplane for a scale of zero, and too few for a fit in it",
+            None,
+            lambda _: {"center": rows.mean(axis=0), "covariance": np.cov(rows.T), "exact_fit": True},
+            defect="misses an exact fit",
+            is_binding=True,
+        )
+
+
+def _exact_fit(trial: Trial) -> Iterable[Equivalent]:
+    return list(_zero_scale(trial)) or within_exact_fit(trial)
+
+
+def _solving_the_equations(trial: Trial) -> Iterator[Equivalent]:
+    method = trial.case.method
+    assert isinstance(method, S)
+    start = {name: trial.candidate_fields.get(method.s_stage + name) for name in ("center", "covariance")}
+    if "from" not in trial.case.options and start["covariance"] is not None:
+        solved = replace(trial.case_with(**{"from": start}), reference=method.plain, twin=None)
+        yield Equivalent("the estimator's equations in plain R, which the candidate's S-estimate solves", solved)
+
+
+def _with_less_scale(trial: Trial) -> Iterator[Equivalent]:
+    if trial.failing and is_sound(trial) and improves_on_r(trial):
+        yield from _solving_the_equations(trial)
+
+
+def _as_s_estimate(trial: Trial) -> Iterator[Equivalent]:
+    case = trial.case
+    if not case.options.get("as_r") and "from" not in case.options and _s_is_efficient_enough(case):
+        options = {name: value for name, value in case.options.items() if name in ("breakdown", "nsamp")}
+        yield Equivalent("R's S-estimate, which already has the efficiency", S().case(case.data, options, case.seed))
+
+
+ON_HYPERPLANE = replace(EXACT_FIT, equivalents=_exact_fit)
+LEAST_SCALE = Departure("least_scale", "go on to a smaller scale where R's search stops early", _with_less_scale)
+KEEPS_BREAKDOWN = Departure(
+    "breakdown_point", "keep the S-estimate where the MM-step would lower its breakdown point", _as_s_estimate
+)
 
 
 class S(Guarded):
@@ -42,6 +91,7 @@ class S(Guarded):
         ),
     )
     plain = Reference("s_equations", None)
+    departures: tuple[Departure, ...] = (ON_HYPERPLANE, masking.WITHOUT_THE_GROUP, LEAST_SCALE)
     s_stage = ""  # the prefix of the S-estimate's fields
     fields: tuple[Field, ...] = (
         Field("tuning", "", Unit.RATIO, "factors", magnified_by=()),
@@ -53,7 +103,7 @@ class S(Guarded):
         "converged fits by their scale, which is flat at its minimum and so fixes only half the digits of the others."
     }
 
-    def tolerance(self, case: Case, reference: Fields) -> Tolerance:
+    def tolerance(self, X: np.ndarray, options: Options, reference: Fields) -> Tolerance:
         return ITERATED
 
     def implied_stages(self, case: Case, fields: Fields) -> Fields:
@@ -61,36 +111,17 @@ class S(Guarded):
             return {"weights": np.fmax(1 - fields["distances"] / fields["tuning"] ** 2, 0) ** 2}
         return {}
 
-    def required_equivalent(self, trial: Trial) -> Equivalent | None:
-        case, answer = trial.case, trial.candidate_fields
-        rows = case.data.values[answer.get("hyperplane_rows", [])]
-        share = 1 - case.options.get("breakdown", 0.5)
-        free = len(free_columns(answer, rows.shape[1]))
-        if share * answer["used"].sum() < len(rows) < free / share:
-            return Equivalent(
-                "the data themselves: enough rows lie on a hyperplane for a scale of zero, and too few for a fit in it",
-                None,
-                lambda _: {"center": rows.mean(axis=0), "covariance": np.cov(rows.T), "exact_fit": True},
-                defect="misses an exact fit",
-                is_binding=True,
-            )
-        return super().required_equivalent(trial)
-
     def equivalents(self, trial: Trial) -> Iterator[Equivalent]:
-        case, answer = trial.case, trial.candidate_fields
-        start = {name: answer.get(self.s_stage + name) for name in ("center", "covariance")}
-        if "from" in case.options or start["covariance"] is None:
-            return
-        solved = replace(trial.case_with(**{"from": start}), reference=self.plain, twin=None)
-        claim = "the estimator's equations in plain R, which the candidate's S-estimate solves"
+        yield from _zero_scale(trial)
+        yield from super().equivalents(trial)
+        case = trial.case
         if case.data.values.shape[1] == 1 and not self.is_random(case.options):
             yield Equivalent("R's answer by its random search", trial.case_with(nsamp=500), _without_stream)
         elif not is_sound(trial) or case.options.get("nsamp") in (1, 2, 3, 4):
-            yield Equivalent(claim, solved)
-        elif improves_on_r(trial):
-            yield Equivalent(f"{claim} with a scale below R's", solved, defect="misses the least scale")
+            yield from _solving_the_equations(trial)
         elif self._r_misses_its_tuning(trial):
-            yield Equivalent(claim, solved, defect="misses the breakdown point or efficiency that it is asked for")
+            defect = "misses the breakdown point or efficiency that it is asked for"
+            yield from (replace(each, defect=defect) for each in _solving_the_equations(trial))
 
     def _r_misses_its_tuning(self, trial: Trial) -> bool:
         """Whether R's constant is another than ours, though it reaches the same minimum."""
@@ -134,21 +165,9 @@ class MM(S):
         ),
     )
     plain = Reference("mm_equations", None)
+    departures = (ON_HYPERPLANE, masking.WITHOUT_THE_GROUP, KEEPS_BREAKDOWN, LEAST_SCALE)
     s_stage = "raw_"
     fields = (*S.fields, Field("iterations", "", Unit.DISCRETE, "final estimate"))
-
-    def equivalents(self, trial: Trial) -> Iterator[Equivalent]:
-        case = trial.case
-        if not case.options.get("as_r") and "from" not in case.options and _s_is_efficient_enough(case):
-            options = {name: value for name, value in case.options.items() if name in ("breakdown", "nsamp")}
-            yield Equivalent(
-                "R's S-estimate, which already has the efficiency",
-                S().case(case.data, options, case.seed),
-                defect="voids the breakdown point with a tuning constant below the S-estimate's",
-                is_binding=True,
-            )
-        else:
-            yield from super().equivalents(trial)
 
     def own_cases(self, samples: Samples) -> Iterator[Case]:
         yield from super().own_cases(samples)

@@ -6,12 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from harness.evidence.equivalents import Equivalent
+from harness.evidence.exact_fits import EXACT_FIT, within_hyperplanes
+from harness.evidence.replay import Convention, Recipe, Stages, State, Step
 from harness.methods import conventions as shared
-from harness.model.case import Case, Options
-from harness.model.equivalents import Equivalent
+from harness.methods.spec import Spec
+from harness.model.case import Case
 from harness.model.fields import Fields
-from harness.model.method import Method, Reference
-from harness.model.replay import Convention, Recipe, Stages, State, Step
+from harness.model.method import Options, Reference
 from harness.model.samples import Samples
 from harness.model.trial import Trial
 
@@ -31,24 +33,25 @@ def _rank_correlation(state: State, recipe: Recipe) -> State:
     return {"correlation": shared.correlation_of(covariance)}
 
 
-class Pearson(Method):
+def _distances_within_hyperplanes(trial: Trial) -> Iterator[Equivalent]:
+    """Only the distances come from within a hyperplane. The rest is R's to the last digits."""
+    if within := within_hyperplanes(trial.case, trial.candidate_fields):
+        yield replace(within, lift=lambda fields: within.lift(fields) | trial.reference_fields)
+
+
+class Pearson(Spec):
     name = "pearson"
     title = "Pearson"
     other_names = ("EmpiricalCovariance",)
     is_robust = False
     references = (Reference("pearson", "stats", "cor"),)
+    departures = (replace(EXACT_FIT, equivalents=_distances_within_hyperplanes),)
 
     def is_affine_equivariant(self, options: Options) -> bool:
         return True
 
     def final_factor(self, case: Case, fields: Fields) -> float:
         return 1.0
-
-    def required_equivalent(self, trial: Trial) -> Equivalent | None:
-        """Only the distances come from within a hyperplane. The rest is R's to the last digits."""
-        if within := super().required_equivalent(trial):
-            return replace(within, lift=lambda fields: within.lift(fields) | trial.reference_fields)
-        return None
 
     def stages(self, X: np.ndarray, options: Options, seed: int) -> Stages:
         scatter = Step("final estimate", (shared.DIVISOR,), shared.final_factors)
@@ -59,7 +62,7 @@ class Pearson(Method):
         return map(self.case, (samples.large, *(data for data, _ in samples.paper())))
 
 
-class Spearman(Method):
+class Spearman(Spec):
     name = "spearman"
     title = "Spearman"
     main_fields = ("correlation",)

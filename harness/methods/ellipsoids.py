@@ -11,12 +11,14 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.special import chdtr
 
+from harness.evidence.equivalents import Departure, Equivalent
+from harness.evidence.implied import chi2, triangular_root
+from harness.evidence.known import KnownDifference
+from harness.evidence.rounding import ROUNDING_DECIDES
+from harness.methods import masking
 from harness.methods.guarded import Guarded, improves_on_r, is_sound
 from harness.model.case import Case, Dataset
-from harness.model.equivalents import Equivalent
 from harness.model.fields import STANDARD, Fields
-from harness.model.implied import chi2, triangular_root
-from harness.model.known import KnownDifference
 from harness.model.method import Reference
 from harness.model.samples import Samples
 from harness.model.trial import NUDGES, Trial
@@ -53,6 +55,40 @@ TIED_ROWS = KnownDifference(
 )
 
 
+def _better_subset(trial: Trial) -> Iterator[Equivalent]:
+    if trial.case.reference.independent and trial.candidate_fields.get("unmasked") and improves_on_r(trial):
+        yield Equivalent(
+            "the candidate's subset in plain R, which is better than R's by R's own criterion",
+            _in_plain_r(trial, **{"from": trial.candidate_fields["subset"].tolist()}),
+        )
+
+
+def _covering_h_rows(trial: Trial) -> Iterator[Equivalent]:
+    if trial.case.reference.independent and is_sound(trial) and _r_inflates_to_an_outlier(trial):
+        yield Equivalent("the same search in plain R, with that rule", _in_plain_r(trial))
+
+
+def _with_consistency_factor(trial: Trial) -> Iterator[Equivalent]:
+    if trial.case.reference.independent and is_sound(trial):
+        claim = "R's answer times the consistency factor that it lacks"
+        yield Equivalent(claim, trial.case_with(**AS_R), partial(_made_consistent, trial))
+        claim = "the same search in plain R, with a subset of h rows and the consistency factor"
+        yield Equivalent(claim, _in_plain_r(trial))
+
+
+def _with_tied_quartiles(trial: Trial) -> Iterator[Equivalent]:
+    X = trial.case.data.values
+    lower, upper = np.quantile(X[np.isfinite(X).all(axis=1)], [0.25, 0.75], axis=0)
+    if trial.case.reference.independent and (lower == upper).any():
+        yield Equivalent("the same search in plain R", _in_plain_r(trial))
+
+
+BETTER_SUBSET = Departure("masking", masking.TEXT, _better_subset)
+COVERS_H_ROWS = Departure("covers_h_rows", "inflate the raw MVE to cover h rows, and no far one", _covering_h_rows)
+CONSISTENCY_FACTOR = Departure("consistency", "make the covariance consistent on normal data", _with_consistency_factor)
+TIED_QUARTILES = Departure("tied_quartiles", "take a column whose quartiles are equal", _with_tied_quartiles)
+
+
 class Mve(Guarded):
     name = "mve"
     title = "MVE"
@@ -65,7 +101,8 @@ class Mve(Guarded):
         ),
     )
     plain = Reference("plain_mve", None)
-    known_differences = (TIED_ROWS,)
+    departures: tuple[Departure, ...] = (*Guarded.departures, BETTER_SUBSET, COVERS_H_ROWS)
+    known_differences = (TIED_ROWS, ROUNDING_DECIDES)
     fields = tuple(  # the raw factor is a quantile of distances, and no more exact than they are
         replace(STANDARD[name], magnified_by=STANDARD["raw_distances"].magnified_by)
         for name in ("raw_consistency", "raw_covariance")
@@ -80,20 +117,9 @@ class Mve(Guarded):
         return {}
 
     def equivalents(self, trial: Trial) -> Iterator[Equivalent]:
-        if not trial.case.reference.independent:
-            return
-        if trial.candidate_fields.get("unmasked"):
-            if improves_on_r(trial):
-                yield Equivalent(
-                    "the candidate's subset in plain R, which is better than R's by R's own criterion",
-                    _in_plain_r(trial, **{"from": trial.candidate_fields["subset"].tolist()}),
-                    defect="is masked by outliers",
-                )
-        elif not is_sound(trial):
+        yield from super().equivalents(trial)
+        if trial.case.reference.independent and not is_sound(trial):
             yield Equivalent("the same search in plain R", _in_plain_r(trial))
-        elif _r_inflates_to_an_outlier(trial):
-            claim = "the same search in plain R, with the raw covariance inflated to cover only h rows"
-            yield Equivalent(claim, _in_plain_r(trial), defect="breaks down at n - h outliers")
 
     def own_cases(self, samples: Samples) -> Iterator[Case]:
         yield from super().own_cases(samples)
@@ -148,10 +174,7 @@ class CovRob(Mve):
     )
     plain = Reference("plain_cov_rob", None)
     quick = AS_R | {"nsamp": 300}
-
-    def known_differences_for(self, case: Case) -> tuple[KnownDifference, ...]:
-        """The default always differs from R's, so ties are looked for in the form that should not."""
-        return super().known_differences_for(case) if case.options.get("as_r") else ()
+    departures = (*Guarded.departures, BETTER_SUBSET, CONSISTENCY_FACTOR, TIED_QUARTILES)
 
     def implied_stages(self, case: Case, fields: Fields) -> Fields:
         implied = super().implied_stages(case, fields) | {"raw_small_sample": 1.0, "small_sample": 1.0}
@@ -161,17 +184,6 @@ class CovRob(Mve):
             is_corrected = not case.options.get("as_r") and np.count_nonzero(fields["weights"]) < n
             implied["consistency"] = _trimming_factor(p) if is_corrected else 1.0
         return implied
-
-    def equivalents(self, trial: Trial) -> Iterator[Equivalent]:
-        case = trial.case
-        if case.options.get("as_r") or trial.candidate_fields.get("unmasked") or not is_sound(trial):
-            yield from super().equivalents(trial)
-        elif case.reference.independent:
-            defect = "gives a covariance that is too small on normal data"
-            claim = "R's answer times the consistency factor that it lacks"
-            yield Equivalent(claim, trial.case_with(**AS_R), partial(_made_consistent, trial), defect)
-            claim = "the same search in plain R, with a subset of h rows and the consistency factor"
-            yield Equivalent(claim, _in_plain_r(trial), defect=defect, is_binding=True)
 
     def own_cases(self, samples: Samples) -> Iterator[Case]:
         yield from Guarded.own_cases(self, samples)

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from harness.model.case import Case, Dataset, Options
+from harness.methods.spec import Spec
+from harness.model.case import Case, Dataset
 from harness.model.fields import Field, Fields, Unit
-from harness.model.known import KnownDifference
-from harness.model.method import Gives, Method, Reference
+from harness.model.method import Gives, Options, Reference
 from harness.model.samples import Samples
 from harness.model.tolerances import DEFAULT, Tolerance
 from py_estimators import RRandom
@@ -39,11 +39,12 @@ def _arguments(X: np.ndarray, options: Options) -> list[Any]:
     return [options["n"], *X.T]
 
 
-class Generators(Method):
+class Generators(Spec):
     name = "rrandom"
     title = "RRandom"
     gives = Gives.OTHER
     reference_is_definition = True
+    known_differences = ()
     main_fields = ("value",)
     fields = (Field("value", None, Unit.LENGTH, "value"), Field("state", None, Unit.DISCRETE, "random stream"))
     references = (
@@ -67,12 +68,9 @@ class Generators(Method):
     def call(self, seed: int, options: Options) -> str:
         return f"RRandom({seed}).{options['generator']}(...)"
 
-    def tolerance(self, case: Case, reference: Fields) -> Tolerance:
-        is_whole = case.options["generator"] in ("sample", "rbinom")
+    def tolerance(self, X: np.ndarray, options: Options, reference: Fields) -> Tolerance:
+        is_whole = options["generator"] in ("sample", "rbinom")
         return Tolerance(0.0, "exact") if is_whole else DEFAULT
-
-    def known_differences_for(self, case: Case) -> tuple[KnownDifference, ...]:
-        return ()
 
     def own_cases(self, samples: Samples) -> Iterator[Case]:
         for generator, label, X, options in _problems():

@@ -3,18 +3,28 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from harness.evidence.equivalents import Departure, Equivalent
+from harness.evidence.exact_fits import EXACT_FIT, within_hyperplanes
+from harness.evidence.invariants import broken_property
 from harness.methods import masking, method_named
-from harness.model.case import Case, Dataset, Options
-from harness.model.equivalents import Equivalent
-from harness.model.exact_fits import within_hyperplanes
+from harness.methods.spec import Spec
+from harness.model.case import Case, Dataset
 from harness.model.fields import Fields
-from harness.model.invariants import broken_property
-from harness.model.method import Method, Reference
+from harness.model.method import Options, Reference
 from harness.model.samples import Samples
 from harness.model.trial import Trial
 
 
-class Guarded(Method):
+def within_exact_fit(trial: Trial) -> Iterator[Equivalent]:
+    """R has no exact fit to follow, so `as_r` too fits within the hyperplanes."""
+    if within := within_hyperplanes(trial.case_with(as_r=False), trial.candidate_fields):
+        yield replace(within, case=within.case and replace(within.case, options=trial.case.options))
+
+
+REFITTED = replace(EXACT_FIT, equivalents=within_exact_fit)
+
+
+class Guarded(Spec):
     """A search from random starts, on which the default can improve where R's is misled.
 
     Attributes
@@ -29,15 +39,13 @@ class Guarded(Method):
     quick: Options = {}
     adapter_options = ("from",)
     widest_table = 12
+    departures: tuple[Departure, ...] = (REFITTED, masking.WITHOUT_THE_GROUP)
 
     def is_random(self, options: Options) -> bool:
         return options.get("nsamp") not in ("deterministic", "exact")
 
     def is_affine_equivariant(self, options: Options) -> bool:
         return True  # even the deterministic search, wherever it reaches the least scale
-
-    def objection(self, trial: Trial) -> str | None:
-        return super().objection(trial) or masking.needlessly_set_aside(trial)
 
     def implied(self, case: Case, fields: Fields) -> Fields:
         implied = super().implied(case, fields)
@@ -49,15 +57,9 @@ class Guarded(Method):
         """What the method's own stages imply."""
         raise NotImplementedError
 
-    def required_equivalent(self, trial: Trial) -> Equivalent | None:
-        """R has no exact fit to follow, so `as_r` too fits within the hyperplanes."""
-        case = trial.case
-        within = within_hyperplanes(trial.case_with(as_r=False), trial.candidate_fields)
-        if within is None:
-            return masking.without_the_group(trial)
-        if within.case is None:
-            return within
-        return replace(within, case=replace(within.case, options=case.options))
+    def equivalents(self, trial: Trial) -> Iterator[Equivalent]:
+        yield from within_exact_fit(trial)  # where R's search does not find one
+        yield from super().equivalents(trial)
 
     def own_cases(self, samples: Samples) -> Iterator[Case]:
         for n, p in ((10, 1), (101, 1), (23, 2), (50, 10), (1500, 3)):

@@ -1,13 +1,14 @@
 """The functions of a matrix of loadings: varimax and ψ."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from harness.evidence.equivalents import Departure, Equivalent
+from harness.methods.spec import Spec
 from harness.model.case import Case, Dataset
-from harness.model.equivalents import Equivalent
 from harness.model.fields import Field, Unit
-from harness.model.method import Gives, Method, Reference
+from harness.model.method import Gives, Reference
 from harness.model.samples import Samples
 from harness.model.trial import Trial
 
@@ -25,6 +26,13 @@ def finished_rotation(trial: Trial) -> Iterator[Equivalent]:
         )
 
 
+def _where_r_stalls(trial: Trial) -> Iterable[Equivalent]:
+    return finished_rotation(trial) if trial.failing else ()
+
+
+FINISHED_ROTATION = Departure("finished_rotation", "take varimax on to its optimum where R's stalls", _where_r_stalls)
+
+
 def two_clusters(samples: Samples) -> Dataset:
     """Two independent pairs of variables, on which R's varimax of two components stalls."""
     X = samples.gaussian(200, 6)
@@ -40,7 +48,7 @@ def loading_matrices(samples: Samples) -> Iterator[tuple[Dataset, int]]:
     yield Dataset(_STALLS, mixed + samples.gaussian(4, 2) / 1000), 2
 
 
-class Varimax(Method):
+class Varimax(Spec):
     name = "varimax"
     title = "Varimax"
     gives = Gives.OTHER
@@ -48,10 +56,7 @@ class Varimax(Method):
     fields = (Field("value", None, Unit.LENGTH, "value"),)
     references = (Reference("varimax", "stats"),)
     adapter_options = (FINISH,)
-
-    def equivalents(self, trial: Trial) -> Iterator[Equivalent]:
-        if not trial.case.options.get("as_r"):
-            yield from finished_rotation(trial)
+    departures = (FINISHED_ROTATION,)
 
     def own_cases(self, samples: Samples) -> Iterator[Case]:
         for data, _ in loading_matrices(samples):
@@ -59,7 +64,7 @@ class Varimax(Method):
             yield self.case(data, {"as_r": True})
 
 
-class Psi(Method):
+class Psi(Spec):
     name = "psi"
     title = "ψ"
     gives = Gives.OTHER

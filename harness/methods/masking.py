@@ -1,12 +1,13 @@
 """Confirming the safeguard against masking: R must be masked, and must give our answer once it no longer can be."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
+from harness.evidence.equivalents import Departure, Equivalent
 from harness.model.case import Case, Dataset
-from harness.model.equivalents import Equivalent
 from harness.model.fields import STREAM, Fields, Unit
 from harness.model.trial import Trial
 
@@ -16,18 +17,16 @@ TOWARD = 1.5  # standard deviations: a row nearer the centre, in the direction o
 ALIGNED = 1.5  # times the largest eigenvalue that directions at random reach (Marchenko and Pastur)
 
 
-def from_our_subset(trial: Trial) -> Equivalent | None:
+def from_our_subset(trial: Trial) -> Iterator[Equivalent]:
     """R's C-steps from the subset with which the MCD's safeguard took over."""
     answer, case = trial.candidate_fields, trial.case
     if not answer.get("unmasked"):
-        return None
+        return
     options = case.options | {"nsamp": "deterministic", "start": answer["subset"].tolist()}
-    return Equivalent(
+    yield Equivalent(
         "R's answer when it starts from our subset",
         replace(case, options=options, twin=None, witness_of=None),
         lambda fields: {name: value for name, value in fields.items() if name != STREAM},
-        defect="is masked by a group of outliers that none of its random starts avoids",
-        is_binding=True,
     )
 
 
@@ -41,19 +40,17 @@ def needless_takeover(trial: Trial) -> str | None:
     return "Our safeguard took over, but R's subset holds no group of outliers, so R's answer should have stayed."
 
 
-def without_the_group(trial: Trial) -> Equivalent | None:
+def without_the_group(trial: Trial) -> Iterator[Equivalent]:
     """The same method on the rows that were not set aside."""
     answer, case = trial.candidate_fields, trial.case
     if "set_aside" not in answer:
-        return None
+        return
     others = np.delete(np.arange(len(case.data.values)), answer["set_aside"])
     data = Dataset(f"{case.data.name}/unmasked", case.data.values[others])
-    return Equivalent(
+    yield Equivalent(
         f"R's answer without the group of {len(answer['set_aside'])} outliers",
         replace(case, data=data, twin=None, witness_of=None),
         partial(_with_the_group, case, others),
-        defect="is masked by a group of outliers",
-        is_binding=True,
     )
 
 
@@ -70,6 +67,11 @@ def needlessly_set_aside(trial: Trial) -> str | None:
     if strays := _count_strays(trial, rows):
         return f"We set aside {strays} regular rows, which lie neither beyond the cut-off nor toward the group."
     return None
+
+
+TEXT = "leave out a group of outliers that R accepts"
+FROM_OUR_SUBSET = Departure("masking", TEXT, from_our_subset, needless_takeover)
+WITHOUT_THE_GROUP = Departure("masking", TEXT, without_the_group, needlessly_set_aside)
 
 
 def _count_strays(trial: Trial, rows: np.ndarray) -> int:

@@ -7,12 +7,15 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from harness.model.case import Case, Dataset, Options, Twin
-from harness.model.equivalents import Equivalent, of_twin
+from harness.evidence.base import once_allowed_for
+from harness.evidence.equivalents import Departure, Equivalent, of_twin
+from harness.evidence.implied import LARGEST_MAGNIFICATION, THINNEST, chi2, thinness, triangular_root
+from harness.evidence.known import KnownDifference
+from harness.evidence.rounding import ROUNDING_DECIDES
+from harness.methods.spec import Spec
+from harness.model.case import Case, Dataset, Twin
 from harness.model.fields import CHECKED_ALONE, FACTORS, Field, Fields, Unit
-from harness.model.implied import LARGEST_MAGNIFICATION, THINNEST, chi2, thinness, triangular_root
-from harness.model.known import KnownDifference, once_allowed_for
-from harness.model.method import Method, Reference
+from harness.model.method import Options, Reference
 from harness.model.samples import Samples
 from harness.model.tolerances import DEFAULT, Tolerance
 from harness.model.trial import Trial
@@ -24,6 +27,7 @@ from py_estimators.covariance.mrcd.starts import has_null_spaces
 AS_R = {"as_r": True}
 EQUICORRELATION = {"target": "equicorrelation"}
 LARGEST_LOSS = 0.1  # of the log-determinant, for each row of the subset
+FLAT = 1e-8  # of R's least scale: the square of a smaller spread is lost when it is added to the target
 WIDEST_IN_R = 1_000  # the adapter's limit
 GRID = 2.0**-16  # differences of its multiples are exact in single precision, up to 256
 
@@ -82,7 +86,46 @@ def _units_above_floor(X: np.ndarray) -> np.ndarray:
     return units
 
 
-class Mrcd(Method):
+def _flat_determinant(trial: Trial) -> str | None:
+    is_flat = trial.case.options.get("as_r") and np.ptp(_complete(trial.case), axis=0).max() < FLAT * R_LEAST_SCALE
+    if not is_flat or [difference.name for difference in trial.failing] != ["subset"]:
+        return None
+    return f"{trial.failing[0]}. Beside R's least scale the data vanish, and every other field matches."
+
+
+def _rounding_decides(trial: Trial) -> str | None:
+    is_too_slow = has_null_spaces(*_complete(trial.case).shape)  # for R to be run on nudged copies
+    return None if is_too_slow else ROUNDING_DECIDES.demonstrate(trial)
+
+
+def _in_other_units(trial: Trial) -> Iterator[Equivalent]:
+    if not trial.case.options.get("as_r") and ((units := _units_above_floor(_complete(trial.case))) != 1).any():
+        yield _from_r(trial, "R's answer in units where its least scale does no harm", units)
+
+
+def _with_our_cutoff(trial: Trial) -> Iterator[Equivalent]:
+    p = trial.case.data.values.shape[1]
+    if not trial.case.options.get("as_r") and trial.candidate_fields["cutoff"] > chi2(p) * (1 + DEFAULT.value):
+        yield _from_r(trial, "R's estimate, with a cut-off from its deleted distances", np.ones(p))
+
+
+def _from_r(trial: Trial, claim: str, units: np.ndarray) -> Equivalent:
+    """R's estimate of the data in these units, with our rule for the flags."""
+    case = trial.case
+    options = case.options | AS_R
+    if (np.frexp(units)[0] != 0.5).any() and "start" not in options:  # the units round, which can reorder ties
+        options, claim = _with_our_starts(trial).options | AS_R, f"{claim}, from our starts"
+    data = Dataset(f"{case.data.name}/twin", case.data.values / units)
+    twin = of_twin(case, Twin(claim, data, units.tolist(), options=options), trial.candidate_fields)
+
+    def lift(fields: Fields) -> Fields:
+        moved = twin.lift(fields)
+        return moved | _flags(case, moved)
+
+    return Equivalent(claim, twin.case, lift)
+
+
+class Mrcd(Spec):
     name = "mrcd"
     title = "MRCD"
     other_names = ("MRCD",)
@@ -115,21 +158,29 @@ class Mrcd(Method):
             f"log-determinant exceeds R's by less than {LARGEST_LOSS:g} for each row of the subset.",
             _arbitrary_starts,
         ),
+        KnownDifference(
+            "flat_determinant",
+            "In tiny units, R's least scale makes the MRCD's covariance its target, and all subsets equally good.",
+            f"no column's range reaches {FLAT:g} of that scale, and every field but the subset matches.",
+            _flat_determinant,
+        ),
+        replace(ROUNDING_DECIDES, demonstrate=_rounding_decides),
+    )
+    departures = (
+        Departure(
+            "least_scale_of_column", f"keep a column's scale where R raises it to {R_LEAST_SCALE:g}", _in_other_units
+        ),
+        Departure("wide_cutoff", "flag by the deleted distances where there are too few rows for χ²", _with_our_cutoff),
     )
 
-    def read(self, result: Any, case: Case) -> Fields:
+    def read(self, result: Any, X: np.ndarray) -> Fields:
         if isinstance(result, MrcdEstimate) and len(result.center) > WIDEST_IN_R:  # nothing to compare them with
             unformed: dict[str, Any] = dict.fromkeys(MATRICES)
             result = replace(result, **unformed)
-        return super().read(result, case)
+        return super().read(result, X)
 
-    def known_differences_for(self, case: Case) -> tuple[KnownDifference, ...]:
-        if has_null_spaces(*_complete(case).shape):  # R is too slow there to be run on nudged copies
-            return self.known_differences
-        return super().known_differences_for(case)
-
-    def tolerance(self, case: Case, reference: Fields) -> Tolerance:
-        X = _complete(case)
+    def tolerance(self, X: np.ndarray, options: Options, reference: Fields) -> Tolerance:
+        X = X[np.isfinite(X).all(axis=1)]
         is_exact = (np.abs(X) < 128).all() and not (X % GRID).any()
         return DEFAULT if is_exact else Tolerance(1e-6, "scaled_by_qn")
 
@@ -149,35 +200,10 @@ class Mrcd(Method):
         return implied
 
     def equivalents(self, trial: Trial) -> Iterator[Equivalent]:
+        yield from super().equivalents(trial)
         stops = trial.reference_outcome.failure == "refused"
         if stops and trial.candidate.is_ours and "start" not in trial.case.options:  # as on a constant column
             yield Equivalent("R's answer when it takes our starts", _with_our_starts(trial))
-
-    def required_equivalent(self, trial: Trial) -> Equivalent | None:
-        """Where R's least scale or its χ² flags are at fault, our answer must follow from R's without that fault."""
-        case, answer, X = trial.case, trial.candidate_fields, _complete(trial.case)
-        if case.options.get("as_r"):
-            return None
-        units = _units_above_floor(X)
-        if (units != 1).any():
-            defect = f"raises a column's scale to {R_LEAST_SCALE:g}, whatever its unit"
-            claim = "R's answer in units where that does no harm"
-        elif answer["cutoff"] > chi2(X.shape[1]) * (1 + DEFAULT.value):
-            defect = "flags rows by χ² where there are too few rows for it"
-            claim = "R's estimate, with a cut-off from its deleted distances"
-        else:
-            return None
-        options = case.options | AS_R
-        if (np.frexp(units)[0] != 0.5).any() and "start" not in options:  # the units round, which can reorder ties
-            options, claim = _with_our_starts(trial).options | AS_R, f"{claim}, from our starts"
-        data = Dataset(f"{case.data.name}/twin", case.data.values / units)
-        twin = of_twin(case, Twin(claim, data, units.tolist(), options=options), answer)
-
-        def lift(fields: Fields) -> Fields:
-            moved = twin.lift(fields)
-            return moved | _flags(case, moved)
-
-        return Equivalent(claim, twin.case, lift, defect, is_binding=True)
 
     def own_cases(self, samples: Samples) -> Iterator[Case]:
         for data in samples.tables.values():
@@ -185,6 +211,7 @@ class Mrcd(Method):
                 yield self.case(data)
         yield self.case(Dataset("hard/bushfire-times-1e-5", samples.tables["bushfire"].values * 1e-5))
         yield self.case(Dataset("hard/bushfire-times-1e-5", samples.tables["bushfire"].values * 1e-5), AS_R)
+        yield self.case(Dataset("hard/times-1e-150", samples.gaussian(100, 3) * 1e-150), AS_R)
         yield self.case(Dataset("data/octane/every-fourth-wavelength", samples.tables["octane"].values[:, 1::4]))
         yield self.case(Dataset("hard/clean-50x100", samples.gaussian(50, 100)))
         yield self.case(samples.contaminated(24, 48), AS_R)

@@ -5,13 +5,17 @@ from typing import Any
 
 import numpy as np
 
+from harness.evidence.base import once_allowed_for
+from harness.evidence.exact_fits import EXACT_FIT
+from harness.evidence.implied import chi2, free_columns, of_scatter
+from harness.evidence.known import KnownDifference
+from harness.evidence.replay import Convention, Recipe, Stages, State, Step
+from harness.evidence.rounding import rounding_decides
 from harness.methods import conventions as shared
-from harness.model.case import Case, Dataset, Options
+from harness.methods.spec import Spec
+from harness.model.case import Case, Dataset
 from harness.model.fields import Fields
-from harness.model.implied import chi2, free_columns, of_scatter
-from harness.model.known import KnownDifference, once_allowed_for
-from harness.model.method import Method, Reference
-from harness.model.replay import Convention, Recipe, Stages, State, Step
+from harness.model.method import Options, Reference
 from harness.model.samples import Samples
 from harness.model.tolerances import DEFAULT, Tolerance
 from harness.model.trial import Trial
@@ -27,6 +31,15 @@ def _single_precision_qn(trial: Trial) -> str | None:
         return None
     again = trial.of(trial.case_with(**DOUBLE_QN))
     return once_allowed_for(f"{trial.failing[0]}. With a double-precision Qn in R", again)
+
+
+def _why_arbitrary(case: Case) -> str | None:
+    X, options = case.data.values, case.method.python_options(case.options)
+    complete = X[np.isfinite(X).all(axis=1)]
+    for eigenvalues in pairwise_eigenvalues(complete, **_only(options, "scale", "n_iter")):
+        if np.diff(eigenvalues).min(initial=1) < 1e-12:
+            return "The pairwise matrix has a repeated eigenvalue, so R cannot confirm our answer more closely."
+    return None
 
 
 def _raw_fit(state: State, recipe: Recipe) -> State:
@@ -51,7 +64,7 @@ STEPS = (
 )
 
 
-class Ogk(Method):
+class Ogk(Spec):
     name = "ogk"
     title = "OGK"
     other_names = ("cov_ogk", "cov_ogk_as_r", "OGK")
@@ -88,7 +101,9 @@ class Ogk(Method):
             "left is another known difference.",
             _single_precision_qn,
         ),
+        rounding_decides(_why_arbitrary),
     )
+    departures = (EXACT_FIT,)
 
     def python_options(self, options: Options) -> Options:
         return options | QN if options.get("scale") == "double_qn" else options
@@ -98,8 +113,8 @@ class Ogk(Method):
             return self.reference("covOGK")  # with another scale, CovOgk stops at two iterations
         return self.references[0]
 
-    def tolerance(self, case: Case, reference: Fields) -> Tolerance:
-        return Tolerance(1e-5, "built_on_qn") if case.options.get("scale") == "qn" else DEFAULT
+    def tolerance(self, X: np.ndarray, options: Options, reference: Fields) -> Tolerance:
+        return Tolerance(1e-5, "built_on_qn") if options.get("scale") == "qn" else DEFAULT
 
     def implied(self, case: Case, fields: Fields) -> Fields:
         implied = super().implied(case, fields) | {"raw_small_sample": 1.0, "consistency": 1.0, "small_sample": 1.0}
@@ -117,16 +132,9 @@ class Ogk(Method):
                 implied["raw_distances"] = of_scatter(case, raw).get("distances", distances)
         return implied
 
-    def final_factor(self, case: Case, fields: Fields) -> float:
-        return 1 - 1 / np.count_nonzero(fields["weights"])
-
-    def why_arbitrary(self, case: Case) -> str | None:
-        X, options = case.data.values, self.python_options(case.options)
-        complete = X[np.isfinite(X).all(axis=1)]
-        for eigenvalues in pairwise_eigenvalues(complete, **_only(options, "scale", "n_iter")):
-            if np.diff(eigenvalues).min(initial=1) < 1e-12:
-                return "The pairwise matrix has a repeated eigenvalue, so R cannot confirm our answer more closely."
-        return None
+    def final_factor(self, case: Case, fields: Fields) -> float | None:
+        kept = np.count_nonzero(fields.get("weights", 0))
+        return 1 - 1 / kept if kept else None
 
     def stages(self, X: np.ndarray, options: Options, seed: int) -> Stages:
         usual = {"raw_consistency": "median", "cutoff_scaling": True, "divisor": 0} | _only(options, "scale", "n_iter")

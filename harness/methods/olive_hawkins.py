@@ -5,12 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from harness.evidence.equivalents import Equivalent
+from harness.evidence.exact_fits import EXACT_FIT, refitted
+from harness.evidence.replay import Convention, Recipe, Stages, State, Step
 from harness.methods import conventions as shared
-from harness.model.case import Case, Dataset, Options
-from harness.model.equivalents import Equivalent
+from harness.methods.spec import Spec
+from harness.model.case import Case, Dataset
 from harness.model.fields import FACTORS, STANDARD, Field, Unit
-from harness.model.method import Method, Reference
-from harness.model.replay import Convention, Recipe, Stages, State, Step
+from harness.model.method import Options, Reference
 from harness.model.samples import Samples
 from harness.model.trial import Trial
 from py_estimators import olive_hawkins
@@ -27,7 +29,22 @@ def _fit(state: State, recipe: Recipe) -> State:
     return fields | {name: getattr(fit.factors, name) for name in FACTORS} | {"unscaled": fit.distances, "factor": 1.0}
 
 
-class OliveHawkins(Method):
+PLAIN_R = Reference(
+    "olive_hawkins",
+    None,
+    on_all_tables=({}, *({"variant": variant} for variant in ("fch", "rmvn", "mba"))),
+    on_a_few=({"variant": "rmba"}, {"n_steps": 1}, {"n_steps": 10}, {"variant": "rmvn", "n_steps": 10}),
+)
+
+
+def _within_hyperplanes(trial: Trial) -> Iterator[Equivalent]:
+    for within in refitted(trial):
+        if within.case and within.case.data.values.shape[1] == 1:  # which WRS2 does not take
+            within = replace(within, case=replace(within.case, reference=PLAIN_R))
+        yield within
+
+
+class OliveHawkins(Spec):
     name = "olive_hawkins"
     title = "Olive-Hawkins"
     other_names = ("OliveHawkins",)
@@ -39,27 +56,18 @@ class OliveHawkins(Method):
         *(replace(STANDARD[name], magnified_by=STANDARD["distances"].magnified_by) for name in SCALED),
     )
     references = (
-        Reference(
-            "olive_hawkins",
-            None,
-            on_all_tables=({}, *({"variant": variant} for variant in ("fch", "rmvn", "mba"))),
-            on_a_few=({"variant": "rmba"}, {"n_steps": 1}, {"n_steps": 10}, {"variant": "rmvn", "n_steps": 10}),
-        ),
+        PLAIN_R,
         Reference(
             "rmba", "WRS2", options={"variant": "rmba"}, on_a_few=({"variant": "rfch"}, {"n_steps": 1}, {"n_steps": 10})
         ),
     )
+    departures = (replace(EXACT_FIT, equivalents=_within_hyperplanes),)
 
     def equivalents(self, trial: Trial) -> Iterator[Equivalent]:
+        yield from super().equivalents(trial)
         if trial.case.reference.independent:
-            plain = replace(trial.case, reference=self.references[0])
-            yield Equivalent("the answer of our plain R, which is free of units", plain, defect="loses its digits")
-
-    def required_equivalent(self, trial: Trial) -> Equivalent | None:
-        within = super().required_equivalent(trial)
-        if within and within.case and within.case.data.values.shape[1] == 1:  # which WRS2 does not take
-            return replace(within, case=replace(within.case, reference=self.references[0]))
-        return within
+            plain = replace(trial.case, reference=PLAIN_R)
+            yield Equivalent("the answer of our plain R, which is free of units", plain, is_rounding=True)
 
     def stages(self, X: np.ndarray, options: Options, seed: int) -> Stages:
         steps = (Step("raw estimate", (VARIANT, N_STEPS), _fit), shared.DISTANCES, shared.FLAGS)

@@ -12,26 +12,50 @@ from typing import Any
 
 import numpy as np
 
+from harness.evidence.equivalents import Equivalent
+from harness.evidence.implied import ON_SUBSPACE, kept_rows, robust_orthogonal_cutoff
+from harness.evidence.known import KnownDifference
+from harness.evidence.rounding import ROUNDING_DECIDES
 from harness.methods import method_named
 from harness.methods.loadings import FINISH, finished_rotation, two_clusters
 from harness.methods.precise_pca import MOST_COLUMNS, precise_pca
-from harness.model.case import Case, Dataset, Options
+from harness.methods.spec import Spec
+from harness.model.case import Case, Dataset
 from harness.model.differences import failing, with_signs_of
-from harness.model.equivalents import Equivalent
 from harness.model.fields import CHECKED_ALONE, SIGNED, Field, Fields, Unit
-from harness.model.implied import ON_SUBSPACE, kept_rows, robust_orthogonal_cutoff
-from harness.model.known import KnownDifference
-from harness.model.method import Gives, Method, Reference
+from harness.model.method import Gives, Method, Options, Reference
 from harness.model.samples import Samples
 from harness.model.tolerances import DEFAULT, Tolerance
 from harness.model.trial import Trial
 
 
-def _magnified_by_pca(trial: Trial) -> str | None:
-    inner = trial.inner()
-    if not inner or not inner.agrees:
+def _inner_case(case: Case) -> Case | None:
+    """The case of the estimator inside, unless R is given an estimate."""
+    inner = case.method.inner(case.options)
+    if not inner or "estimate" in case.options:
         return None
-    if not trial.of(trial.case.method.given_inner(trial.case, inner.candidate_fields)).agrees:
+    method, options = inner
+    return replace(case, method=method, reference=method.references[0], options=options)
+
+
+def _given(case: Case, inner: Case, estimate: Fields) -> Case:
+    """The case in which R starts from this answer of the estimator inside."""
+    given = {name: estimate[name] for name in ("center", "covariance")}
+    if not estimate.get("exact_fit") and (rows := kept_rows(inner, estimate)) is not None:
+        given["rows"] = rows  # they keep a thin direction, which the covariance's digits lose
+    return replace(case, options=case.options | {"estimate": given}, witness_of=None)
+
+
+def _from_our_estimate(trial: Trial) -> Iterator[Equivalent]:
+    inner = _inner_case(trial.case)
+    estimate = trial.candidate.run(inner).fields if inner and trial.candidate.is_ours else None
+    if inner and estimate and "covariance" in estimate:
+        yield Equivalent("R's PCA of our estimate", _given(trial.case, inner, estimate), premise=inner)
+
+
+def _magnified_by_pca(trial: Trial) -> str | None:
+    steps = [case for each in _from_our_estimate(trial) for case in (each.premise, each.case) if case]
+    if not steps or not all(trial.of(case).agrees for case in steps):
         return None
     return f"{trial.failing[0]}. The estimates agree within tolerance, and from ours R gives our PCA."
 
@@ -65,7 +89,7 @@ MAGNIFIED_BY_PCA = KnownDifference(
 )
 
 
-class Pca(Method):
+class Pca(Spec):
     name = "pca"
     title = "PCA"
     gives = Gives.COMPONENTS
@@ -75,7 +99,7 @@ class Pca(Method):
     usual_on = ("tall",)
     usual_options = {"k": "auto"}  # PcaCov's own rule, since with every component kept there is no outlier map
     adapter_options = ("estimate", FINISH)
-    known_differences = (ARBITRARY_SIGN, MAGNIFIED_BY_PCA)
+    known_differences = (ARBITRARY_SIGN, MAGNIFIED_BY_PCA, ROUNDING_DECIDES)
     references = (
         Reference(
             "PcaCov",
@@ -112,22 +136,12 @@ class Pca(Method):
         own = {name: value for name, value in self.python_options(options).items() if name != "estimator_options"}
         return own | {"estimator": partial(method.function, **method.keywords(seed, given))}
 
-    def inner_case(self, case: Case) -> Case | None:
-        return None if "estimate" in case.options else super().inner_case(case)
+    def tolerance(self, X: np.ndarray, options: Options, reference: Fields) -> Tolerance:
+        method, given = self.inner(options)
+        return DEFAULT if "estimate" in options else method.tolerance(X, given, {})
 
-    def given_inner(self, case: Case, estimate: Fields) -> Case:
-        given = {name: estimate[name] for name in ("center", "covariance")}
-        inner = self.inner_case(case)
-        if inner and not estimate.get("exact_fit") and (rows := kept_rows(inner, estimate)) is not None:
-            given["rows"] = rows  # they keep a thin direction, which the covariance's digits lose
-        return replace(case, options=case.options | {"estimate": given}, witness_of=None)
-
-    def tolerance(self, case: Case, reference: Fields) -> Tolerance:
-        inner = self.inner_case(case)
-        return inner.method.tolerance(inner, {}) if inner else DEFAULT
-
-    def read(self, result: Any, case: Case) -> Fields:
-        fields = super().read(result, case)
+    def read(self, result: Any, X: np.ndarray) -> Fields:
+        fields = super().read(result, X)
         if (estimate := getattr(result, "estimate", None)) and estimate.h is not None:
             fields["h_of_estimate"] = estimate.h
         return fields
@@ -147,6 +161,8 @@ class Pca(Method):
         return implied
 
     def equivalents(self, trial: Trial) -> Iterator[Equivalent]:
+        yield from _from_our_estimate(trial)
+        yield from super().equivalents(trial)
         if trial.case.options.get("rotation"):
             yield from finished_rotation(trial)
         if "estimate" in trial.case.options and trial.case.data.values.shape[1] <= MOST_COLUMNS:
@@ -154,8 +170,8 @@ class Pca(Method):
                 "the eigenvectors of that covariance, worked out to 60 digits or more",
                 None,
                 lambda _: precise_pca(trial.case),
-                defect="takes rounding error for small eigenvalues or orthogonal distances",
                 is_binding=True,
+                is_rounding=True,
             )
 
     def own_cases(self, samples: Samples) -> Iterator[Case]:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from harness.evidence.implied import ON_SUBSPACE, chi2, robust_orthogonal_cutoff, triangular_root
 from harness.model.case import Case
 from harness.model.fields import Fields
-from harness.model.implied import ON_SUBSPACE, chi2, robust_orthogonal_cutoff, triangular_root
 from py_estimators.decomposition.eigen import as_loadings, count_components
 
 MOST_COLUMNS = 60  # the decomposition then takes about ten seconds

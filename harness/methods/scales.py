@@ -5,14 +5,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from harness.methods.spec import Spec
 from harness.model.case import Case
 from harness.model.fields import Field, Fields, Unit
-from harness.model.method import Gives, Method, Reference
+from harness.model.method import Gives, Options, Reference
 from harness.model.samples import Samples
 from harness.model.tolerances import DEFAULT, Tolerance, magnified
 
 
-class Scale(Method):
+class Scale(Spec):
     gives = Gives.SCALES
     main_fields = ("value",)
     fields = (Field("value", "p", Unit.SPREAD, "value"),)
@@ -22,10 +23,10 @@ class Scale(Method):
     def __init__(self, name: str, title: str, reference: Reference, least: Tolerance = DEFAULT) -> None:
         self.name, self.title, self.references, self.least = name, title, (reference,), least
 
-    def tolerance(self, case: Case, reference: Fields) -> Tolerance:
+    def tolerance(self, X: np.ndarray, options: Options, reference: Fields) -> Tolerance:
         """A scale comes without a centre, so the offset is read from the data."""
         with np.errstate(all="ignore"):
-            offset = np.max(np.abs(np.median(case.data.values, axis=0)) / reference.get("value", 0.0))
+            offset = np.max(np.abs(np.median(X, axis=0)) / reference.get("value", 0.0))
         return max(self.least, magnified(offset, "offset"))
 
     def own_cases(self, samples: Samples) -> Iterator[Case]:

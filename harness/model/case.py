@@ -1,18 +1,14 @@
 """A case is data: what to fit, on which bytes, against which reference."""
 
-from __future__ import annotations
-
 import hashlib
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any, Self
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from harness.model.method import Method, Reference
-
-Options = dict[str, Any]  # keywords of a method's function, as plain values
+from harness.model.method import Method, Options, Reference
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,4 +51,24 @@ class Case:
     time_limit: float = 60.0  # seconds for R
     twin: Twin | None = None
     robustbase_below: str | None = None  # the case means something only with such an R
-    witness_of: str | None = None  # a known difference, or a fault of R, that must show here for as long as it applies
+    witness_of: str | None = None  # a known difference, departure or fault of R that must show here
+
+    @classmethod
+    def named(
+        cls, method: Method, reference: Reference, data: Dataset, options: Options, seed: int, **more: Any
+    ) -> Self:
+        """A case with the id method/reference/data/options, and /seed where the seed matters."""
+        parts = [method.name, reference.name, data.name, ",".join(_words(options)) or "default"]
+        if method.is_random(options):
+            parts.append(f"seed={seed}")
+        return cls("/".join(parts), method, reference, data, options, seed, **more)
+
+
+def _words(options: Options) -> Iterator[str]:
+    for name, value in options.items():
+        if isinstance(value, dict):
+            yield from _words(value)
+        elif isinstance(value, list):
+            yield name
+        else:
+            yield f"{name}={value}"

@@ -71,6 +71,11 @@ def failing(differences: list[Difference]) -> list[Difference]:
     return [difference for difference in differences if not difference.ok]
 
 
+def in_words(differences: list[Difference]) -> str:
+    """The first few differences, as clauses."""
+    return "; ".join(map(str, differences[:3]))
+
+
 def with_signs_of(reference: Fields, candidate: Fields, names: list[str]) -> Fields:
     """The candidate with each component pointing the reference's way, in these fields. The first of them decides."""
     shared = [name for name in names if name in candidate and name in reference]

@@ -80,6 +80,7 @@ Schema = Mapping[str, Field]  # in the order of computing, so that the first fie
 
 CHECKED_ALONE = "checked against other fields"  # the stage of those that no reference gives
 STREAM = "next_uniform"
+DEPARTURES = "departures"  # the names of the rules by which a result of ours says that it leaves R's
 
 _INVERSE = ("offset", "conditioning")
 _EIGEN = ("offset", "eigenvalue_gap")
@@ -90,6 +91,7 @@ STANDARD: Schema = {
         Field("used", "n", Unit.DISCRETE, "used"),
         Field("h", "", Unit.DISCRETE, "h"),
         Field("exact_fit", "", Unit.DISCRETE, "exact_fit"),
+        Field(DEPARTURES, None, Unit.DISCRETE, CHECKED_ALONE),
         Field("unmasked", "", Unit.DISCRETE, CHECKED_ALONE),
         Field("set_aside", None, Unit.ROWS, CHECKED_ALONE),
         Field("subset", None, Unit.ROWS, "subset"),
@@ -175,6 +177,8 @@ def to_fields(result: Any, schema: Schema = STANDARD) -> Fields:
 def _plain(field: Field, value: Any) -> Any:
     if field.name == "exact_fit":
         return bool(value)
+    if field.name == DEPARTURES:
+        return np.array([getattr(departure, "rule", departure) for departure in value], dtype=str)
     if field.is_discrete and isinstance(value, str):
         return value
     array = np.asarray(value)

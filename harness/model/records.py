@@ -89,6 +89,8 @@ class CaseRecord(BaseModel):
         The method's name and title.
     reference, reference_title, independent
         The reference's name and title, and whether someone else wrote it.
+    rule
+        The name of the judge's rule that gave the verdict.
     errors
         The error of each field compared, in the order of the stages. None stands for a NaN or a wrong shape.
     discrete
@@ -97,10 +99,12 @@ class CaseRecord(BaseModel):
         The fields beyond their tolerance.
     tolerances
         The value and the reason's key, for each continuous field whose tolerance is not the default.
+    departures, as_r
+        For a departure, the names of our rules; and the call that gives R's numbers, if R has any.
     defect
         For a reference defect, its kind in a few words.
     unconfirmed
-        The reference has no valid answer, and nothing shows that the candidate's is right.
+        The candidate's answer cannot be held against R's, and nothing else shows that it is right.
     remarks
         Sentences that qualify the verdict, such as a user's choices.
     scripts
@@ -114,6 +118,7 @@ class CaseRecord(BaseModel):
     reference_title: str
     independent: bool
     verdict: Verdict
+    rule: str | None = None
     reason: str = ""
     data: DataRecord
     seed: int
@@ -125,6 +130,8 @@ class CaseRecord(BaseModel):
     failing: list[str] = []
     tolerances: dict[str, tuple[float | None, str]] = {}
     known_difference: str | None = None
+    departures: tuple[str, ...] = ()
+    as_r: str | None = None
     defect: str | None = None
     unconfirmed: bool = False
     remarks: tuple[str, ...] = ()

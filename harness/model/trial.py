@@ -31,9 +31,7 @@ class Trial:
         """Put the case to both sides."""
         outcome = candidate.run(case)
         is_needed = outcome.failure != "unsupported"
-        return case.method.aligned(
-            cls(case, candidate, reference, outcome, reference.run(case) if is_needed else Outcome())
-        )
+        return cls(case, candidate, reference, outcome, reference.run(case) if is_needed else Outcome())
 
     @property
     def candidate_fields(self) -> Fields:
@@ -45,7 +43,11 @@ class Trial:
 
     @cached_property
     def tolerance(self) -> Tolerance:
-        return self.case.method.tolerance(self.case, self.reference_fields)
+        return self.tolerance_given(self.reference_fields)
+
+    def tolerance_given(self, expected: Fields) -> Tolerance:
+        """The least tolerance, if this is the answer to be met."""
+        return self.case.method.tolerance(self.case.data.values, self.case.options, expected)
 
     @cached_property
     def differences(self) -> list[Difference]:
@@ -66,11 +68,6 @@ class Trial:
     def of(self, case: Case) -> "Trial":
         """Put another case to both sides."""
         return Trial.run(case, self.candidate, self.reference)
-
-    def inner(self) -> "Trial | None":
-        """The trial of the estimator inside the method, if it has one."""
-        case = self.case.method.inner_case(self.case)
-        return self.of(case) if case else None
 
     def case_with(self, **options: Any) -> Case:
         """The case with more options."""

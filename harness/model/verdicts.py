@@ -9,6 +9,7 @@ class Verdict(StrEnum):
     MISMATCH = "mismatch"
     ERROR = "error"
     REFERENCE_DEFECT = "reference_defect"
+    DEPARTURE = "departure"
     KNOWN_DIFFERENCE = "known_difference"
     NOT_RUN = "not_run"
     BOTH_REFUSE = "both_refuse"
@@ -16,12 +17,13 @@ class Verdict(StrEnum):
 
 
 FAILING = (Verdict.MISMATCH, Verdict.ERROR)
-PASSING = (Verdict.MATCH, Verdict.KNOWN_DIFFERENCE, Verdict.REFERENCE_DEFECT)
+PASSING = (Verdict.MATCH, Verdict.KNOWN_DIFFERENCE, Verdict.DEPARTURE, Verdict.REFERENCE_DEFECT)
 
 MEANINGS = {
     Verdict.MISMATCH: "An unexplained difference.",
     Verdict.ERROR: "The case could not be run.",
     Verdict.REFERENCE_DEFECT: "R is shown to be wrong. The candidate's answer is confirmed otherwise, unless marked.",
+    Verdict.DEPARTURE: "Our default leaves R's answer by a stated rule. Where R has an answer, as_r=True gives it.",
     Verdict.KNOWN_DIFFERENCE: "A catalogued cause, shown for this case and within its bound.",
     Verdict.NOT_RUN: "Not checked, and not counted as a pass.",
     Verdict.BOTH_REFUSE: "Neither side gives an estimate for this input, so no number was compared.",

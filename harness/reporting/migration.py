@@ -1,4 +1,4 @@
-"""Results of format 1 as format 2. The tables here are what format 1 left to the code, and never change."""
+"""Results of earlier formats, in the newest. The tables here are what format 1 left to the code, and never change."""
 
 import re
 from typing import Any
@@ -19,6 +19,19 @@ _R_FUNCTIONS = {
 
 
 def upgrade(results: dict[str, Any]) -> dict[str, Any]:
+    """Results of any format, taken through each later one."""
+    first = results["format_version"]
+    for step in (_from_1_to_2, _from_2_to_3)[first - 1 :]:
+        results = {"first_format": first} | step(results)
+    return results
+
+
+def _from_2_to_3(results: dict[str, Any]) -> dict[str, Any]:
+    """Format 3 only adds keys and a verdict. A defect stays one, as nothing stored shows it to be a departure."""
+    return results | {"format_version": 3}
+
+
+def _from_1_to_2(results: dict[str, Any]) -> dict[str, Any]:
     results = {"tolerance": {"default": 1e-10, "reasons": tolerance_reasons()}} | results | {"format_version": 2}
     if results["kind"] != "simulate":
         return results | {"cases": [upgrade_case(case) for case in results["cases"]]}

@@ -109,6 +109,7 @@ def tags_of(case: CaseRecord) -> Iterator[str]:
         yield tag("Unexplained from", next(iter(case.failing), "the start"))
     if case.known_difference:
         yield tag("Known difference", case.known_difference)
+    yield from (tag("Departure", rule) for rule in case.departures)
     if case.defect:
         yield tag("Defect", f"R {case.defect}")
     if case.unconfirmed:

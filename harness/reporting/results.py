@@ -20,7 +20,7 @@ from harness.model.tolerances import DEFAULT
 from harness.model.verdicts import Verdict
 from harness.reporting.migration import upgrade
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 FILE_NAME = "results.json"
 
 Results = dict[str, Any]  # the file's content as users get it; `parse` gives the typed records below
@@ -40,6 +40,7 @@ class BaseRun(BaseModel):
     reference: str | None
     environment: dict[str, dict[str, str]]
     tolerance: Tolerances
+    first_format: int = FORMAT_VERSION
 
 
 class KnownDifference(BaseModel):
@@ -50,6 +51,7 @@ class KnownDifference(BaseModel):
 class SuiteRun(BaseRun):
     kind: Literal["validate"]
     known_differences: dict[str, KnownDifference]
+    departures: dict[str, str] = {}
     suite_size: int
     estimators_left_out: list[str] = []
     recorded: str | None = None
@@ -267,6 +269,6 @@ def load_results(folder: Path) -> Results:
         raise UsageError(f"{path} is damaged or is not JSON ({error}). Run its command again.") from None
     check_version(results.get("format_version") if isinstance(results, dict) else None, FORMAT_VERSION, path)
     try:
-        return _with_summary(upgrade(results) if results["format_version"] == 1 else results)
+        return _with_summary(upgrade(results))
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         raise UsageError(f"{path} is not a complete results file. Run its command again.\n{error}") from None

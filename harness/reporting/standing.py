@@ -61,6 +61,11 @@ def _is_refused(case: Case) -> bool:
     return isinstance(case, CaseRecord) and case.candidate_side.failure == "refused"
 
 
+def _not_compared(case: Case) -> int:
+    """An answer that nothing confirms has a caveat of its own."""
+    return 0 if _is_refused(case) else max(_count(case, Verdict.NOT_RUN) - case.unconfirmed, 0)
+
+
 def _caveats(run: Run) -> Iterator[str]:
     def sentence(words: str, count: Callable[[Case], int]) -> Iterator[str]:
         by_title = Counter[str]()
@@ -79,9 +84,13 @@ def _caveats(run: Run) -> Iterator[str]:
     yield from sentence("Could not be run", lambda case: _count(case, Verdict.ERROR))
     yield from sentence("Refuses the data", lambda case: _count(case, Verdict.NOT_RUN) and _is_refused(case))
     if run.reference:
-        yield from sentence("Not compared", lambda case: _count(case, Verdict.NOT_RUN) * (not _is_refused(case)))
+        yield from sentence("Not compared", _not_compared)
     yield from sentence("Refused by both sides", lambda case: _count(case, Verdict.BOTH_REFUSE))
-    yield from sentence("R is wrong and nothing confirms the answer", lambda case: int(case.unconfirmed))
+    yield from sentence("Nothing confirms the answer", lambda case: int(case.unconfirmed))
+    yield from sentence("Departs from R by a stated rule", lambda case: _count(case, Verdict.DEPARTURE))
+    yield from _how_to_get_rs_numbers(run)
+    if run.first_format < 3 and any(_count(case, Verdict.REFERENCE_DEFECT) for case in run.cases):
+        yield "The release that wrote these results counted our own departures from R among R's defects."
     if own := _without_independent_reference(run):
         yield f"Checked only against plain R of our own: {listed(own, _TITLES_NAMED)}."
     if isinstance(run, CompareRun):
@@ -89,6 +98,18 @@ def _caveats(run: Run) -> Iterator[str]:
         if changed:
             counts = [f"{counted(count, 'row')} for {title}" for title, count in changed.items()]
             yield f"Changed decisions on what is an outlier: {listed(counts)}."
+
+
+def _how_to_get_rs_numbers(run: Run) -> Iterator[str]:
+    cases = run.exceptions if isinstance(run, StudyRun) else run.cases
+    departing = [case for case in cases if case.verdict is Verdict.DEPARTURE]
+    calls = [case.as_r for case in departing if case.as_r]
+    if calls and isinstance(run, CompareRun):
+        yield f"For R's own numbers, call {listed(calls)}."
+    elif calls:
+        yield f"For R's own numbers{'' if len(calls) == len(departing) else ', wherever it has any'}, pass as_r=True."
+    elif departing:
+        yield "R has no valid answer there."
 
 
 def _in_full(run: Run) -> Sequence[CaseRecord]:

@@ -10,11 +10,12 @@ import numpy as np
 
 from harness.execution.runner import TaskFailure, Worker
 from harness.methods import method_of_candidate
+from harness.methods.spec import Spec
+from harness.methods.user import UserPair
 from harness.methods.user.python_function import Call, Target, library_versions, load, name_of, python_name
 from harness.model.case import Case
 from harness.model.errors import UsageError
 from harness.model.fields import Fields
-from harness.model.method import Method
 from harness.model.outcome import Outcome, Side, attempt
 from py_estimators import Estimate, PCAResult
 
@@ -50,7 +51,7 @@ class Candidate(Side):
         return name_of(self.target)
 
     @property
-    def method(self) -> Method:
+    def method(self) -> Spec:
         """The method that its name is known to stand for, and otherwise the default one."""
         return method_of_candidate(self.name.rpartition(":")[2])
 
@@ -94,8 +95,8 @@ class Candidate(Side):
 def _read(result: Any, case: Case, is_fitted_class: bool) -> Fields:
     """The fields of a result. A misspelt one is an error: it would go unchecked, and the others could pass."""
     method = case.method
-    if method.reference_is_definition:  # any name may be a field
-        return method.read(result, case)
+    if isinstance(method, UserPair):  # any name may be a field
+        return method.read(result, case.data.values)
     if is_fitted_class:
         result = _fitted_fields(result)
     known = {*method.schema, *RESULT_KEYS}
@@ -103,7 +104,7 @@ def _read(result: Any, case: Case, is_fitted_class: bool) -> Fields:
         raise TypeError(
             f"there is no field {stray[0]!r}. Leave it out, or name it as one of {', '.join(method.schema)}"
         )
-    return method.read(result, case)
+    return method.read(result, case.data.values)
 
 
 def _fitted_fields(model: Any) -> dict[str, Any]:

@@ -33,7 +33,7 @@ class Ours(Side):
 
 
 def _fit(case: Case, stream: RRandom | None = None) -> Fields:
-    return case.method.read(case.method.fit(case.data.values, stream or case.seed, case.options), case)
+    return case.method.read(case.method.fit(case.data.values, stream or case.seed, case.options), case.data.values)
 
 
 def _fit_twice(case: Case) -> Fields:

@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from harness.judging.judge import Judgement, extend, judge
+from harness.methods.user import UserPair
 from harness.model.case import Case, Dataset
 from harness.model.differences import failing
 from harness.model.fields import Fields
@@ -68,7 +69,7 @@ class Job:
 
 def candidate_of(case: Case) -> Side:
     """The Python side of a study's case."""
-    return Candidate(case.method.function) if case.method.reference_is_definition else Ours()
+    return Candidate(case.method.function) if isinstance(case.method, UserPair) else Ours()
 
 
 def _python_answer(job: Job, case: Case) -> Fields:

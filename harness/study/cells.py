@@ -14,7 +14,7 @@ from harness.study.scenarios import Scenario
 from harness.study.spec import Study, StudyEstimator
 
 GAP_CONFIDENCE = 0.99
-DISAGREEING = (Verdict.MISMATCH, Verdict.REFERENCE_DEFECT, Verdict.KNOWN_DIFFERENCE)
+DISAGREEING = (Verdict.MISMATCH, Verdict.REFERENCE_DEFECT, Verdict.DEPARTURE, Verdict.KNOWN_DIFFERENCE)
 
 
 def main_psi(study: Study, scores: np.ndarray, form: int = 0) -> np.ndarray:

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from harness.methods.user import UserMethod
+from harness.evidence.implied import chi2
+from harness.methods.user import UserPair
 from harness.model.case import Case
 from harness.model.fields import Fields, to_fields
-from harness.model.implied import chi2
 from harness.model.method import Gives
 from harness.study.records import FORMS
 from py_estimators import Estimate
@@ -15,8 +15,8 @@ def fitted_fields(case: Case, *, in_full: bool) -> Fields:
     """Fit a case in Python. Unless `in_full`, an Estimate gives only its matrices, which is quicker."""
     method = case.method
     result = method.fit(case.data.values, case.seed, case.options)
-    if isinstance(method, UserMethod):
-        return method.read_alone(method.read(result, case), case.data.values)
+    if isinstance(method, UserPair):
+        return method.read_alone(method.read(result, case.data.values), case.data.values)
     if method.gives is Gives.SCATTER and isinstance(result, Estimate) and not in_full:
         return {name: getattr(result, name) for name in ("correlation", "covariance", "raw_covariance")}
     return to_fields(result, method.schema)

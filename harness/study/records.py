@@ -27,7 +27,7 @@ MAPPED_STAGES = (
     *("center", "covariance", "correlation", "distances", "outliers", *SCORE_STAGES),
 )
 
-UNCONFIRMED = "unconfirmed"  # in place of a stage: R is wrong, and nothing confirms Python's answer
+UNCONFIRMED = "unconfirmed"  # in place of a stage: neither R nor anything else confirms Python's answer
 
 
 def record_type(own_scores: int = 0) -> np.dtype:
@@ -55,7 +55,8 @@ def has_failed(records: np.ndarray) -> np.ndarray:
 def is_unusual(records: np.ndarray) -> np.ndarray:
     """Whether a fit failed or differed, and so is shown in the report."""
     verdict = records["verdict"]
-    return has_failed(records) | ((verdict != Verdict.MATCH.encode()) & (verdict != Verdict.NOT_RUN.encode()))
+    differs = (verdict != Verdict.MATCH.encode()) & (verdict != Verdict.NOT_RUN.encode())
+    return has_failed(records) | differs | (records["stage"] == UNCONFIRMED.encode())
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from harness.evidence.base import Evidence
+from harness.evidence.known import KnownDifference
 from harness.model.case import Case, Dataset
 from harness.model.differences import failing
 from harness.model.fields import Field, Fields, Unit
-from harness.model.known import KnownDifference
-from harness.model.method import Gives, Method
+from harness.model.method import Gives, Options
 from harness.model.outcome import Outcome
 from harness.model.tolerances import CEILING, Tolerance
 from harness.model.trial import NUDGES, Trial
@@ -24,7 +25,7 @@ SCHEMA = {
 }
 
 
-class Scores(Method):
+class Scores(Evidence):
     """Its cases' data are R's scatter matrices, one for each form of the estimate."""
 
     gives = Gives.OTHER
@@ -32,6 +33,7 @@ class Scores(Method):
 
     def __init__(self, target: Target, r: LiveR) -> None:
         self.target, self.r = target, r
+        self.known_differences = self._known_differences()
 
     def trial(self, fit: Case, record: np.ndarray, r_matrices: np.ndarray) -> Trial:
         """The trial of the scores in a fit's record. Those of a form that neither side has are left out."""
@@ -41,10 +43,10 @@ class Scores(Method):
         outcomes = (Outcome(_as_fields(record[side][:forms])) for side in ("python", "r"))
         return Trial(case, Ours(), self.r, *outcomes)
 
-    def tolerance(self, case: Case, reference: Fields) -> Tolerance:
+    def tolerance(self, X: np.ndarray, options: Options, reference: Fields) -> Tolerance:
         return Tolerance(SCORE_TOLERANCE, "score")
 
-    def known_differences_for(self, case: Case) -> tuple[KnownDifference, ...]:
+    def _known_differences(self) -> tuple[KnownDifference, ...]:
         magnified = KnownDifference(
             "magnified_by_pca",
             "Close eigenvalues magnify a difference that is within the estimate's tolerance.",

@@ -6,9 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from harness.methods import all_methods
-from harness.model.case import Case, Dataset, Options
+from harness.methods.spec import Spec
+from harness.model.case import Case, Dataset
 from harness.model.errors import UsageError
-from harness.model.method import Gives, Method
+from harness.model.method import Gives, Options
 from harness.model.samples import Samples
 from harness.study.scenarios import paper_scenarios
 from harness.suite.hard import hard_cases
@@ -26,7 +27,7 @@ def all_cases(r: RSession, estimators: Sequence[str] = ()) -> list[Case]:
     return list({case.id: case for case in cases}.values())
 
 
-def _ordinary_cases(method: Method, samples: Samples) -> Iterator[Case]:
+def _ordinary_cases(method: Spec, samples: Samples) -> Iterator[Case]:
     tables = [data for data in samples.tables.values() if data.values.shape[1] <= method.widest_table]
     if method.gives is Gives.SCALES:  # R would leave out each column's own missing values, and we whole rows
         tables = [Dataset(data.name, data.values[np.isfinite(data.values).all(axis=1)]) for data in tables]

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from harness.methods.spec import Spec
 from harness.model.case import Case, Dataset, Twin
 from harness.model.method import Gives, Method
 from harness.model.samples import Samples, changed
@@ -17,19 +18,24 @@ HANG_LIMIT = 3.0  # seconds; R needs a few hundredths for a fit of this size
 Problem = tuple[str, np.ndarray, dict[str, Any]]  # a name, the data, and more fields of its cases
 
 
-def hard_cases(method: Method, samples: Samples) -> Iterator[Case]:
+def hard_cases(method: Spec, samples: Samples) -> Iterator[Case]:
     """The method's cases on the hard and the tied data that concern it."""
+    sets = hard_data(method, samples, method.is_scale_equivariant)
+    for reference in method.references:
+        for options in reference.on_hard_data:
+            yield from (method.case(data, options, reference=reference.name, **more) for data, more in sets)
+
+
+def hard_data(method: Method, samples: Samples, is_scale_equivariant: bool) -> list[tuple[Dataset, dict[str, Any]]]:
+    """Each data set, with more fields of its cases."""
     X = samples.gaussian(100, 3)
     problems = [*_far_outliers(X)] if method.is_robust else []
-    problems += _other_units(X, method)
+    problems += _other_units(X, is_scale_equivariant)
     if method.gives is not Gives.SCALES:
         problems.append(("missing-values", changed(X, ([3, 40, 99], [1, 0, 2]), [np.nan, np.inf, -np.inf]), {}))
         problems += (*_degenerate(X), *_collinear(X)) if method.is_robust else ()
     sets = [(Dataset(f"hard/{name}", values), more) for name, values, more in problems]
-    sets += [(data, {}) for data in samples.tied]
-    for reference in method.references:
-        for options in reference.on_hard_data:
-            yield from (method.case(data, options, reference=reference.name, **more) for data, more in sets)
+    return sets + [(data, {}) for data in samples.tied]
 
 
 def _far_outliers(X: np.ndarray) -> Iterator[Problem]:
@@ -39,13 +45,13 @@ def _far_outliers(X: np.ndarray) -> Iterator[Problem]:
         yield name, changed(X, where, value), {"twin": twin, "time_limit": HANG_LIMIT}
 
 
-def _other_units(X: np.ndarray, method: Method) -> Iterator[Problem]:
+def _other_units(X: np.ndarray, is_scale_equivariant: bool) -> Iterator[Problem]:
     plain = Dataset("hard/plain", X)
     for scale in (1e-150, 1e-8, 1e150):
         yield f"times-{scale:g}", X * scale, {"twin": Twin("rescaling the data rescales the estimate", plain, scale)}
     units = [1e-6, 1.0, 1e9]
     twin = Twin("rescaling a column rescales the estimate", plain, units)
-    yield "mixed-units", X * units, {"twin": twin} if method.is_scale_equivariant else {}
+    yield "mixed-units", X * units, {"twin": twin} if is_scale_equivariant else {}
     shifted = X + 1e9
     twin = Twin("shifting the data shifts the estimate", Dataset("hard/shifted-back", shifted - 1e9), shift=1e9)
     yield "plus-1e9", shifted, {"twin": twin}

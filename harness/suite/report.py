@@ -66,6 +66,7 @@ def build_report(run: SuiteRun) -> Document:
     sections = [
         Section("Root causes", list(root_causes(failures)), "failures"),
         Section("What was not checked", [Bullets(list(_not_checked(run)))], "unchecked"),
+        Section("Where our default departs from R", list(_departures(run)), "departures"),
         Section("Where R is wrong", list(_defects(run)), "defects"),
         Section("Known differences", list(_known_differences(run)), "differences"),
         Section("Cases, failures first", [case_list] if cases else [], "cases"),
@@ -97,14 +98,17 @@ def _grid(by_reference: list[list[CaseRecord]]) -> Table:
             first.reference_title + " †" * (not first.independent),
             f"{len(cases):,}",
             f"{counts[Verdict.MATCH]:,}",
+            f"{counts[Verdict.DEPARTURE]:,}",
             f"{counts[Verdict.KNOWN_DIFFERENCE] + counts[Verdict.REFERENCE_DEFECT]:,}",
             bad_if(failed, f"{failed:,}"),
             f"{counts[Verdict.NOT_RUN] + counts[Verdict.BOTH_REFUSE]:,}",
             *(f"{summary(digits):.1f}" if digits else "–" for summary in (median, min)),
         ]
 
-    headers = ["Estimator", "R reference", "Cases", "Match", "Known or R’s fault", "Failed", "Not compared"]
-    return Table([*headers, "Median digits", "Worst digits"], list(map(row, by_reference)), slice(2, None))
+    headers = ["Estimator", "R reference", "Cases", "Match", "Departs", "Known or R’s fault", "Failed"]
+    return Table(
+        [*headers, "Not compared", "Median digits", "Worst digits"], list(map(row, by_reference)), slice(2, None)
+    )
 
 
 def _known_differences(run: SuiteRun) -> Iterator[Block]:
@@ -115,6 +119,20 @@ def _known_differences(run: SuiteRun) -> Iterator[Block]:
         if defined := run.known_differences.get(name):
             blocks = [Paragraph(defined.cause), Paragraph((Span("Shown for each case: "), defined.bound)), *blocks]
         yield Section(code(name), blocks)
+
+
+def _departures(run: SuiteRun) -> Iterator[Block]:
+    for rule, text in run.departures.items():
+        if cases := [case for case in run.cases if rule in case.departures]:
+            titles = listed(list(dict.fromkeys(case.title for case in cases)))
+            with_answer = [case for case in cases if case.as_r]
+            example = (with_answer or cases)[0]
+            extent = f" of {titles}. R has a valid answer in {len(with_answer):,}, and as_r=True gives each of those."
+            blocks = [
+                Paragraph((f"By default we {text}. ", cases_link(cases, parts.tag("Departure", rule)), extent)),
+                Paragraph(("For example ", code(example.id), f": {example.reason}"), is_note=True),
+            ]
+            yield Section(code(rule), blocks)
 
 
 def _defects(run: SuiteRun) -> Iterator[Block]:
@@ -153,7 +171,7 @@ def _not_checked(run: SuiteRun) -> Iterator[Text]:
         yield f"{left_out:,} of the {run.suite_size:,} cases on offer were left out by the command."
     if run.estimators_left_out:
         yield f"The command left out every case of {listed(run.estimators_left_out)}."
-    not_run = [case for case in run.cases if case.verdict is Verdict.NOT_RUN]
+    not_run = [case for case in run.cases if case.verdict is Verdict.NOT_RUN and not case.unconfirmed]
     for reason, cases in grouped(not_run, lambda case: case.reason).items():
         yield cases_link(cases, reason or "not run"), " not run, such as ", code(cases[0].id), f". {reason}"
     if refused := [case for case in run.cases if case.verdict is Verdict.BOTH_REFUSE]:
@@ -162,7 +180,7 @@ def _not_checked(run: SuiteRun) -> Iterator[Text]:
         yield f"{title} has no independent reference behind it."
     if unconfirmed := [case for case in run.cases if case.unconfirmed]:
         link = cases_link(unconfirmed, parts.tag("Confirmed", "no"))
-        yield link, " where R is wrong, and nothing confirms the candidate's answer or refusal."
+        yield link, " in which neither R nor anything else confirms the candidate's answer."
     yield "A stage is compared only where both sides offer it; each estimator's section lists the stages compared."
 
 

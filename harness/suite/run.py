@@ -10,7 +10,8 @@ from harness.execution.progress import track
 from harness.execution.runner import TaskFailure, run_tasks
 from harness.judging.causes import reconcile, write_scripts
 from harness.judging.judge import Judgement, judge
-from harness.methods import known_differences
+from harness.methods import departures, known_differences
+from harness.methods.user import UserPair
 from harness.model.case import Case
 from harness.model.outcome import Outcome, Side
 from harness.model.records import CaseRecord
@@ -56,6 +57,7 @@ def suite_results(records: list[CaseRecord], candidate: Side, reference: Side, c
         reference=reference.name,
         r_versions=reference.versions(),
         known_differences={k.code: {"cause": k.cause, "bound": k.bound} for k in known_differences().values()},
+        departures=departures(),
         **extra,
     )
     if isinstance(candidate, LiveR):
@@ -69,7 +71,7 @@ def _run_case(
     recorder = Recorder(reference)
     judgement = judge(case, candidate, recorder if record else reference)
     # A recording must also serve whoever takes more options.
-    if record and not candidate.is_ours and not case.method.reference_is_definition:
+    if record and not candidate.is_ours and not isinstance(case.method, UserPair):
         judge(case, Ours(), recorder)
     entry = judgement.record(case)
     if folder and judgement.verdict is Verdict.MISMATCH:

@@ -57,8 +57,9 @@ class Findings:
     def flags_have_meaning(self) -> bool:
         """On wide data, only an estimator of scatter that is made for them has a cut-off that holds."""
         n, p = self.table.values.shape
-        method = (self.case.method.inner_case(self.case) or self.case).method
-        return p < n or method.gives is not Gives.SCATTER or "wide" in method.usual_on
+        inner = self.case.method.inner(self.case.options)
+        method = inner[0] if inner else self.case.method
+        return p < n or method.gives is not Gives.SCATTER or method.takes_wide_data
 
     @property
     def is_exact_fit(self) -> bool:

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from harness.methods import all_methods, method_named
-from harness.model.case import Case, Dataset, Options
+from harness.model.case import Case, Dataset
 from harness.model.errors import UsageError
-from harness.model.method import Gives, Method
+from harness.model.method import Gives, Method, Options
 
 _NOT_OPTIONS = ("seed", "subset")
 
@@ -28,7 +28,7 @@ def plan_cases(
         if method.gives is Gives.OTHER:
             raise UsageError(f"{method.name} is computed not from data but from other results, so a file has none.")
     inside = {method: inner[0] for method in methods if (inner := method.inner(_addressed_to(method, options)))}
-    given: dict[Method, Options] = {method: {} for method in (*methods, *inside.values())}
+    given: dict[Method, Options] = {method: {} for method in [*methods, *inside.values()]}
     for key, value in options.items():
         owner, option = _owner(key, list(given))
         given[owner][option] = value

@@ -29,6 +29,7 @@ from harness.userdata.decisions import INFINITE
 _CONFIRMED = {
     Verdict.MATCH: "Matches R at every stage",
     Verdict.KNOWN_DIFFERENCE: "Differs for a known reason, within its bound",
+    Verdict.DEPARTURE: "Our default departs from R by a stated rule",
     Verdict.REFERENCE_DEFECT: "R is wrong, and the answer is confirmed by other means",
 }
 

@@ -16,7 +16,7 @@ from harness.execution.progress import track
 from harness.execution.runner import TaskFailure, run_tasks
 from harness.judging.judge import Judgement, judge
 from harness.judging.shrinking import Shrunk, shrink
-from harness.methods.user import Choices, UserMethod
+from harness.methods.user import Choices, UserPair
 from harness.model.case import Case
 from harness.model.errors import UsageError
 from harness.model.outcome import Side
@@ -129,7 +129,7 @@ def _shrunk(setup: Setup, judgement: Judgement) -> Shrunk | None:
 
 def _as_judged(case: Case, judgement: Judgement) -> Case:
     """The case with its schema, which for a user's function is known only from the answers."""
-    if not isinstance(case.method, UserMethod):
+    if not isinstance(case.method, UserPair):
         return case
     return replace(case, method=replace(case.method, fields=tuple(each.field for each in judgement.differences)))
 

@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from harness.evidence.base import evidence_of
+from harness.evidence.replay import Stages, State
 from harness.judging.causes.readings import Part, Readings
 from harness.judging.causes.search import Replay, search, variations
 from harness.model.case import Case
 from harness.model.differences import Difference, compare_fields, failing, field_error
 from harness.model.fields import STREAM, Fields, Schema, Unit
 from harness.model.records import Explanation
-from harness.model.replay import Stages, State
 from harness.model.tolerances import DEFAULT, Tolerance, tolerances_for
 
 # A replay does its sums in another order than either side, so it is held to this and not to the case's own 1e-10.
@@ -22,12 +23,12 @@ REPLAY_TOLERANCE = DEFAULT._replace(value=1e-9)
 
 def explain(case: Case, candidate: Fields, reference: Fields) -> Explanation:
     """Name the first stage that differs, and the known causes that remove the error once they are allowed for."""
-    schema, tolerance = case.method.schema, case.method.tolerance(case, reference)
+    schema, tolerance = case.method.schema, case.method.tolerance(case.data.values, case.options, reference)
     failed = failing(compare_fields(candidate, reference, schema, tolerance))
     if not failed:
         return Explanation(first_stage=None)
     used = np.isfinite(case.data.values).all(axis=1)
-    stages = case.method.stages(case.data.values[used], case.options, case.seed)
+    stages = evidence_of(case).stages(case.data.values[used], case.options, case.seed)
     found: dict[str, Any] = {"notes": tuple(_obstacles(case, stages, candidate, reference, failed))}
     if stages and not found["notes"]:
         with np.errstate(all="ignore"):

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from harness.evidence.replay import Convention
 from harness.model.records import CaseRecord, Cause, Explanation
-from harness.model.replay import Convention
 
 Choice = tuple[Any, ...]  # a value for each convention of a part
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from harness.model.replay import Recipe, State, Step
+from harness.evidence.replay import Recipe, State, Step
 
 _READINGS = 3  # equally short ways to one state that are followed
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from harness.evidence.equivalents import Equivalent
 from harness.methods.components.common import Components, hbk, other_case, wide_tables
 from harness.methods.loadings import two_clusters
 from harness.model.case import Case, Dataset
-from harness.model.equivalents import Equivalent
 from harness.model.method import Reference
 from harness.model.samples import Samples
 from harness.model.trial import Trial

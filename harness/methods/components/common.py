@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from harness.evidence.equivalents import Equivalent
 from harness.methods.loadings import FINISH, finished_rotation
+from harness.methods.spec import Spec
 from harness.model.case import Case, Dataset
-from harness.model.equivalents import Equivalent
 from harness.model.fields import UP_TO_SIGN, Fields
-from harness.model.method import Gives, Method
+from harness.model.method import Gives, Options
 from harness.model.samples import Samples, changed
 from harness.model.tolerances import DEFAULT, Tolerance, magnified
 from harness.model.trial import Trial
@@ -19,7 +20,7 @@ from harness.model.trial import Trial
 _EMPTY = 1e-12  # a singular value or eigenvalue with this share of the largest is rounding error
 
 
-class Components(Method):
+class Components(Spec):
     """A PCA of the rows themselves. Its components are compared up to sign."""
 
     gives = Gives.COMPONENTS
@@ -34,20 +35,21 @@ class Components(Method):
         "score: 32 ε times the largest standard deviation over the orthogonal cut-off."
     }
 
-    def read(self, result: Any, case: Case) -> Fields:
-        return with_resolved_spectrum(super().read(result, case))
+    def read(self, result: Any, X: np.ndarray) -> Fields:
+        return with_resolved_spectrum(super().read(result, X))
 
-    def tolerance(self, case: Case, reference: Fields) -> Tolerance:
+    def tolerance(self, X: np.ndarray, options: Options, reference: Fields) -> Tolerance:
         if not reference.get("orthogonal_cutoff"):
             return DEFAULT
         ratio = np.sqrt(reference["eigenvalues"][0]) / reference["orthogonal_cutoff"]
         return max(DEFAULT, magnified(ratio, "small_residual"))
 
     def equivalents(self, trial: Trial) -> Iterator[Equivalent]:
+        yield from super().equivalents(trial)
         if trial.case.options.get("rotation"):
             yield from finished_rotation(trial)
         if not trial.case.options.get("standardize"):
-            yield from within_the_span(trial.case)
+            yield from within_the_span(trial)
 
 
 def with_resolved_spectrum(fields: Fields) -> Fields:
@@ -84,9 +86,9 @@ def other_case(case: Case, values: np.ndarray, suffix: str, **options: object) -
     return replace(case, data=data, options=case.options | options, twin=None, witness_of=None)
 
 
-def within_the_span(case: Case) -> Iterator[Equivalent]:
+def within_the_span(trial: Trial) -> Iterator[Equivalent]:
     """Rows that span fewer dimensions than there are columns, in an orthonormal basis of their span."""
-    X = case.data.values
+    case, X = trial.case, trial.case.data.values
     rows = X[np.isfinite(X).all(axis=1)]
     if len(rows) < 2:
         return
@@ -103,7 +105,7 @@ def within_the_span(case: Case) -> Iterator[Equivalent]:
             f"R's answer in the {rank} dimensions that the rows span",
             other_case(case, coordinates, "span"),
             partial(_from_the_span, rows[0], basis),
-            defect="takes rounding error for a further dimension of the data",
+            is_rounding=bool(trial.reference_fields),
         )
 
 

@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from harness.evidence.equivalents import Equivalent
 from harness.methods.components.common import Components, hbk, octane, other_case, wide_tables
-from harness.model.case import Case, Dataset, Options
-from harness.model.equivalents import Equivalent
+from harness.methods.spec import Spec
+from harness.model.case import Case, Dataset
 from harness.model.fields import Field, Fields, Unit
-from harness.model.method import Gives, Method, Reference
+from harness.model.method import Gives, Options, Reference
 from harness.model.samples import Samples
 from harness.model.tolerances import Tolerance
 from harness.model.trial import Trial
@@ -20,25 +21,25 @@ from harness.model.trial import Trial
 INEXACT_CENTER = Tolerance(1e-5, "inexact_center")
 
 
-class _OnSpatialMedian(Method):
+class _OnSpatialMedian(Spec):
     adapter_options = ("exact_center", *Components.adapter_options)
     reasons = {
         INEXACT_CENTER.reason: "pcaPP stops its search for the spatial median after about six digits. The cases with "
         "exact_center give R the exact one, and are held to the default tolerance."
     }
 
-    def tolerance(self, case: Case, reference: Fields) -> Tolerance:
-        least = super().tolerance(case, reference)
-        return least if case.options.get("exact_center") else max(least, INEXACT_CENTER)
+    def tolerance(self, X: np.ndarray, options: Options, reference: Fields) -> Tolerance:
+        least = super().tolerance(X, options, reference)
+        return least if options.get("exact_center") else max(least, INEXACT_CENTER)
 
     def equivalents(self, trial: Trial) -> Iterator[Equivalent]:
+        yield from super().equivalents(trial)
         if not trial.case.options.get("exact_center"):
             yield Equivalent(
                 "R's answer with the exact spatial median, at which the unit vectors to the rows balance",
                 trial.case_with(exact_center=True),
                 defect="stops short of the spatial median",
             )
-        yield from super().equivalents(trial)
 
 
 class SpatialMedian(_OnSpatialMedian):
@@ -80,8 +81,8 @@ class PursuitPca(_OnSpatialMedian, Components):
     reasons = _OnSpatialMedian.reasons | Components.reasons
     references = (_reference("PcaGrid", {}), _reference("PcaProj", {"search": "rows"}))
 
-    def read(self, result: Any, case: Case) -> Fields:
-        fields = super().read(result, case)
+    def read(self, result: Any, X: np.ndarray) -> Fields:
+        fields = super().read(result, X)
         if "explained_variance_ratio" in fields:  # shares of an unknown total are NaN, which would equal nothing
             fields["explained_variance_ratio"] = np.nan_to_num(fields["explained_variance_ratio"])
         return fields

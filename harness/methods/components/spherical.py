@@ -1,19 +1,39 @@
 """Spherical PCA. With `as_r` it is R's; by default it is confirmed from the definition, in plain R."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
 
+from harness.evidence.equivalents import Departure, Equivalent
 from harness.methods.components.common import Components, hbk, octane, wide_tables
-from harness.model.case import Case, Dataset, Options
-from harness.model.equivalents import Equivalent
-from harness.model.method import Reference
+from harness.model.case import Case, Dataset
+from harness.model.method import Options, Reference
 from harness.model.samples import Samples
 from harness.model.trial import Trial
 
 _HANG_LIMIT = 2.0  # seconds; R needs a few hundredths, unless its search for the centre cycles
 _OPTIONS: tuple[Options, ...] = ({}, {"k": "auto"}, {"k": 1, "quantile": 0.99}, {"k": 2, "standardize": True})
+
+
+DEFINITION = Reference(
+    "spherical",
+    None,
+    also_needs=("rrcov",),
+    on_all_tables=({"k": 2},),
+    on_a_few=_OPTIONS,
+    on_hard_data=({"k": 1, "standardize": True},),
+)
+
+
+def _by_the_definition(trial: Trial) -> Iterator[Equivalent]:
+    if trial.case.reference != DEFINITION:
+        case = replace(trial.case, reference=DEFINITION, witness_of=None, time_limit=60.0)
+        yield Equivalent("the definition in plain R, with the exact spatial median", case, is_binding=True)
+
+
+def _with_eigenvalues_of_scores(trial: Trial) -> Iterable[Equivalent]:
+    return () if trial.case.options.get("as_r") else _by_the_definition(trial)
 
 
 class SphericalPca(Components):
@@ -27,26 +47,19 @@ class SphericalPca(Components):
             on_a_few=(*(options | {"as_r": True} for options in _OPTIONS), {"k": 2}),
             on_hard_data=(),
         ),
-        Reference(
-            "spherical",
-            None,
-            also_needs=("rrcov",),
-            on_all_tables=({"k": 2},),
-            on_a_few=_OPTIONS,
-            on_hard_data=({"k": 1, "standardize": True},),
+        DEFINITION,
+    )
+    departures = (
+        Departure(
+            "eigenvalues_of_scores",
+            "take the eigenvalues from the rows' scores and not from their directions, which frees the flags of units",
+            _with_eigenvalues_of_scores,
         ),
     )
 
     def equivalents(self, trial: Trial) -> Iterator[Equivalent]:
-        case, definition = trial.case, self.reference("spherical")
-        hangs = trial.reference_outcome.failure == "timeout"
-        if case.reference != definition and (hangs or not case.options.get("as_r")):
-            yield Equivalent(
-                "the definition in plain R, with the exact spatial median",
-                replace(case, reference=definition, witness_of=None, time_limit=60.0),
-                defect="takes the eigenvalues from the rows' directions, so that its flags depend on the data's unit",
-                is_binding=True,
-            )
+        if trial.reference_outcome.failure == "timeout":
+            yield from _by_the_definition(trial)
         yield from super().equivalents(trial)
 
     def own_cases(self, samples: Samples) -> Iterator[Case]:

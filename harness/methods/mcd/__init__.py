@@ -5,15 +5,18 @@ from dataclasses import replace
 
 import numpy as np
 
+from harness.evidence.equivalents import Equivalent, of_twin, without_collinearity
+from harness.evidence.exact_fits import EXACT_FIT
+from harness.evidence.implied import chi2
+from harness.evidence.invariants import broken_property, is_singular
+from harness.evidence.rounding import ROUNDING_DECIDES
 from harness.methods import masking
 from harness.methods.mcd import known
 from harness.methods.mcd.stages import McdStages
-from harness.model.case import Case, Dataset, Options, Twin
-from harness.model.equivalents import Equivalent, of_twin, without_collinearity
+from harness.methods.spec import Spec
+from harness.model.case import Case, Dataset, Twin
 from harness.model.fields import FACTORS, Fields
-from harness.model.implied import chi2
-from harness.model.invariants import broken_property, is_singular
-from harness.model.method import Method, Reference
+from harness.model.method import Options, Reference
 from harness.model.samples import Samples, changed
 from harness.model.trial import Trial
 
@@ -55,13 +58,14 @@ def _thin_without_a_seed(trial: Trial) -> Iterator[Equivalent]:
             yield replace(searched, claim=claim, case=replace(searched.case, options=options))
 
 
-class Mcd(Method):
+class Mcd(Spec):
     name = "mcd"
     title = "MCD"
     other_names = ("MinCovDet", "min_cov_det", "det_mcd", "MCD")
     is_default = True
     usual_on = ("tall",)
-    known_differences = known.ALL
+    departures = (EXACT_FIT, masking.FROM_OUR_SUBSET)
+    known_differences = (*known.ALL, ROUNDING_DECIDES)
     adapter_options = tuple(known.SOUND_FACTORS)
     references = (
         Reference(
@@ -103,6 +107,7 @@ class Mcd(Method):
         return fields[f"{stage}consistency"] * fields[f"{stage}small_sample"]
 
     def equivalents(self, trial: Trial) -> Iterator[Equivalent]:
+        yield from super().equivalents(trial)
         case, answer = trial.case, trial.candidate_fields
         n, p = case.data.values.shape
         if n <= 3 * p and not known.SOUND_FACTORS.items() <= case.options.items():
@@ -118,11 +123,10 @@ class Mcd(Method):
                 twin = Twin("in one column every search gives the exact MCD", case.data, options=exact)
             yield of_twin(case, twin, answer)
 
-    def required_equivalent(self, trial: Trial) -> Equivalent | None:
-        return super().required_equivalent(trial) or masking.from_our_subset(trial)
-
-    def objection(self, trial: Trial) -> str | None:
-        return super().objection(trial) or masking.needless_takeover(trial) or _needless_exact_fit(trial)
+    def objections(self, trial: Trial) -> Iterator[str]:
+        yield from super().objections(trial)
+        if why := _needless_exact_fit(trial):
+            yield why
 
     def stages(self, X: np.ndarray, options: Options, seed: int) -> McdStages:
         return McdStages(X, options, seed)

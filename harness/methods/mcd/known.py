@@ -6,9 +6,10 @@ from itertools import chain
 
 import numpy as np
 
+from harness.evidence.base import once_allowed_for
+from harness.evidence.known import KnownDifference
 from harness.model.differences import Difference, failing
 from harness.model.fields import STREAM
-from harness.model.known import KnownDifference, once_allowed_for
 from harness.model.trial import Trial
 
 SEEDS = 20

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from harness.evidence.replay import Convention, Recipe, Stages, State, Step
 from harness.methods import conventions as shared
 from harness.methods.conventions import moments, squared_distances
 from harness.model.records import Cause
-from harness.model.replay import Convention, Recipe, Stages, State, Step
 from py_estimators import InputError, mcd
 from py_estimators.covariance.mcd.factors import alpha_for_size, subset_size
 

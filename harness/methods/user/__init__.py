@@ -2,6 +2,6 @@
 
 from harness.methods.user.choices import Choices
 from harness.methods.user.r_function import RFunction
-from harness.methods.user.spec import REASONS, UserMethod, user_method
+from harness.methods.user.spec import REASONS, UserPair, user_method
 
-__all__ = ["REASONS", "Choices", "RFunction", "UserMethod", "user_method"]
+__all__ = ["REASONS", "Choices", "RFunction", "UserPair", "user_method"]

@@ -2,12 +2,14 @@
 
 import functools
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from harness.evidence.base import Evidence
 from harness.methods.user import python_function, unsteadiness
 from harness.methods.user.choices import Choices
 from harness.methods.user.pairing import paired
@@ -15,11 +17,10 @@ from harness.methods.user.python_function import Call, Target, name_of, python_n
 from harness.methods.user.r_function import RFunction
 from harness.methods.user.results import fields_from_python
 from harness.methods.user.slips import name_slips
-from harness.model.case import Case, Options
+from harness.model.case import Case, Dataset
 from harness.model.errors import UsageError
 from harness.model.fields import Field, Fields, Schema
-from harness.model.known import KnownDifference
-from harness.model.method import Gives, Method
+from harness.model.method import Gives, Options
 from harness.model.outcome import Outcome
 from harness.model.records import Explanation
 from harness.model.trial import Trial
@@ -34,7 +35,7 @@ _NAMED = 8
 _BREAKDOWN = re.compile(r"singular|not positive|infinite or missing values|NA/NaN/Inf|missing value where|Lapack")
 
 
-def user_method(candidate: Target, reference: str | None = None, choices: Choices | None = None) -> "UserMethod":
+def user_method(candidate: Target, reference: str | None = None, choices: Choices | None = None) -> "UserPair":
     """The spec of a user's function. Nothing is imported or run yet.
 
     Parameters
@@ -49,11 +50,11 @@ def user_method(candidate: Target, reference: str | None = None, choices: Choice
     if not isinstance(candidate, str) and not callable(candidate):
         raise UsageError(f"The candidate must be a function or a class, and {candidate!r} is neither.")
     r_function = RFunction.named(reference) if reference else NO_REFERENCE
-    return UserMethod(candidate, r_function, choices or Choices())
+    return UserPair(candidate, r_function, choices or Choices())
 
 
 @dataclass(eq=False)
-class UserMethod(Method):
+class UserPair(Evidence):
     """Its schema is not known beforehand: `aligned` gives each trial a copy that describes the two answers in hand."""
 
     target: Target
@@ -62,10 +63,9 @@ class UserMethod(Method):
     fields: tuple[Field, ...] = ()
     unreadable: tuple[str, ...] = ()
     code: tuple[str, ...] = ()
+    offered: Fields = field(default_factory=dict)  # the candidate's answer before it was paired
 
     gives = Gives.OTHER  # nothing is known of it, so no equivariance is presumed
-    main_fields = ()
-    reference_is_definition = True
     takes_wide_data = True
     reasons = REASONS
 
@@ -85,6 +85,9 @@ class UserMethod(Method):
         """Changes when the Python function's file or the R script does. It imports the function."""
         return f"{python_function.source_hash(self.target)[:16]}{self.r_function.sha256[:16]}"
 
+    def case(self, data: Dataset, options: Options | None = None, seed: int = 1) -> Case:
+        return Case.named(self, self.r_function, data, options or {}, seed)
+
     # Calling it
 
     @property
@@ -93,7 +96,7 @@ class UserMethod(Method):
 
     @functools.cached_property
     def schema(self) -> Schema:
-        return {field.name: field for field in self.fields}
+        return {each.name: each for each in self.fields}
 
     def is_random(self, options: Options) -> bool:
         return True  # R's function may draw, whatever the Python function asks for
@@ -107,7 +110,7 @@ class UserMethod(Method):
     def call(self, seed: int, options: Options) -> str:
         return Call(self.target, self.python_options(options), seed).source
 
-    def read(self, result: Any, case: Case) -> Fields:
+    def read(self, result: Any, X: np.ndarray) -> Fields:
         return fields_from_python(result)
 
     def read_alone(self, fields: Fields, X: np.ndarray) -> Fields:
@@ -116,39 +119,38 @@ class UserMethod(Method):
 
     # Judging it
 
-    def required_equivalent(self, trial: Trial) -> None:
-        return None
-
-    def implied(self, case: Case, fields: Fields) -> Fields:
-        return {}
-
-    def known_differences_for(self, case: Case) -> tuple[KnownDifference, ...]:
-        return ()
-
     def aligned(self, trial: Trial) -> Trial:
-        offered = trial.candidate_fields
         trial = _without_empty_answers(self._paired(trial))
-        outcome = trial.reference_outcome
-        if trial.candidate_fields and outcome.failure == "refused" and _BREAKDOWN.search(outcome.message):
-            return _not_run(trial, f"R's arithmetic breaks down on these data: {outcome.message}")
+        method = trial.case.method
+        assert isinstance(method, UserPair)
         if trial.agrees and getattr(trial.reference, "keeps_answers", False):
             unsteadiness.ask_in_advance(trial)
-        is_refused = trial.candidate_outcome.failure == "refused" and trial.reference_fields
-        if not is_refused and (not trial.failing or trial.case.method.objection(trial)):
-            return trial
-
-        def read(outcome: Outcome) -> Fields:
-            return paired(offered, outcome.fields or {}, self.choices, trial.case.data.values.shape).reference
-
-        if trial.failing and (wider := unsteadiness.wider_tolerances(trial, read)):
-            return _with_tolerances(trial, wider)
-        if unsteadiness.is_rounding_noise(trial, read):
-            return _not_run(trial, "R's own answer is rounding error: it changes when the data do in their last bit.")
+        if trial.failing and not any(method.objections(trial)):
+            return _with_tolerances(trial, unsteadiness.wider_tolerances(trial, partial(method._reread, trial)))
         return trial
+
+    def obstacles(self, trial: Trial) -> Iterator[str]:
+        outcome = trial.reference_outcome
+        if trial.candidate_fields and outcome.failure == "refused" and _BREAKDOWN.search(outcome.message):
+            yield f"R's arithmetic breaks down on these data: {outcome.message}"
+        is_refused = trial.candidate_outcome.failure == "refused" and trial.reference_fields
+        differs = is_refused or (trial.failing and not any(self.objections(trial)))
+        if differs and unsteadiness.is_rounding_noise(trial, partial(self._reread, trial)):
+            yield "R's own answer is rounding error: it changes when the data do in their last bit."
+
+    def _reread(self, trial: Trial, outcome: Outcome) -> Fields:
+        """Another answer of R's, under the names that the trial uses."""
+        return paired(self.offered, outcome.fields or {}, self.choices, trial.case.data.values.shape).reference
 
     def _paired(self, trial: Trial) -> Trial:
         pairing = paired(trial.candidate_fields, trial.reference_fields, self.choices, trial.case.data.values.shape)
-        method = replace(self, fields=pairing.fields, unreadable=pairing.unreadable, code=pairing.code)
+        method = replace(
+            self,
+            fields=pairing.fields,
+            unreadable=pairing.unreadable,
+            code=pairing.code,
+            offered=trial.candidate_fields,
+        )
         candidate, reference = trial.candidate_outcome, trial.reference_outcome
         if candidate.fields is not None:
             candidate = replace(candidate, fields=pairing.candidate)
@@ -157,12 +159,12 @@ class UserMethod(Method):
         case = replace(trial.case, method=method)
         return replace(trial, case=case, candidate_outcome=candidate, reference_outcome=reference)
 
-    def objection(self, trial: Trial) -> str | None:
+    def objections(self, trial: Trial) -> Iterator[str]:
         found, expected = trial.candidate_outcome.fields, trial.reference_outcome.fields
         if found is not None and trial.reference_outcome.failure == "refused":
-            return f"R stops with “{trial.reference_outcome.message.strip(' .')}”, but the candidate answers."
+            yield f"R stops with “{trial.reference_outcome.message.strip(' .')}”, but the candidate answers."
         if found is None or expected is None:
-            return None
+            return
         sentences = []
         if only_r := [name for name in expected if name not in found]:
             sentences.append(f"Only R gives {_some(only_r)}.")
@@ -170,23 +172,17 @@ class UserMethod(Method):
             sentences.append(f"Only Python gives {_some(only_python)}.")
         if self.unreadable:
             sentences.append(f"The content of {_some(self.unreadable)} cannot be read.")
-        return " ".join([*sentences, "Return each field on both sides, pair it, or ignore it."]) if sentences else None
+        if sentences:
+            yield " ".join([*sentences, "Return each field on both sides, pair it, or ignore it."])
 
     def explain(self, trial: Trial) -> Explanation:
         explanation = name_slips(trial)
-        if objection := self.objection(trial):
-            return explanation.restated(notes=(*explanation.notes, objection))
-        return explanation
+        return explanation.restated(notes=(*explanation.notes, *self.objections(trial)))
 
 
 def _some(names: Sequence[str]) -> str:
     more = f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
     return ", ".join(names[:_NAMED]) + more
-
-
-def _not_run(trial: Trial, message: str) -> Trial:
-    outcome = replace(trial.reference_outcome, fields=None, failure="unsupported", message=message)
-    return replace(trial, reference_outcome=outcome)
 
 
 def _with_tolerances(trial: Trial, wider: dict[str, float]) -> Trial:

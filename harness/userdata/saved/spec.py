@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from harness.model.case import Case, Dataset, Options
+from harness.evidence.base import Evidence
+from harness.model.case import Case, Dataset
 from harness.model.errors import UsageError
 from harness.model.fields import STANDARD, Field, Fields, Unit
-from harness.model.known import KnownDifference
-from harness.model.method import Gives, Method, Reference
+from harness.model.method import Gives, Options, Reference
 from harness.model.outcome import Outcome, Side
 from harness.model.records import Explanation
 from harness.model.trial import Trial
@@ -142,10 +142,8 @@ class _Answer(Side):
         return self.outcome
 
 
-class _Saved(Method):
+class _Saved(Evidence):
     gives = Gives.OTHER
-    main_fields = ()
-    reference_is_definition = True
     reasons = REASONS
 
     def __init__(self, fit: SavedFit, replay: Replay | None, unchecked: list[str]) -> None:
@@ -162,9 +160,6 @@ class _Saved(Method):
 
     def is_random(self, options: Options) -> bool:
         return False
-
-    def known_differences_for(self, case: Case) -> tuple[KnownDifference, ...]:
-        return ()
 
     def explain(self, trial: Trial) -> Explanation:
         notes = (

@@ -29,7 +29,7 @@ def verdict(samples, name, part_of_id):
 )
 def test_where_r_is_wrong_only_the_right_eigenvalues_are_confirmed(samples, monkeypatch, name, part_of_id):
     right = verdict(samples, name, part_of_id)
-    assert right.verdict is Verdict.REFERENCE_DEFECT and right.passes
+    assert right.verdict in (Verdict.REFERENCE_DEFECT, Verdict.DEPARTURE) and right.passes
     variances = span.Span.variances
     monkeypatch.setattr(span.Span, "variances", lambda self, values: variances(self, values) * 1.0001)
     assert not verdict(samples, name, part_of_id).passes

@@ -22,7 +22,8 @@ DESCRIPTIVE = {
 THROUGH = {
     "factors": "consistency",
     "exact_fit": "covariance",  # its own parts have the test below
-    "unmasked": "covariance",  # it decides what the answer must follow from
+    "departures": "covariance",  # these two decide what the answer must follow from
+    "unmasked": "covariance",
     "mahalanobis": "new_distances",
     "contributions": "new_contributions",
     "project": "new_scores",

@@ -91,7 +91,7 @@ def test_the_safeguard_is_confirmed_and_missed_when_it_is_gone(samples, plant, n
     X[:75] += 150
     case = method_named(name).case(Dataset("masked", X), {"nsamp": 20}, witness_of="masking")
     judgement = judge(case, Ours(), LiveR())
-    assert judgement.verdict is Verdict.REFERENCE_DEFECT and judgement.passes
+    assert judgement.verdict is Verdict.DEPARTURE and judgement.passes
     plant(name, as_r=True)
     assert judge(case, Ours(), LiveR()).verdict is Verdict.MISMATCH
 
@@ -101,7 +101,7 @@ def test_a_fit_without_a_masking_group_is_confirmed_by_r_on_the_other_rows(sampl
     X = samples.gaussian(200, 10)
     X[:80] = X[:80] / 10 + 10
     judgement = verdict(name, Dataset("a tight group", X))
-    assert judgement.verdict is Verdict.REFERENCE_DEFECT and judgement.passes
+    assert judgement.verdict is Verdict.DEPARTURE and judgement.passes
     assert judgement.candidate.fields["set_aside"].tolist() == list(range(80))
     monkeypatch.setattr(set_aside, "_raw_distances", lambda estimate, rows: np.full(len(rows), 1e3))
     assert verdict(name, Dataset("a tight group", X)).passes == (name == "s_estimate")  # which has no raw stage

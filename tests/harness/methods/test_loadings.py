@@ -12,7 +12,7 @@ from py_estimators import varimax
 @pytest.mark.parametrize(
     ("function", "verdict"),
     [
-        (varimax, "reference_defect"),
+        (varimax, "departure"),
         (partial(varimax, as_r=True), "mismatch"),
         (lambda loadings: varimax(loadings)[:, ::-1], "mismatch"),
         (lambda loadings: varimax(loadings) @ [[1, 1e-6], [-1e-6, 1]], "mismatch"),

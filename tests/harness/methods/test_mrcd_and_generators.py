@@ -39,7 +39,7 @@ def test_right_draws_that_leave_the_stream_elsewhere_are_a_mismatch(r, monkeypat
 
 def test_wide_data_differ_by_their_starts_and_their_flags():
     assert verdict(wide_case(as_r=True)) is Verdict.KNOWN_DIFFERENCE
-    assert verdict(wide_case()) is Verdict.REFERENCE_DEFECT
+    assert verdict(wide_case()) is Verdict.DEPARTURE
 
 
 @pytest.mark.parametrize("as_r", [False, True])

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from harness.evidence import invariants
 from harness.methods import make_case
-from harness.model import invariants
 from harness.model.case import Dataset
 from harness.model.differences import compare_fields, digits_of, failing, field_error
 from harness.model.fields import STANDARD, UP_TO_SIGN, Field, Unit, schema_with, to_fields

@@ -20,14 +20,18 @@ R_IS_WRONG = {
     "hard/few-rows-7x5": "negative variance",
     "hard/few-rows-9x5": "negative variance",
     "hard/few-rows-8x4": "negative variance",
-    "covMcd/hard/51-equal/default": "illegal 'singularity$kind'",
-    "covMcd/hard/60-on-a-plane/default": "not robust within the hyperplane",
-    "covMcd/hard/with-a-total/default": "not robust within the hyperplane",
-    "covMcd/hard/masked-1000x30/default": "is masked",
-    "PcaCov/hard/units-1e-6-to-1e6/estimator=pearson": "60 digits",
-    "PcaCov/hard/thin-direction/estimator=pearson": "60 digits",
-    "PcaCov/hard/two-clusters": "short of the optimum",
-    "varimax/loadings/two-clusters/default": "short of the optimum",
+}
+# Inputs on which R is not to blame, with the verdict and the name of its rule or code.
+NO_DEFECT = {
+    "covMcd/hard/51-equal/default": ("departure", "exact_fit"),
+    "covMcd/hard/60-on-a-plane/default": ("departure", "exact_fit"),
+    "covMcd/hard/with-a-total/default": ("departure", "exact_fit"),
+    "covMcd/hard/masked-1000x30/default": ("departure", "masking"),
+    "PcaCov/data/SiegelsEx/default": ("departure", "exact_fit"),
+    "varimax/loadings/two-clusters/default": ("departure", "finished_rotation"),
+    "PcaCov/hard/units-1e-6-to-1e6/estimator=pearson": ("known_difference", "rounding_in_r"),
+    "PcaCov/hard/thin-direction/estimator=pearson": ("known_difference", "rounding_in_r"),
+    "olive_hawkins/olive_hawkins/hard/cell-1e300": ("known_difference", "limit_of_plain_r"),
 }
 BOTH_REFUSE = {
     "CovOgk/hard/constant-column": "column 1",
@@ -94,6 +98,16 @@ def test_the_harness_shows_where_r_is_wrong(records, part):
     (record,) = matching(records, part)
     assert record.verdict == "reference_defect"
     assert R_IS_WRONG[part] in record.reason
+
+
+@pytest.mark.parametrize("part", NO_DEFECT)
+def test_r_is_not_blamed_for_our_rules_or_for_rounding(records, part):
+    (record,) = matching(records, part)
+    assert (record.verdict, record.known_difference or record.departures[0]) == NO_DEFECT[part]
+
+
+def test_our_plain_r_is_never_a_defect_of_rs(records):
+    assert [record.id for record in records if record.verdict == "reference_defect" and not record.independent] == []
 
 
 @pytest.mark.parametrize("part", BOTH_REFUSE)

@@ -1,30 +1,17 @@
-"""The equivalent problems that any method has: plain units, nearer outliers, and columns that are not collinear."""
+"""The twins that any method's data may call for: plain units, or nearer outliers."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
 from harness.model.case import Case, Dataset, Twin
-from harness.model.equivalents import Equivalent, of_twin, without_collinearity
-from harness.model.method import Gives
-from harness.model.trial import Trial
 
 EXTREME = 1e4  # a unit, origin or outlier beyond this is worth a twin
 NEAR = 1e3  # in median absolute deviations: where a twin has its far outliers
 
 
-def general_equivalents(trial: Trial) -> Iterator[Equivalent]:
-    """The case's own twin, or else those that the data call for."""
-    case, answer = trial.case, trial.candidate_fields
-    if case.twin:
-        yield of_twin(case, case.twin, answer)
-    elif case.method.gives is not Gives.OTHER:
-        yield from (of_twin(case, twin, answer) for twin in _derived_twins(case))
-        if case.method.is_affine_equivariant(case.options):
-            yield from without_collinearity(case, answer)
-
-
-def _derived_twins(case: Case) -> Iterator[Twin]:
+def derived_twins(case: Case, is_scale_equivariant: bool) -> Iterator[Twin]:
+    """A harmless problem with the same answer, if these data are extreme."""
     X, name = case.data.values, f"{case.data.name}/twin"
     complete = X[np.isfinite(X).all(axis=1)]
     if not len(complete):
@@ -36,7 +23,7 @@ def _derived_twins(case: Case) -> Iterator[Twin]:
         spread = np.where(spread > 0, spread, deviations.mean(axis=0))
         own_unit = np.ldexp(1.0, np.frexp(spread)[1])
         is_far = np.isfinite(X) & (np.abs(X - origin) / own_unit > EXTREME)
-        unit = own_unit if case.method.is_scale_equivariant else np.full_like(own_unit, own_unit.max())
+        unit = own_unit if is_scale_equivariant else np.full_like(own_unit, own_unit.max())
         plain = (X - origin) / unit
     if ((unit > EXTREME) | (unit < 1 / EXTREME) | (np.abs(origin) / own_unit > EXTREME)).any():
         claim = "the estimate follows the data's units and origin"

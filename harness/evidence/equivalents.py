@@ -1,15 +1,16 @@
 """Equivalent problems: where R's answer to a case is in doubt, its answer to one of these settles what is right."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from harness.evidence.implied import THINNEST, rows_of_estimate, thinness, triangular_root
 from harness.model.case import Case, Dataset, Twin
 from harness.model.fields import STREAM, Field, Fields, Unit
-from harness.model.implied import THINNEST, rows_of_estimate, thinness, triangular_root
+from harness.model.trial import Trial
 
 THIN = 1e-3  # a direction narrower than this costs R half its digits
 
@@ -30,6 +31,10 @@ class Equivalent:
         The kind of R's fault, if its own answer does not follow.
     is_binding
         Whether a right answer must follow. If not, this can only confirm one.
+    is_rounding
+        Whether it differs from the case only in how much rounding can do, so that R is not to blame for failing.
+    premise
+        The case of an estimate of ours that `case` hands to R. It must pass first, and its verdict carries over.
     """
 
     claim: str
@@ -37,6 +42,31 @@ class Equivalent:
     lift: Callable[[Fields], Fields] = dict
     defect: str = "contradicts its own answer to an equivalent problem"
     is_binding: bool = False
+    is_rounding: bool = False
+    premise: Case | None = None
+
+
+@dataclass(frozen=True)
+class Departure:
+    """A rule by which our default leaves R's answer. The judge itself checks that `as_r=True` gives R's.
+
+    Attributes
+    ----------
+    rule
+        Its name, as in a result's `departures`. If a result has those, only the rules that it lists are tried.
+    text
+        What the rule does, going on from "By default we".
+    equivalents
+        The problems from one of which our answer must follow, such as R's own call on fewer rows or columns. It yields
+        none where the rule does not apply.
+    objection
+        Why the rule should not have been applied in this trial, if so.
+    """
+
+    rule: str
+    text: str
+    equivalents: Callable[[Trial], Iterable[Equivalent]]
+    objection: Callable[[Trial], str | None] = lambda trial: None
 
 
 def of_twin(case: Case, twin: Twin, answer: Fields) -> Equivalent:
@@ -99,7 +129,7 @@ def without_collinearity(case: Case, answer: Fields) -> Iterator[Equivalent]:
             "R's answer once a linear map has made the columns uncorrelated",
             replace(case, data=round_data, witness_of=None),
             partial(_mapped_back, case, root, origin),
-            defect="loses a thin direction of nearly collinear data",
+            is_rounding=True,
         )
 
 

@@ -1,14 +1,16 @@
 """Exact fits: checking the hyperplanes that an answer names, and the problem that is left within them."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
+from harness.evidence.equivalents import Departure, Equivalent
+from harness.evidence.implied import free_columns
 from harness.model.case import Case, Dataset
-from harness.model.equivalents import Equivalent
 from harness.model.fields import STREAM, Field, Fields, Unit
-from harness.model.implied import free_columns
+from harness.model.trial import Trial
 from py_estimators import ExactFit
 
 THICKEST = 1e-3  # of a hyperplane, beside the spread of its terms: data written with few decimals hold no better
@@ -55,7 +57,7 @@ def within_hyperplanes(case: Case, fields: Fields) -> Equivalent | None:
         return None
     X, rows = case.data.values, fields["hyperplane_rows"]
     free = free_columns(fields, X.shape[1])
-    defect = "is not robust within the hyperplane of an exact fit"
+    defect = "misses an exact fit"
     if not len(free):
         claim = "the data themselves: most rows are one and the same point"
         return Equivalent(claim, None, lambda _: _one_point(case, rows), defect, is_binding=True)
@@ -67,6 +69,15 @@ def within_hyperplanes(case: Case, fields: Fields) -> Equivalent | None:
         defect,
         is_binding=True,
     )
+
+
+def refitted(trial: Trial) -> Iterator[Equivalent]:
+    """The problem within the hyperplanes that the candidate names."""
+    if within := within_hyperplanes(trial.case, trial.candidate_fields):
+        yield within
+
+
+EXACT_FIT = Departure("exact_fit", "fit again within the hyperplanes of an exact fit", refitted)
 
 
 def _one_point(case: Case, rows: np.ndarray) -> Fields:

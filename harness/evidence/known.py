@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from harness.model.tolerances import CEILING
 from harness.model.trial import Trial
 
 
@@ -21,7 +22,7 @@ class KnownDifference:
     code: str
     cause: str
     bound: str
-    demonstrate: Callable[[Trial], str | None]
+    demonstrate: Callable[[Trial], str | None] = lambda trial: None
     robustbase_below: str = "1.0"
 
     def applies(self, trial: Trial) -> bool:
@@ -38,18 +39,15 @@ def is_below(versions: dict[str, str], limit: str) -> bool:
     return numbers(versions.get("robustbase", limit)) < numbers(limit)
 
 
-def find_known_difference(trial: Trial) -> tuple[str, str] | None:
-    """The code of the first known difference that this trial shows, and the evidence."""
-    for known in trial.case.method.known_differences_for(trial.case):
-        if known.applies(trial) and (evidence := known.demonstrate(trial)):
-            return known.code, evidence
-    return None
-
-
-def once_allowed_for(change: str, again: Trial) -> str | None:
-    """Evidence from a second trial that lacks the cause. What remains must be nothing, or itself be known."""
-    if again.agrees:
-        return f"{change}, every field matches."
-    if again.failing and (rest := find_known_difference(again)):
-        return f"{change}: {rest[1]}"
-    return None
+# The judge's own rules show these two, for any candidate.
+ROUNDING_IN_R = KnownDifference(
+    "rounding_in_r",
+    "R loses digits on these data, stops an iteration early, or takes rounding error for a spread. That is no bug.",
+    f"the candidate's answer follows from an equivalent problem. R's is within {CEILING:g} of that, with the same "
+    "subsets and flags; or the problem only takes away near-collinearity or adds digits.",
+)
+LIMIT_OF_PLAIN_R = KnownDifference(
+    "limit_of_plain_r",
+    "The reference is plain R of our own, which takes no care of extreme data.",
+    "the candidate's answer follows from an equivalent problem.",
+)

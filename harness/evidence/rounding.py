@@ -1,15 +1,19 @@
 """The known difference that any method can have: the last bit of the data decides the answer."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
+from harness.evidence.known import KnownDifference
+from harness.model.case import Case
 from harness.model.differences import failing, field_error
-from harness.model.known import KnownDifference
 from harness.model.trial import NUDGES, Trial
 
 LARGEST_MOVEMENT = 1e-3  # beyond this, R's unsteadiness would excuse anything
 
 
-def _rounding_decides(trial: Trial) -> str | None:
+def _rounding_decides(why_arbitrary: Callable[[Case], str | None], trial: Trial) -> str | None:
     first, errors = trial.failing[0], np.array([difference.error for difference in trial.failing])
     movement = np.zeros_like(errors)
 
@@ -28,17 +32,22 @@ def _rounding_decides(trial: Trial) -> str | None:
                 movement[place] = max(movement[place], field_error(difference.field, answer, trial.reference_fields))
         if movement.max() <= LARGEST_MOVEMENT and (evidence := within_movement()):
             return evidence
-    if (evidence := within_movement()) and (why := trial.case.method.why_arbitrary(trial.case)):
+    if (evidence := within_movement()) and (why := why_arbitrary(trial.case)):
         return f"{evidence} {why}"
     return None
 
 
-ROUNDING_DECIDES = KnownDifference(
-    "rounding_decides",
-    "The answer hangs on the last bit of the data, in R too: for instance, a zero that rounds either way picks "
-    "OGK's eigenvectors. No one answer is the right one.",
-    f"R is run on up to {NUDGES} copies of the data changed by one unit in the last place. It gives our answer on one "
-    "in which equal values stay equal, or each difference is at most four times R's own movement in that field, and "
-    f"that movement is below {LARGEST_MOVEMENT:g} unless OGK's axes are shown to be arbitrary.",
-    _rounding_decides,
-)
+def rounding_decides(why_arbitrary: Callable[[Case], str | None] = lambda case: None) -> KnownDifference:
+    """`why_arbitrary` says why the method's definition leaves a continuum of answers to a case, if it does."""
+    return KnownDifference(
+        "rounding_decides",
+        "The answer hangs on the last bit of the data, in R too: for instance, a zero that rounds either way picks "
+        "OGK's eigenvectors. No one answer is the right one.",
+        f"R is run on up to {NUDGES} copies of the data changed by one unit in the last place. It gives our answer "
+        "on one in which equal values stay equal, or each difference is at most four times R's own movement in that "
+        f"field, and that movement is below {LARGEST_MOVEMENT:g} unless OGK's axes are shown to be arbitrary.",
+        partial(_rounding_decides, why_arbitrary),
+    )
+
+
+ROUNDING_DECIDES = rounding_decides()

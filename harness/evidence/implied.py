@@ -84,8 +84,11 @@ def of_any_answer(case: Case, fields: Fields) -> Fields:
     return implied
 
 
-def of_scatter(case: Case, fields: Fields) -> Fields:
-    """The estimate from the rows that it keeps, the distances from the estimate, and the flags from those."""
+def of_scatter(case: Case, fields: Fields, factor: float | None = None) -> Fields:
+    """The estimate from the rows that it keeps, the distances from the estimate, and the flags from those.
+
+    `factor` is what the covariance of the kept rows is multiplied by, where that is known.
+    """
     p = case.data.values.shape[1]
     implied: Fields = {"cutoff": chi2(len(free_columns(fields, p)) if fields.get("refitted") else p)}
     if fields.keys() >= {"distances", "outliers"}:
@@ -96,7 +99,7 @@ def of_scatter(case: Case, fields: Fields) -> Fields:
         implied["center"] = rows[0] + (rows - rows[0]).mean(axis=0)
         if "covariance" in fields:
             plain = np.atleast_2d(np.cov((rows - rows[0]).T))
-            implied["covariance"] = plain * (case.method.final_factor(case, fields) or _ratio(fields, plain))
+            implied["covariance"] = plain * (factor or _ratio(fields, plain))
     if fields.keys() >= {"center", "covariance"}:
         implied |= _from_the_estimate(case, fields, rows)
     return implied

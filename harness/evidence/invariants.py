@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from harness.evidence.exact_fits import false_hyperplanes
+from harness.evidence.implied import THINNEST, rows_of_estimate, thinness, triangular_root
 from harness.model.case import Case
 from harness.model.differences import no_spread
-from harness.model.exact_fits import false_hyperplanes
 from harness.model.fields import CHECKED_ALONE, Fields, Unit
-from harness.model.implied import THINNEST, rows_of_estimate, thinness, triangular_root
 
 # Eigenvalues of a correlation matrix: the first is surely more than rounding error, the second surely no more.
 REAL_EIGENVALUE = 1e-9
@@ -15,9 +15,10 @@ ON_HYPERPLANE = 1e-4  # standard deviations
 
 
 def misshapen_field(fields: Fields, case: Case) -> str | None:
-    """The first field that has a wrong shape, if any."""
+    """Says which field has a wrong shape, if any has."""
     schema, shape = case.method.schema, case.data.values.shape
-    return next((name for name, value in fields.items() if not schema[name].fits(value, *shape)), None)
+    wrong = (name for name, value in fields.items() if not schema[name].fits(value, *shape))
+    return next((f"{name} has a wrong shape" for name in wrong), None)
 
 
 def broken_property(fields: Fields, case: Case) -> str | None:
@@ -48,6 +49,16 @@ def broken_property(fields: Fields, case: Case) -> str | None:
     if fields.get("exact_fit") and "covariance" in fields:
         return _false_exact_fit(fields, case.data.values)
     return None
+
+
+def without_rounded_variances(fields: Fields, X: np.ndarray) -> Fields:
+    """An exact fit with zeros for a column whose variance is only the rounding of its values' squares."""
+    sizes = np.quantile(np.abs(X[np.isfinite(X).all(axis=1)]), 0.9, axis=0)  # which a few far outliers do not sway
+    cleaned = dict(fields)
+    for name in fields.keys() & {"raw_covariance", "covariance"}:
+        is_flat = np.sqrt(np.abs(np.diag(fields[name]))) <= no_spread(fields) * sizes
+        cleaned[name] = np.where(is_flat | is_flat[:, None], 0.0, fields[name])
+    return cleaned
 
 
 def is_singular(fields: Fields) -> bool:

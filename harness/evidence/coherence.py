@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 import numpy as np
 
+from harness.evidence.base import evidence_of
 from harness.model.case import Case
 from harness.model.differences import compare_fields, failing
 from harness.model.fields import Fields
@@ -17,7 +18,7 @@ _CONTEXT = ("used", "center", "covariance", "raw_center", "raw_covariance", "exa
 def incoherence(case: Case, fields: Fields, apart_from: Collection[str] = ()) -> str | None:
     """The first field that is not what its method's spec implies. The fields must have their shapes."""
     with np.errstate(all="ignore"):
-        implied = case.method.implied(case, fields)
+        implied = evidence_of(case).implied(case, fields)
     expected = {name: fields[name] for name in _CONTEXT if name in fields}
     used = np.isfinite(case.data.values).all(axis=1)
     for name, value in implied.items():
