@@ -19,7 +19,6 @@ from harness.model.method import Options, Reference
 from harness.model.samples import Samples
 from harness.model.tolerances import Tolerance
 from harness.model.trial import Trial
-from py_estimators.covariance.loss import Biweight
 
 DETERMINISTIC = {"nsamp": "deterministic"}
 AS_R = {"as_r": True}
@@ -60,10 +59,23 @@ def _with_less_scale(trial: Trial) -> Iterator[Equivalent]:
 
 
 def _as_s_estimate(trial: Trial) -> Iterator[Equivalent]:
+    """R's own two tuning constants show where its MM-step has the smaller one."""
     case = trial.case
-    if not case.options.get("as_r") and "from" not in case.options and _s_is_efficient_enough(case):
+    if trial.failing and is_sound(trial) and case.reference.independent:
         options = {name: value for name, value in case.options.items() if name in ("breakdown", "nsamp")}
-        yield Equivalent("R's S-estimate, which already has the efficiency", S().case(case.data, options, case.seed))
+        of_s = S().case(case.data, options, case.seed, time_limit=case.time_limit)
+        if trial.reference_fields["tuning"] <= (trial.reference.run(of_s).fields or {}).get("tuning", 0):
+            yield Equivalent("R's S-estimate, which already has the efficiency", of_s)
+
+
+def _is_as_good_as_rs_search(trial: Trial) -> bool:
+    """The equations have poor solutions too. So the scale must be no larger than a full search of R's finds."""
+    for nsamp in (500, "deterministic"):
+        searched = replace(trial, reference_outcome=trial.reference.run(trial.case_with(nsamp=nsamp)))
+        if is_sound(searched):
+            least = searched.reference_fields["scale"]
+            return trial.candidate_fields.get("scale", np.inf) <= least * (1 + ITERATED.value)
+    return False
 
 
 ON_HYPERPLANE = replace(EXACT_FIT, equivalents=_exact_fit)
@@ -118,7 +130,7 @@ class S(Guarded):
         if case.data.values.shape[1] == 1 and not self.is_random(case.options):
             yield Equivalent("R's answer by its random search", trial.case_with(nsamp=500), _without_stream)
         elif not is_sound(trial) or case.options.get("nsamp") in (1, 2, 3, 4):
-            yield from _solving_the_equations(trial)
+            yield from _solving_the_equations(trial) if _is_as_good_as_rs_search(trial) else ()
         elif self._r_misses_its_tuning(trial):
             defect = "misses the breakdown point or efficiency that it is asked for"
             yield from (replace(each, defect=defect) for each in _solving_the_equations(trial))
@@ -174,12 +186,6 @@ class MM(S):
         yield self.case(samples.contaminated(120, 15), witness_of="voided_breakdown_point")
         yield self.case(samples.contaminated(120, 15), AS_R)
         yield from (self.case(samples.contaminated(101, 3), {"efficiency": value}) for value in (0.6, 0.999))
-
-
-def _s_is_efficient_enough(case: Case) -> bool:
-    options: Options = {"breakdown": 0.5, "efficiency": 0.95, "efficiency_of": "shape"} | case.options
-    loss = Biweight.with_breakdown(case.data.values.shape[1], options["breakdown"])
-    return loss.efficiency(options["efficiency_of"]) >= options["efficiency"]
 
 
 def _without_stream(fields: Fields) -> Fields:

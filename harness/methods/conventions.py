@@ -4,8 +4,9 @@ import numpy as np
 from scipy.linalg import pinvh, solve_triangular
 from scipy.special import chdtri
 
+from harness.evidence.formulas import consistency_factor
 from harness.evidence.replay import Convention, Recipe, State, Step
-from py_estimators.covariance.mcd.factors import consistency_factor, small_sample_factors
+from py_estimators.covariance.mcd.factors import small_sample_factors
 
 _LEVELS = {level: f"χ²(p, {level})" for level in (0.975, 0.95, 0.99, 0.9, 0.995, 0.999, 0.8)}
 _APPLIED = {True: "applied", False: "not applied"}

@@ -20,13 +20,13 @@ from harness.model.samples import Samples
 from harness.model.tolerances import DEFAULT, Tolerance
 from harness.model.trial import Trial
 from py_estimators import MrcdEstimate, qn
-from py_estimators.covariance.mrcd.estimator import MATRICES, starting_rows
-from py_estimators.covariance.mrcd.frame import R_LEAST_SCALE, robust_frame
-from py_estimators.covariance.mrcd.starts import has_null_spaces
 
 AS_R = {"as_r": True}
 EQUICORRELATION = {"target": "equicorrelation"}
 LARGEST_LOSS = 0.1  # of the log-determinant, for each row of the subset
+LARGEST_RHO_RATIO = 2.0  # of our rho and R's; on real tables cut to few rows, the starts move it by up to 1.7
+R_LEAST_SCALE = 0.001  # in the data's units
+MATRICES = ("covariance", "correlation", "precision", "target")
 FLAT = 1e-8  # of R's least scale: the square of a smaller spread is lost when it is added to the target
 WIDEST_IN_R = 1_000  # the adapter's limit
 GRID = 2.0**-16  # differences of its multiples are exact in single precision, up to 256
@@ -37,29 +37,58 @@ def _complete(case: Case) -> np.ndarray:
     return X[np.isfinite(X).all(axis=1)]
 
 
+def _is_wide(case: Case) -> bool:
+    n, p = _complete(case).shape
+    return p > n // 2
+
+
 def _has_null_spaces(case: Case) -> bool:
-    X = _complete(case)
     with np.errstate(all="ignore"):
-        return has_null_spaces(*X.shape) or thinness(triangular_root(X)) < THINNEST
+        return _is_wide(case) or thinness(triangular_root(_complete(case))) < THINNEST
 
 
-def _with_our_starts(trial: Trial) -> Case:
-    options, h = trial.case.options, trial.candidate_fields["h"]
-    target, as_r = options.get("target", "identity"), options.get("as_r", False)
-    complete = np.flatnonzero(np.isfinite(trial.case.data.values).all(axis=1))
-    return trial.case_with(start=complete[starting_rows(_complete(trial.case), h, target, as_r)].tolist())
+def _started(case: Case, fit: Fields, **more: float) -> Case:
+    """The case whose only start is the subset of this fit."""
+    return replace(
+        case, options=case.options | {"start": [fit["subset"].astype(int).tolist()], **more}, witness_of=None, twin=None
+    )
+
+
+def _search_of_r(trial: Trial, case: Case) -> Fields:
+    """R's own answer. R cannot make starts with a constant column, so there its start comes from the other columns."""
+    X, varies = case.data.values, np.ptp(_complete(case), axis=0) > 0
+    if varies.all():
+        return trial.reference.run(case).fields or {}
+    others = X[:, varies] if varies.any() else np.arange(len(X), dtype=float)[:, None]  # then any start will do
+    others = np.repeat(others, 2, axis=1) if others.shape[1] == 1 else others  # R needs two columns
+    found = trial.reference.run(replace(case, data=Dataset(case.data.name, others))).fields
+    return (found and trial.reference.run(_started(case, found)).fields) or {}
+
+
+def _from_our_subset(trial: Trial, case: Case) -> Iterator[tuple[Case, str]]:
+    """The case in which R starts from our subset, at our rho, and the evidence that those two are as good as R's own.
+
+    Without that evidence it yields nothing, since R would repeat any local optimum that it is handed.
+    """
+    ours, theirs = trial.candidate_fields, _search_of_r(trial, case)
+    if "start" in case.options or not theirs or not ours.keys() >= {"subset", "rho"}:
+        return
+    handed = _started(case, ours, rho=ours["rho"])
+    rival = _started(case, theirs, rho=ours["rho"])
+    from_ours, from_theirs = trial.reference.run(handed).fields, trial.reference.run(rival).fields
+    chooses_rho_as_r = trial.of(_started(case, theirs)).agrees
+    if not (from_ours and from_theirs and chooses_rho_as_r):
+        return
+    loss, ratio = from_ours["objective"] - from_theirs["objective"], ours["rho"] / theirs["rho"]
+    if loss < LARGEST_LOSS * theirs["h"] and 1 / LARGEST_RHO_RATIO < ratio < LARGEST_RHO_RATIO:
+        yield handed, f"our rho is {ratio:.3g} times R's, and at it our log-determinant is R's {loss:+.2g}"
 
 
 def _arbitrary_starts(trial: Trial) -> str | None:
-    case, theirs = trial.case, trial.reference_fields
-    if "start" in case.options or not _has_null_spaces(case):
-        return None
-    loss = trial.with_candidate_options(rho=theirs["rho"]).candidate_fields["objective"] - theirs["objective"]
-    if not loss < LARGEST_LOSS * theirs["h"]:
-        return None
-    again = replace(trial.of(_with_our_starts(trial)), candidate_outcome=trial.candidate_outcome)
-    change = f"{trial.failing[0]}. At R's rho, our log-determinant is R's {loss:+.2g}. When R takes our starts"
-    return once_allowed_for(change, again)
+    for handed, quality in _from_our_subset(trial, trial.case) if _has_null_spaces(trial.case) else ():
+        again = replace(trial.of(handed), candidate_outcome=trial.candidate_outcome)
+        return once_allowed_for(f"{trial.failing[0]}, but {quality}. When R starts from our subset", again)
+    return None
 
 
 def _flags(case: Case, fields: Fields) -> Fields:
@@ -79,10 +108,16 @@ def _flags(case: Case, fields: Fields) -> Fields:
 
 
 def _units_above_floor(X: np.ndarray) -> np.ndarray:
-    """Units in which R's least scale does no harm. In a tied column, it then equals the scale that we put for Qn."""
-    frame, tied = robust_frame(X, "identity", as_r=False)
-    units = np.where(frame.scales < R_LEAST_SCALE, np.ldexp(1.0, np.frexp(frame.scales)[1]), 1.0)
-    units[tied] = frame.scales[tied] / R_LEAST_SCALE
+    """Units in which R's least scale does no harm. In a tied column, it then equals the scale that our rule gives.
+
+    That is the root mean square of the deviations from the median, were all the nonzero ones as large as their median.
+    """
+    scales = np.asarray(qn(X))
+    units = np.where(scales < R_LEAST_SCALE, np.ldexp(1.0, np.frexp(scales)[1]), 1.0)
+    for column in np.flatnonzero(scales == 0):
+        deviations = np.abs(X[:, column] - np.median(X[:, column]))
+        if len(nonzero := deviations[deviations > 0]):
+            units[column] = np.quantile(nonzero, 0.5, method="lower") * np.sqrt(len(nonzero) / len(X)) / R_LEAST_SCALE
     return units
 
 
@@ -94,35 +129,34 @@ def _flat_determinant(trial: Trial) -> str | None:
 
 
 def _rounding_decides(trial: Trial) -> str | None:
-    is_too_slow = has_null_spaces(*_complete(trial.case).shape)  # for R to be run on nudged copies
-    return None if is_too_slow else ROUNDING_DECIDES.demonstrate(trial)
+    return None if _is_wide(trial.case) else ROUNDING_DECIDES.demonstrate(trial)  # R is too slow for nudged copies
 
 
 def _in_other_units(trial: Trial) -> Iterator[Equivalent]:
     if not trial.case.options.get("as_r") and ((units := _units_above_floor(_complete(trial.case))) != 1).any():
-        yield _from_r(trial, "R's answer in units where its least scale does no harm", units)
+        yield from _from_r(trial, "R's answer in units where its least scale does no harm", units)
 
 
 def _with_our_cutoff(trial: Trial) -> Iterator[Equivalent]:
     p = trial.case.data.values.shape[1]
     if not trial.case.options.get("as_r") and trial.candidate_fields["cutoff"] > chi2(p) * (1 + DEFAULT.value):
-        yield _from_r(trial, "R's estimate, with a cut-off from its deleted distances", np.ones(p))
+        yield from _from_r(trial, "R's estimate, with a cut-off from its deleted distances", np.ones(p))
 
 
-def _from_r(trial: Trial, claim: str, units: np.ndarray) -> Equivalent:
+def _from_r(trial: Trial, claim: str, units: np.ndarray) -> Iterator[Equivalent]:
     """R's estimate of the data in these units, with our rule for the flags."""
     case = trial.case
-    options = case.options | AS_R
-    if (np.frexp(units)[0] != 0.5).any() and "start" not in options:  # the units round, which can reorder ties
-        options, claim = _with_our_starts(trial).options | AS_R, f"{claim}, from our starts"
     data = Dataset(f"{case.data.name}/twin", case.data.values / units)
-    twin = of_twin(case, Twin(claim, data, units.tolist(), options=options), trial.candidate_fields)
+    twin = of_twin(case, Twin(claim, data, units.tolist(), options=case.options | AS_R), trial.candidate_fields)
 
     def lift(fields: Fields) -> Fields:
         moved = twin.lift(fields)
         return moved | _flags(case, moved)
 
-    return Equivalent(claim, twin.case, lift)
+    yield Equivalent(claim, twin.case, lift)
+    if twin.case and (np.frexp(units)[0] != 0.5).any():  # the units round, which can reorder ties in the starts
+        for handed, quality in _from_our_subset(trial, twin.case):
+            yield Equivalent(f"{claim}, from our subset ({quality})", handed, lift)
 
 
 class Mrcd(Spec):
@@ -154,8 +188,9 @@ class Mrcd(Spec):
             "arbitrary_starts",
             "With more than half as many columns as rows, or with collinear columns, the matrices behind the MRCD's "
             "starts have null spaces. R measures scales along whatever basis LAPACK returns for them, and we do not.",
-            "the data are of that kind, R gives our answer in every field when it takes our starts, and at R's rho our "
-            f"log-determinant exceeds R's by less than {LARGEST_LOSS:g} for each row of the subset.",
+            "the data are of that kind, and from either side's subset the two agree in every field. Our rho is within "
+            f"a factor of {LARGEST_RHO_RATIO:g} of R's, and at it our log-determinant exceeds R's by less than "
+            f"{LARGEST_LOSS:g} for each row of the subset.",
             _arbitrary_starts,
         ),
         KnownDifference(
@@ -201,9 +236,9 @@ class Mrcd(Spec):
 
     def equivalents(self, trial: Trial) -> Iterator[Equivalent]:
         yield from super().equivalents(trial)
-        stops = trial.reference_outcome.failure == "refused"
-        if stops and trial.candidate.is_ours and "start" not in trial.case.options:  # as on a constant column
-            yield Equivalent("R's answer when it takes our starts", _with_our_starts(trial))
+        if trial.reference_outcome.failure == "refused":  # as on a constant column
+            for handed, quality in _from_our_subset(trial, trial.case):
+                yield Equivalent(f"R's answer from our subset ({quality})", handed)
 
     def own_cases(self, samples: Samples) -> Iterator[Case]:
         for data in samples.tables.values():

@@ -19,8 +19,7 @@ from harness.model.method import Options, Reference
 from harness.model.samples import Samples
 from harness.model.tolerances import DEFAULT, Tolerance
 from harness.model.trial import Trial
-from py_estimators import ogk
-from py_estimators.covariance.ogk import pairwise_eigenvalues
+from py_estimators import mad, ogk, qn, tau_scale
 
 MAD, QN = {"scale": "mad"}, {"scale": "qn"}
 DOUBLE_QN = {"scale": "double_qn"}  # has the adapter give R an exact Qn
@@ -35,10 +34,14 @@ def _single_precision_qn(trial: Trial) -> str | None:
 
 def _why_arbitrary(case: Case) -> str | None:
     X, options = case.data.values, case.method.python_options(case.options)
-    complete = X[np.isfinite(X).all(axis=1)]
-    for eigenvalues in pairwise_eigenvalues(complete, **_only(options, "scale", "n_iter")):
+    Z, scale = X[np.isfinite(X).all(axis=1)], {"tau": tau_scale, "mad": mad, "qn": qn}[options.get("scale", "tau")]
+    for _ in range(options.get("n_iter", 2)):
+        Z = Z / scale(Z)
+        pairwise = [(scale(Z + z[:, None]) ** 2 - scale(Z - z[:, None]) ** 2) / 4 for z in Z.T]
+        eigenvalues, axes = np.linalg.eigh(pairwise)
         if np.diff(eigenvalues).min(initial=1) < 1e-12:
             return "The pairwise matrix has a repeated eigenvalue, so R cannot confirm our answer more closely."
+        Z = Z @ axes
     return None
 
 

@@ -169,7 +169,7 @@ class Pca(Spec):
             yield Equivalent(
                 "the eigenvectors of that covariance, worked out to 60 digits or more",
                 None,
-                lambda _: precise_pca(trial.case),
+                lambda _: precise_pca(trial),
                 is_binding=True,
                 is_rounding=True,
             )

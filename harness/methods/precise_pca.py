@@ -1,19 +1,23 @@
 """The PCA of a given covariance in high precision, for where R's loses its small eigenvalues."""
 
+from typing import Any
+
 import numpy as np
 
 from harness.evidence.implied import ON_SUBSPACE, chi2, robust_orthogonal_cutoff, triangular_root
-from harness.model.case import Case
+from harness.methods import method_named
+from harness.methods.loadings import FINISH
+from harness.model.case import Dataset
 from harness.model.fields import Fields
-from py_estimators.decomposition.eigen import as_loadings, count_components
+from harness.model.trial import Trial
 
 MOST_COLUMNS = 60  # the decomposition then takes about ten seconds
 ZERO_EIGENVALUE = 1e-13  # of the correlation matrix, as a share of its largest
 
 
-def precise_pca(case: Case) -> Fields:
+def precise_pca(trial: Trial) -> Fields:
     """The fields of the PCA of the case's `estimate`. Those that an exact fit leaves to rounding are left out."""
-    X, options = case.data.values, case.options
+    X, options = trial.case.data.values, trial.case.options
     center, covariance = (np.asarray(options["estimate"][name]) for name in ("center", "covariance"))
     deviations = np.sqrt(covariance.diagonal())
     scale = deviations if options.get("standardize") else np.ones(len(center))
@@ -27,7 +31,7 @@ def precise_pca(case: Case) -> Fields:
     else:
         values, vectors = _eigen(matrix)
     values[rank:] = 0.0
-    k = min(count_components(values, options.get("k")), rank)
+    k = min(_count(values, options.get("k")), rank)
 
     coordinates = (X - center) / scale @ vectors
     along = np.hypot.reduce(np.abs(coordinates[:, :k]) / np.sqrt(values[:k]), axis=1)
@@ -35,7 +39,7 @@ def precise_pca(case: Case) -> Fields:
     level = options.get("quantile", 0.975)
     fields = {"center": center, "scale": scale, "all_eigenvalues": values, "k": k, "eigenvalues": values[:k]}
     fields |= {"used": np.isfinite(X).all(axis=1), "explained_variance_ratio": values[:k] / values.sum()}
-    fields |= {"components": vectors[:, :k], "loadings": as_loadings(values, vectors, k, options.get("rotation"))}
+    fields |= {"components": vectors[:, :k], "loadings": _rotated_in_r(trial, vectors[:, :k] * np.sqrt(values[:k]))}
     fields |= {"scores": coordinates[:, :k], "score_distances": along, "score_cutoff": np.sqrt(chi2(k, level))}
     if k < rank:
         cutoff = robust_orthogonal_cutoff(across, level)
@@ -43,6 +47,26 @@ def precise_pca(case: Case) -> Fields:
     else:
         cutoff = ON_SUBSPACE * (deviations / scale @ np.abs(vectors[:, k:])).max(initial=0.0)
     return fields | {"outliers": (along > fields["score_cutoff"]) | (across > cutoff)}
+
+
+def _count(values: np.ndarray, rule: Any) -> int:
+    """The number of components to keep, by the manual's rules for `k`."""
+    if rule == "kaiser":
+        return max(int(np.count_nonzero(values > values.mean() * (1 + 1e-12))), 1)
+    if rule == "auto":
+        return min(_count(values, 0.8), int(np.count_nonzero(values > 1e-3 * values[0])) + 1)
+    if isinstance(rule, float):
+        return int(np.count_nonzero(values.cumsum() < rule * values.sum())) + 1
+    return rule or len(values)
+
+
+def _rotated_in_r(trial: Trial, loadings: np.ndarray) -> np.ndarray:
+    """The loadings after the case's rotation, if it has one. NaN, which equals nothing, if R cannot make it."""
+    rotation = trial.case.options.get("rotation")
+    if not rotation or loadings.shape[1] < 2:
+        return loadings
+    case = method_named(rotation).case(Dataset("loadings", loadings), {FINISH: True})
+    return (trial.reference.run(case).fields or {"value": loadings * np.nan})["value"]
 
 
 def _eigen(matrix: np.ndarray, rows: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from harness.evidence.equivalents import Equivalent, of_twin
+from harness.evidence.formulas import alpha_for_size, subset_size
 from harness.methods import method_named
 from harness.methods.components.common import Components, hbk, octane, other_case, wide_tables, with_resolved_spectrum
 from harness.model.case import Case, Dataset, Twin
@@ -13,7 +14,6 @@ from harness.model.fields import STREAM, Fields
 from harness.model.method import Options, Reference
 from harness.model.samples import Samples, changed
 from harness.model.trial import Trial
-from py_estimators.covariance.mcd.factors import alpha_for_size, subset_size
 
 _MASKED = 4  # R's variance in some direction of the subspace, over that of the right answer
 

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from harness.evidence.formulas import alpha_for_size, subset_size
 from harness.evidence.replay import Convention, Recipe, Stages, State, Step
 from harness.methods import conventions as shared
 from harness.methods.conventions import moments, squared_distances
 from harness.model.records import Cause
 from py_estimators import InputError, mcd
-from py_estimators.covariance.mcd.factors import alpha_for_size, subset_size
 
 _ROUND_ALPHAS = (0.5, 0.6, 0.7, 0.75, 0.8, 0.85, 0.9, 0.95, 1.0)
 _SEARCH_OPTIONS = ("nsamp", "group_size", "max_groups", "scale")

@@ -6,12 +6,13 @@ import numpy as np
 from scipy.special import chdtr, chdtri
 
 import py_estimators
+from harness.evidence.formulas import consistency_factor, subset_size
 from harness.methods.conventions import moments, squared_distances
 from harness.model.errors import UsageError
 from harness.model.fields import Fields, to_fields
 from harness.userdata.saved.file import SavedFit
 from harness.userdata.saved.replay import CannotReplayError, Replay, Replayer, is_near
-from py_estimators.covariance.mcd.factors import consistency_factor, small_sample_factors, subset_size
+from py_estimators.covariance.mcd.factors import small_sample_factors
 
 _SEARCH = "that the subset is the best one, or the one that a seed would give"
 _OLDER = "robustbase-0.95"

@@ -9,6 +9,7 @@ import py_estimators
 from harness.judging.judge import judge
 from harness.methods import method_named
 from harness.model.case import Dataset
+from harness.model.outcome import Outcome
 from harness.model.samples import Samples
 from harness.model.trial import Trial
 from harness.model.verdicts import Verdict
@@ -154,3 +155,17 @@ def test_the_searches_in_plain_r_give_the_packages_answers(samples, name, option
     )
     for field in ("subset", "objective", "covariance", "next_uniform"):
         np.testing.assert_allclose(plain[field], package[field], rtol=1e-10)
+
+
+def test_where_r_fails_a_poor_solution_of_the_s_equations_is_not_confirmed(samples):
+    data = samples.tables["heart"]
+    fits = {seed: py_estimators.s_estimate(data.values, nsamp=1, seed=seed).scale for seed in range(1, 20)}
+    case = method_named("s_estimate").case(data, {"nsamp": 1}, max(fits, key=fits.get))
+
+    class FailingWithOneStart(LiveR):
+        def run(self, case):
+            is_failing = case.options["nsamp"] == 1 and case.reference.independent
+            return Outcome(None, "refused", "singular") if is_failing else super().run(case)
+
+    assert not judge(case, Ours(), FailingWithOneStart()).passes
+    assert judge(dataclasses.replace(case, seed=min(fits, key=fits.get)), Ours(), FailingWithOneStart()).passes

@@ -11,7 +11,7 @@ from harness.model.verdicts import Verdict
 from harness.sides import LiveR, Ours
 from py_estimators import RRandom
 from py_estimators.core import random
-from py_estimators.covariance.mrcd import estimator
+from py_estimators.covariance.mrcd import estimator, frame
 
 MRCD, GENERATORS = all_methods()["mrcd"], all_methods()["rrandom"]
 
@@ -61,3 +61,24 @@ def test_a_fault_on_wide_data_is_not_excused(monkeypatch, name, fault, as_r):
 def test_another_cutoff_is_not_excused(monkeypatch, cutoff):
     monkeypatch.setattr(estimator, "outlier_cutoff", cutoff)
     assert verdict(wide_case()) is Verdict.MISMATCH
+
+
+@pytest.mark.parametrize("factor", [100, 1.001])
+def test_a_wrong_scale_for_a_tied_column_is_a_mismatch(monkeypatch, factor):
+    X = RRandom(5).rnorm((60, 3))
+    X[:40, 0] = 0
+    case = MRCD.case(Dataset("tied", X))
+    assert verdict(case) is Verdict.DEPARTURE
+    right = frame._scales_despite_ties
+    monkeypatch.setattr(frame, "_scales_despite_ties", lambda deviations: right(deviations) * factor)
+    assert verdict(case) is Verdict.MISMATCH
+
+
+@pytest.mark.parametrize("varying", [1, 3])
+def test_where_r_has_no_starts_a_poor_subset_of_ours_is_not_confirmed(monkeypatch, varying):
+    X = np.column_stack([RRandom(5).rnorm((60, varying)), np.ones(60)])
+    X[:15, :varying] += 50
+    case = MRCD.case(Dataset("with a constant", X))
+    assert judge(case, Ours(), LiveR()).passes
+    monkeypatch.setattr(estimator, "_best_subset", lambda data, starts, h, ridge: np.arange(data.n) < h)
+    assert not judge(case, Ours(), LiveR()).passes
