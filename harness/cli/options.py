@@ -112,6 +112,6 @@ def finish(results: dict[str, Any], folder: Path, add_files: AddFiles | None = N
         say(".")
     say(*(f"  {line}" for line in (*found.caveats, *remarks(run))))
     if kept:
-        say(f"This run does not reproduce the folder's earlier results, which are now in {kept}")
+        say(f"The folder's earlier results were edited, or this run does not reproduce them. They are now in {kept}")
     say(f"Report: {folder / 'report.html'}")
     raise typer.Exit(found.status)

@@ -25,9 +25,11 @@ def report(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder 
     results = load_results(folder)
     folder = folder if folder.is_dir() else folder.parent
     try:
-        render_reports(results, folder, builder_of(results["kind"]))
+        kept = render_reports(results, folder, builder_of(results["kind"]))
     except (LookupError, TypeError, ValueError) as error:
         raise UsageError(f"The results in {folder} cannot be rendered ({error!r}). Run their command again.") from None
+    if kept:
+        say(f"The earlier reports may have been edited, so copies of them are in {kept}")
     say(f"Report: {folder / 'report.html'}")
 
 

@@ -1,20 +1,24 @@
 """A run's folder. Its files appear together or not at all, and earlier results are never lost."""
 
+import hashlib
 import json
 import re
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
 from harness.model.errors import UsageError
+from harness.model.locks import lock_of
 from harness.reporting.markup import REPORTS, Builder, render
 from harness.reporting.results import FILE_NAME, Results, Run, StudyRun, load_results, parse, to_json
 
 SCRIPTS = "mismatches"
 EARLIER = "earlier"
+CHECKSUMS = ".checksums.json"  # of the files as they were written, by which a later run knows that one was edited
+UNFINISHED = ".unfinished-"
 
 AddFiles = Callable[[Path], object]  # writes a run's further files into the folder that it is given
 
@@ -41,7 +45,7 @@ def write_reports(results: Results, folder: Path, build: Builder, add_files: Add
     Returns
     -------
     Path or None
-        Where the earlier run's files now are, if this run does not reproduce them.
+        Where the earlier run's files now are, if this run does not reproduce them or one was edited.
     """
     run = parse(results)
     with _staging(folder) as new:
@@ -49,13 +53,15 @@ def write_reports(results: Results, folder: Path, build: Builder, add_files: Add
             add_files(new)
         (new / FILE_NAME).write_text(to_json(results), encoding="utf-8")
         render(run, build, new)
+        _write_checksums(new, {})
         if not (folder / FILE_NAME).exists():
             _move([(path, folder / path.name) for path in _results_last(new)])
             return None
         names = {path.name for path in new.iterdir()} | {SCRIPTS}
         old = [path for path in _results_last(folder) if path.name in names]
         is_reproduced, kept = _examine(folder, run)
-        is_reproduced &= all((new / path.relative_to(folder)).exists() for path in (folder / SCRIPTS).rglob("*"))
+        files = list(_files(folder, old))
+        is_reproduced &= all((new / name).exists() for name in files) and not _edited(folder, files)
         kept.mkdir(parents=True)
         try:
             out_of_the_way = [(path, kept / path.name) for path in old]
@@ -63,20 +69,57 @@ def write_reports(results: Results, folder: Path, build: Builder, add_files: Add
         except BaseException:
             _prune(kept)
             raise
-    if not is_reproduced:
-        return kept
-    for path in kept.iterdir():
-        shutil.rmtree(path) if path.is_dir() else path.unlink()
-    _prune(kept)
+        if not is_reproduced:
+            return kept
+        for path in kept.iterdir():
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+        _prune(kept)
     return None
 
 
-def render_reports(results: Results, folder: Path, build: Builder) -> None:
-    """Replace the reports alone."""
+def render_reports(results: Results, folder: Path, build: Builder) -> Path | None:
+    """Replace the reports alone. Returns where copies of the earlier ones are, if any was edited."""
     with _staging(folder) as new:
         render(parse(results), build, new)
-        for name in REPORTS:
-            (new / name).replace(folder / name)
+        _write_checksums(new, _checksums(folder))
+        edited = _edited(folder, [name for name in REPORTS if (folder / name).exists()])
+        kept = _unused_place(folder, "edited")
+        for name in edited:
+            kept.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(folder / name, kept)
+        for path in list(new.iterdir()):
+            path.replace(folder / path.name)
+    return kept if edited else None
+
+
+def _files(folder: Path, entries: Iterable[Path]) -> Iterator[str]:
+    """The files that these entries of a folder are or hold, by their names in it."""
+    for entry in entries:
+        paths = entry.rglob("*") if entry.is_dir() else [entry]
+        yield from (path.relative_to(folder).as_posix() for path in paths if path.is_file() and path.name != CHECKSUMS)
+
+
+def _checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _checksums(folder: Path) -> dict[str, str]:
+    """Without them, every file counts as edited."""
+    try:
+        return dict(json.loads((folder / CHECKSUMS).read_bytes()))
+    except (OSError, TypeError, ValueError):
+        return {}
+
+
+def _write_checksums(folder: Path, others: dict[str, str]) -> None:
+    found = {name: _checksum(folder / name) for name in _files(folder, folder.iterdir())}
+    (folder / CHECKSUMS).write_text(json.dumps(others | found), encoding="utf-8")
+
+
+def _edited(folder: Path, files: list[str]) -> list[str]:
+    written = _checksums(folder)
+    return [name for name in files if written.get(name) != _checksum(folder / name)]
 
 
 def write_whole(path: Path, text: str) -> None:
@@ -90,8 +133,11 @@ def write_whole(path: Path, text: str) -> None:
 def _staging(folder: Path) -> Iterator[Path]:
     """An empty folder on the same file system, so that its files can be moved without being copied."""
     folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=folder) as new:
-        yield Path(new)
+    with lock_of(folder):
+        for left in folder.glob(f"{UNFINISHED}*"):  # by a run that was killed
+            shutil.rmtree(left, ignore_errors=True)
+        with tempfile.TemporaryDirectory(prefix=UNFINISHED, dir=folder) as new:
+            yield Path(new)
 
 
 def _results_last(folder: Path) -> list[Path]:
@@ -126,8 +172,12 @@ def _examine(folder: Path, run: Run) -> tuple[bool, Path]:
         is_reproduced, name = False, "unreadable"
     else:
         is_reproduced, name = _reproduces(run, earlier), re.sub(r"\W", "-", earlier.created[:19])
+    return is_reproduced, _unused_place(folder, name)
+
+
+def _unused_place(folder: Path, name: str) -> Path:
     places = (folder / EARLIER / (f"{name}-{number}" if number else name) for number in count())
-    return is_reproduced, next(place for place in places if not place.exists())
+    return next(place for place in places if not place.exists())
 
 
 def _reproduces(run: Run, earlier: Run) -> bool:

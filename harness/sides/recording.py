@@ -17,11 +17,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from filelock import Timeout
 
 from harness.methods import all_methods
 from harness.methods.user import RFunction
 from harness.model.case import Case, Dataset, Twin
 from harness.model.errors import UsageError, check_version
+from harness.model.locks import lock_of
 from harness.model.method import Method
 from harness.model.outcome import Outcome, Side
 from harness.model.records import CaseRecord
@@ -127,7 +129,11 @@ def record_to(path: Path, versions: dict[str, str]) -> Iterator[RecordingWriter]
     """The file appears only once it is whole."""
     check_recordable(path)
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.partial")
+    partial, lock = path.with_name(f".{path.name}.partial"), lock_of(path)
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise UsageError(f"Another run is recording to {path}. Give --record another name.") from None
     try:
         with zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
             writer = RecordingWriter(archive)
@@ -139,6 +145,7 @@ def record_to(path: Path, versions: dict[str, str]) -> Iterator[RecordingWriter]
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+        lock.release()
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,11 @@ def _robust(fit: SavedFit, saved: Fields, X: np.ndarray) -> Replay:
         raise UsageError(f"{fit.path.name} holds a PcaHubert with skew = TRUE, which we do not have.")
     left, _, right = np.linalg.svd(saved["components"], full_matrices=False)
     model = {name: saved[name] for name in ("center", "scale", "eigenvalues")} | {"components": left @ right}
-    fields = _outlier_map(X, model, _level(fit), is_robust=True) | {"components": model["components"]}
+    fields = _outlier_map(X, model, saved, _level(fit), is_robust=True) | {"components": model["components"]}
+    if "all_eigenvalues" in saved:
+        fields["total_variance"] = saved["all_eigenvalues"].sum()
+        if fit.kind != "PcaHubert":  # whose are those of an earlier stage
+            fields["all_eigenvalues"] = np.append(saved["eigenvalues"], saved["all_eigenvalues"][fields["k"] :])
     confirms = "the components are orthonormal, and the scores, distances, cut-offs and flags follow from them"
     leaves_open = "that the centre, scales, components and eigenvalues are the ones that the method finds"
     notes: tuple[str, ...] = ()
@@ -32,9 +36,11 @@ def _classical(fit: SavedFit, saved: Fields, X: np.ndarray) -> Replay:
     scale = deviations if is_near(deviations, saved["scale"]) else saved["scale"]
     _, singular_values, right = np.linalg.svd((X - center) / scale, full_matrices=False)
     components = right[:k].T * column_signs(right[:k].T, saved["components"])
-    eigenvalues = singular_values[:k] ** 2 / (len(X) - 1)
+    spectrum = singular_values**2 / (len(X) - 1)
+    eigenvalues = spectrum[:k]
     model = {"center": center, "scale": scale, "eigenvalues": eigenvalues, "components": components}
-    fields = model | _outlier_map(X, model, _level(fit), is_robust=False)
+    fields = model | _outlier_map(X, model, saved, _level(fit), is_robust=False)
+    fields |= {"all_eigenvalues": spectrum[: len(saved.get("all_eigenvalues", ()))], "total_variance": spectrum.sum()}
     if scale is deviations or (scale == 1).all():
         return Replay(fields, "the whole fit follows from the data, up to the components' signs")
     del fields["scale"]
@@ -45,7 +51,7 @@ def _level(fit: SavedFit) -> float:
     return fit.number("crit.pca.distances") if "crit.pca.distances" in fit.parts else 0.975
 
 
-def _outlier_map(X: np.ndarray, model: Fields, level: float, *, is_robust: bool) -> Fields:
+def _outlier_map(X: np.ndarray, model: Fields, saved: Fields, level: float, *, is_robust: bool) -> Fields:
     """The scores, both distances with their cut-offs, and the flags."""
     components, k = model["components"], model["components"].shape[1]
     offsets = (X - model["center"]) / model["scale"]
@@ -53,7 +59,9 @@ def _outlier_map(X: np.ndarray, model: Fields, level: float, *, is_robust: bool)
     distances, cutoff = np.sqrt((scores**2 / model["eigenvalues"]).sum(axis=1)), np.sqrt(chdtri(k, 1 - level))
     fields = {"k": k, "scores": scores, "score_distances": distances, "score_cutoff": cutoff}
     orthogonal = np.linalg.norm(offsets - scores @ components.T, axis=1)
-    if (orthogonal <= _NEGLIGIBLE * np.abs(offsets).max()).all():
+    rounding = _NEGLIGIBLE * np.abs(offsets).max()
+    if (orthogonal <= rounding).all():
+        fields["orthogonal_distances"] = np.clip(saved.get("orthogonal_distances", 0.0), 0, rounding)
         return fields | {"orthogonal_cutoff": 0.0, "outliers": distances > cutoff}
     roots = orthogonal ** (2 / 3)
     middle, spread = roots.mean(), roots.std(ddof=1)

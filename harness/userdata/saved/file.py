@@ -27,6 +27,8 @@ class SavedFit:
         Its arrays by R's names; those of a fit inside it as `sest.cov`.
     names
         The names along each axis of a part, where it has any.
+    options
+        The names of the arguments in the call that made it, and in any call inside that.
     """
 
     path: Path
@@ -34,6 +36,7 @@ class SavedFit:
     r_version: str
     parts: dict[str, np.ndarray]
     names: dict[str, list[list[str] | None]]
+    options: frozenset[str]
 
     def __getitem__(self, name: str) -> np.ndarray:
         if name not in self.parts:
@@ -70,8 +73,9 @@ def read_fit(path: Path) -> SavedFit | None:
         vectors = dict(_vectors(top))
         parts = {name: array for name, value in vectors.items() if (array := _array(value)).size}
         names = {name: _names(value) for name, value in vectors.items()}
+        options = frozenset(_argument_names(_members(top).get("call")))
     version = ".".join(map(str, parsed.versions.serialized.to_bytes(3)))
-    return SavedFit(path, kind, version, parts, names)
+    return SavedFit(path, kind, version, parts, names, options)
 
 
 def _attributes(value: RObject) -> dict[str, RObject]:
@@ -81,11 +85,24 @@ def _attributes(value: RObject) -> dict[str, RObject]:
     return found
 
 
-def _vectors(fit: RObject, prefix: str = "") -> Iterator[tuple[str, RObject]]:
-    members = _attributes(fit)
+def _members(fit: RObject) -> dict[str, RObject]:
+    """The entries of a list, or the slots of an S4 object."""
+    attributes = _attributes(fit)
     if fit.info.type is RObjectType.VEC:
-        members = dict(zip(_text(members.get("names")) or (), fit.value, strict=False))
-    for name, member in members.items():
+        return dict(zip(_text(attributes.get("names")) or (), fit.value, strict=False))
+    return attributes
+
+
+def _argument_names(call: RObject | None) -> Iterator[str]:
+    while call is not None and call.info.type in (RObjectType.LANG, RObjectType.LIST):
+        if call.tag:
+            yield str(conversion.convert(call.tag))
+        argument, call = call.value
+        yield from _argument_names(argument)
+
+
+def _vectors(fit: RObject, prefix: str = "") -> Iterator[tuple[str, RObject]]:
+    for name, member in _members(fit).items():
         if member.info.type in _VECTORS:
             yield prefix + name, member
         elif name in ("sest", "singularity") and member.info.type in (RObjectType.S4, RObjectType.VEC):

@@ -24,6 +24,8 @@ _MM_STEPS, _MM_LEAST_FALL = 50, 1e-7  # rrcov's stopping rule
 def _mcd(fit: SavedFit, saved: Fields, X: np.ndarray) -> Replay:
     if any(name.startswith("singularity.") for name in fit.parts):
         raise CannotReplayError("R reports a singular fit, whose stages cannot be replayed. Compare the data instead.")
+    if not np.isin(saved.get("weights", 0), (0, 1)).all() and {"wgtFUN", "control"} & fit.options:
+        raise CannotReplayError("The fit has weights between 0 and 1, from a wgtFUN that we do not support.")
     (n, p), alpha = X.shape, fit.number("alpha")
     options = {"alpha": alpha, "correction": saved["raw_small_sample"] != 1, "as_r": True}
     options["reweight"] = "raw.only" not in fit.parts
@@ -133,8 +135,8 @@ def _classical(fit: SavedFit, saved: Fields, X: np.ndarray) -> Replay:
     center, covariance = moments(X)
     by_n = covariance * (1 - 1 / len(X))
     if is_near(by_n.diagonal(), saved["covariance"].diagonal()):
-        return Replay({"center": center, "covariance": by_n}, "the fit follows from the data, with the divisor n")
-    return Replay({"center": center, "covariance": covariance}, "the whole fit follows from the data")
+        return Replay(_final(X, center, by_n), "the fit follows from the data, with the divisor n")
+    return Replay(_final(X, center, covariance), "the whole fit follows from the data")
 
 
 def _ogk(fit: SavedFit, saved: Fields, X: np.ndarray) -> Replay:
@@ -150,6 +152,8 @@ def _ogk(fit: SavedFit, saved: Fields, X: np.ndarray) -> Replay:
     for call, fields in fits():
         if all(is_near(fields[name], saved[name]) for name in ("raw_center", "weights")):
             return Replay(fields, f"the whole fit follows from the data, as {call}")
+    if given := sorted(fit.options & {"beta", "control"}):
+        raise CannotReplayError(f"The fit's {' or '.join(given)} holds a setting that we do not support.")
     call, fields = next(fits())
     note = f"Neither the τ scale nor the MAD gives the saved raw centre and weights, so {call} is compared."
     return Replay(fields, "the whole fit follows from the data", notes=(note,))
@@ -173,15 +177,18 @@ def _scale(covariance: np.ndarray) -> float:
     return float(np.exp(np.linalg.slogdet(covariance)[1] / (2 * len(covariance))))
 
 
+def _expected_loss(p: int, c: float) -> float:
+    t = c**2
+    moment = [np.prod(p + 2 * np.arange(k)) * chdtr(p + 2 * k, t) for k in (1, 2, 3)]  # of χ², up to c²
+    return moment[0] / 2 - moment[1] / (2 * t) + moment[2] / (6 * t**2) + t / 6 * (1 - chdtr(p, t))
+
+
 def _s_equations(fit: SavedFit, X: np.ndarray, prefix: str = "") -> tuple[np.ndarray, np.ndarray]:
     """One more step of the S-estimate's equations, which leaves a solution where it is."""
     center, covariance, c = fit[f"{prefix}center"], fit[f"{prefix}cov"], fit.number(f"{prefix}cc")
-    p, t = len(center), c**2
-    moment = [np.prod(p + 2 * np.arange(k)) * chdtr(p + 2 * k, t) for k in (1, 2, 3)]  # of χ², up to c²
-    expected_loss = moment[0] / 2 - moment[1] / (2 * t) + moment[2] / (6 * t**2) + t / 6 * (1 - chdtr(p, t))
     loss = _biweight_loss(squared_distances(X, center, covariance), c)
     center, covariance = _biweight_step(X, center, covariance, c)
-    return center, covariance * loss / expected_loss
+    return center, covariance * loss / _expected_loss(len(center), c)
 
 
 _S_OPEN = "that this solution has the smallest scale of all, or is the one that a seed would give"
@@ -192,7 +199,8 @@ def _s(fit: SavedFit, saved: Fields, X: np.ndarray) -> Replay:
     if not any(word in fit.method.upper() for word in ("S-FAST", "DET-S", "SURREAL")):
         raise UsageError(f"{fit.path.name} holds “{fit.method}”. Of CovSest's methods, we have sfast and sdet.")
     center, covariance = _s_equations(fit, X)
-    fields = {"center": center, "covariance": covariance, "criterion": _scale(saved["covariance"])}
+    fields = _final(X, saved["center"], saved["covariance"]) | {"center": center, "covariance": covariance}
+    fields |= {"criterion": _scale(saved["covariance"]), "expected_loss": _expected_loss(X.shape[1], fit.number("cc"))}
     tolerances = dict.fromkeys(("center", "covariance"), _UNCONVERGED)
     return Replay(fields, "the centre and covariance solve the S-estimate's equations", _S_OPEN, tolerances=tolerances)
 
@@ -200,14 +208,14 @@ def _s(fit: SavedFit, saved: Fields, X: np.ndarray) -> Replay:
 def _mm(fit: SavedFit, saved: Fields, X: np.ndarray) -> Replay:
     c, start = fit.number("c1"), (fit["sest.center"], fit["sest.cov"])
     estimate, first_loss = start, _biweight_loss(squared_distances(X, *start), c)
-    loss = first_loss
-    for _ in range(_MM_STEPS):
+    loss, previous, steps = first_loss, np.inf, 0
+    while steps < _MM_STEPS and previous - loss > _MM_LEAST_FALL:
         estimate, previous = _biweight_step(X, *estimate, c), loss
         loss = _biweight_loss(squared_distances(X, *estimate), c)
-        if previous - loss <= _MM_LEAST_FALL:
-            break
+        steps += 1
     center, covariance = estimate if loss <= first_loss else start
-    fields = {"center": center, "covariance": covariance, "criterion": _scale(start[1])}
+    fields = _final(X, center, covariance) | {"criterion": _scale(start[1]), "iterations": steps}
+    fields["expected_loss"] = _expected_loss(X.shape[1], fit.number("sest.cc"))
     fields |= dict(zip(("raw_center", "raw_covariance"), _s_equations(fit, X, "sest."), strict=True))
     confirms = "the S-estimate inside solves its equations, and the MM-estimate follows from it"
     tolerances = dict.fromkeys(("raw_center", "raw_covariance"), _UNCONVERGED)

@@ -1,5 +1,6 @@
 """A saved fit as a case for the judge: the file is the reference, and its replay the candidate."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -27,7 +28,11 @@ REASONS = {
 
 # Our name for each part of R's objects that holds a result.
 _FIELDS = {
+    "n.obs": "n",
     "quan": "h",
+    "kp": "expected_loss",
+    "sest.kp": "expected_loss",
+    "iter": "iterations",
     "best": "subset",
     "crit": "criterion",
     "raw.center": "raw_center",
@@ -47,6 +52,7 @@ _FIELDS = {
     "k": "k",
     "eigenvalues": "eigenvalues",
     "eig0": "all_eigenvalues",
+    "totvar0": "total_variance",
     "loadings": "components",
     "scores": "scores",
     "sd": "score_distances",
@@ -55,16 +61,23 @@ _FIELDS = {
     "cutoff.od": "orthogonal_cutoff",
     "mcd.wt": "outliers",
     "wt": "outliers",
-    "flag": "outliers",
+    "flag": "flags",
 }
 _FACTORS = {"raw.cnp2": ("raw_consistency", "raw_small_sample"), "cnp2": ("consistency", "small_sample")}
 _OWN_FIELDS = (
+    Field("n", "", Unit.DISCRETE, "used"),
+    Field("expected_loss", "", Unit.RATIO, "factors"),
+    Field("iterations", "", Unit.DISCRETE, "final estimate"),
+    Field("total_variance", "", Unit.VARIANCE, "components"),
+    Field("flags", "n", Unit.DISCRETE, "flags"),  # rrcov keeps them beside its weights
     Field("criterion", "", Unit.UNKNOWN, "raw estimate", magnified_by=("offset", "conditioning")),
     Field("target", "pp", Unit.SCATTER, "raw estimate"),
     Field("precision", "pp", Unit.SCATTER, "final estimate", magnified_by=("offset", "conditioning")),
 )
 _SCHEMA = {**STANDARD, **{field.name: field for field in _OWN_FIELDS}}
 _IS_LOG_DETERMINANT = ("mcd", "CovMcd")
+# Options of R's that change what follows the search, and that no replay has.
+_UNSUPPORTED = ("wgtFUN", "maxcsteps", "maxsteps", "maxiter", "eps", "tolSolve")
 _HAS_NO_CRITERION = ("CovOgk",)  # its slot holds a constant
 
 
@@ -108,6 +121,8 @@ def _saved_fields(fit: SavedFit, n: int) -> Fields:
         fields.pop("criterion", None)
     if "components" in fields and np.size(fields.get("scale", ())) <= 1:
         fields["scale"] = np.full(len(fields["components"]), fields.get("scale", 1.0))
+    if "flags" in fields:
+        fields.setdefault("outliers", fields["flags"])
     return fields
 
 
@@ -116,10 +131,10 @@ def _converted(field: Field, values: np.ndarray, n: int) -> Any:
         values = values[~np.isnan(values.reshape(len(values), -1)).all(axis=1)]
     if field.name == "subset":
         return np.sort(values).astype(int) - 1
-    if field.name in ("weights", "outliers") and np.isin(values, (0, 1)).all():
+    if field.name in ("weights", "outliers", "flags") and np.isin(values, (0, 1)).all():
         return values == (field.name == "weights")
     if field.axes == "":
-        return int(values.flat[0]) if field.is_discrete else float(values.flat[0])
+        return int(values.flat[0]) if field.is_discrete and values.flat[0] % 1 == 0 else float(values.flat[0])
     return np.atleast_2d(values) if len(field.axes or "") == 2 else values
 
 
@@ -150,6 +165,7 @@ class _Saved(Evidence):
         function = "covMcd" if fit.kind == "mcd" else fit.kind
         self.name, self.title = function, f"Saved {function}"
         self.references = (Reference(function, "robustbase" if fit.kind == "mcd" else "rrcov"),)
+        self.unsupported = [name for name in _UNSUPPORTED if name in fit.options]
         tolerances = replay.tolerances if replay else {}
         self.fields = (*_OWN_FIELDS, *(replace(_SCHEMA[name], tolerance=each) for name, each in tolerances.items()))
         if replay:
@@ -161,12 +177,24 @@ class _Saved(Evidence):
     def is_random(self, options: Options) -> bool:
         return False
 
+    def obstacles(self, trial: Trial) -> Iterator[str]:
+        if self.unsupported and not trial.agrees:
+            yield f"The fit was made with {' and '.join(self.unsupported)}, which we do not support."
+
     def explain(self, trial: Trial) -> Explanation:
         notes = (
             f"The saved {trial.failing[0]}.",
             "The object was edited, these are not its data, R had not converged, or we lack one of its options.",
         )
         return Explanation(first_stage=trial.failing[0].field.stage, notes=notes, summary=" ".join(notes))
+
+
+def _is_result(fit: SavedFit, part: str) -> bool:
+    """Whether a part holds numbers, other than the data and those that are checked under several names."""
+    is_known = (
+        part in _FACTORS or part.startswith(("X", "sest.")) or (part == "crit" and fit.kind in _IS_LOG_DETERMINANT)
+    )
+    return fit.parts[part].dtype.kind == "f" and not is_known
 
 
 def saved_trial(fit: SavedFit, data: Dataset) -> tuple[Case, Side, Side]:
@@ -186,9 +214,10 @@ def saved_trial(fit: SavedFit, data: Dataset) -> tuple[Case, Side, Side]:
     except ValueError as error:  # such as a covariance that is not positive definite
         outcome = Outcome(None, "refused", f"The saved numbers cannot be replayed: {error}")
     else:
-        fields = {name: value for name, value in replay.fields.items() if name in _SCHEMA}
+        fields = {name: value for name, value in replay.fields.items() if name in _SCHEMA} | {"n": len(data.values)}
+        fields["flags"] = fields["outliers"]
         outcome = Outcome(fields, call="# replayed from the saved object")
-        unchecked = [name for name in saved if name not in fields]
+        unchecked = [part for part in fit.parts if _is_result(fit, part) and _FIELDS.get(part) not in fields]
     method = _Saved(fit, replay, unchecked)
     stored = Outcome(saved, call=f'readRDS("{fit.path.name}")')
     return (

@@ -162,3 +162,10 @@ def test_several_estimators_are_chosen_and_the_rest_are_said_to_be_left_out(robc
     assert {case["estimator"] for case in results["cases"]} == {"pearson", "mad"}
     assert "mcd" in results["estimators_left_out"]
     assert "mad" not in results["estimators_left_out"]
+
+
+def test_a_second_run_cannot_record_to_the_same_file(robconform, tmp_path):
+    with record_to(tmp_path / "r.zip", {"R": "4.5.0"}):
+        second = robconform("compare", "robustbase::hbk", "--estimator=pearson", "--record=r.zip", cwd=tmp_path)
+    assert (second.returncode, "Another run is recording" in second.stderr) == (2, True)
+    assert RecordedR(tmp_path / "r.zip").versions() == {"R": "4.5.0"}

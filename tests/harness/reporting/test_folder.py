@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.reporting.folder import write_reports
+from harness.reporting.folder import render_reports, write_reports
 from harness.reporting.results import load_results
 from harness.suite.report import build_report
 
@@ -58,3 +58,18 @@ def test_a_full_disk_leaves_the_folder_as_it_was(suite_with, tmp_path, monkeypat
     with pytest.raises(OSError, match="No space"):
         write_reports(suite_with({"seed": 2}), tmp_path, build_report, scripts("second"))
     assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("write", [write_reports, render_reports])
+def test_an_edited_report_is_kept_and_an_unedited_one_is_not(suite_with, tmp_path, write):
+    write_reports(suite_with({}), tmp_path, build_report)
+    assert write(suite_with({}), tmp_path, build_report) is None
+    (tmp_path / "report.md").write_text("my notes")
+    assert (write(suite_with({}), tmp_path, build_report) / "report.md").read_text() == "my notes"
+    assert write(suite_with({}), tmp_path, build_report) is None
+
+
+def test_what_a_killed_run_left_is_removed(suite_with, tmp_path):
+    (tmp_path / ".unfinished-abc/mismatches").mkdir(parents=True)
+    write_reports(suite_with({}), tmp_path, build_report)
+    assert not list(tmp_path.glob(".unfinished-*"))

@@ -41,7 +41,7 @@ EDITS = {"Cov": ("cov", "center"), "cov": ("cov", "center"), "Pca": ("eigenvalue
 SCRIPT = """
 suppressMessages(library(rrcov))
 edited <- function(fit, part) {
-  change <- function(value) replace(value, 1, value[1] * 1.001)
+  change <- function(value) replace(value, 1, if (value[1] %in% 0:1) !value[1] else value[1] * 1.001 + 1e-3)
   if (isS4(fit)) attr(fit, part) <- change(attr(fit, part)) else fit[[part]] <- change(fit[[part]])
   fit
 }
@@ -108,6 +108,39 @@ def test_it_says_what_is_not_confirmed_and_which_convention_made_the_fit(save):
 def test_an_edited_subset_is_a_mismatch(save, row):
     path = save("subset", f"{{fit <- covMcd(X); fit$best[1] <- {row}L; fit}}")
     assert compare(path).verdicts == {"covMcd": "mismatch"}
+
+
+WITH_FLAGS = "{{fit <- {}(X); fit@mah <- getDistance(fit); fit@flag <- getFlag(fit); fit}}"
+
+
+@pytest.mark.parametrize(
+    ("call", "parts"),
+    [
+        *((WITH_FLAGS.format(kind), ("wt", "mah", "flag", "n.obs", "quan")) for kind in ("CovMcd", "CovMve")),
+        *((WITH_FLAGS.format(kind), ("mah", "flag")) for kind in ("CovClassic", "CovOgk", "CovMMest", "CovMrcd")),
+        (WITH_FLAGS.format("CovSest"), ("mah", "flag", "kp")),
+        ("PcaCov(X, k = 2)", ("flag", "k", "eig0", "totvar0")),
+        ("PcaClassic(X)", ("flag", "od", "eig0", "totvar0")),
+    ],
+)
+def test_every_part_that_follows_from_the_others_is_checked(save, frame, call, parts):
+    path, data = save("parts", call, parts), frame if call.startswith("Pca") else None
+    assert compare(path, fitted_to=data).conforms
+    for part in parts:
+        assert set(compare(path.with_stem(f"parts-{part}"), fitted_to=data).verdicts.values()) == {"mismatch"}, part
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "covMcd(matrix(rt(900, 3), 300), wgtFUN = 'sm1.adaptive')",
+        "CovOgk(X, control = CovControlOgk(svrob = 'qc'))",
+        "CovMMest(X, maxiter = 2)",
+    ],
+)
+def test_an_option_that_we_lack_is_said_to_be_so_and_is_no_mismatch(save, call):
+    (case,) = compare(save("option", call)).results["cases"]
+    assert (case["verdict"], "we do not support" in case["reason"]) == ("not_run", True)
 
 
 def test_a_fit_without_its_data_needs_them(save, frame):
