@@ -62,11 +62,13 @@ class Generators(Spec):
 
     def fit(self, X: Any, seed: Any, options: Options) -> Fields:
         rng = seed if isinstance(seed, RRandom) else RRandom(seed)
+        rng.sample_kind = options.get("sample_kind", "Rejection")
         draws = getattr(rng, options["generator"])(*_arguments(X, options))
         return {"value": draws, "state": rng.state}
 
     def call(self, seed: int, options: Options) -> str:
-        return f"RRandom({seed}).{options['generator']}(...)"
+        kind = f", {options['sample_kind']!r}" if "sample_kind" in options else ""
+        return f"RRandom({seed}{kind}).{options['generator']}(...)"
 
     def tolerance(self, X: np.ndarray, options: Options, reference: Fields) -> Tolerance:
         is_whole = options["generator"] in ("sample", "rbinom")
@@ -83,11 +85,12 @@ def _problems() -> Iterator[tuple[str, str, Any, Options]]:
     for generator, choices in PARAMETERS.items():
         for rows in choices:
             yield generator, "+".join(",".join(f"{value:g}" for value in row) for row in rows), rows, {}
-    for size, replace in ((77, True), (65_536, True), (DRAWS, False), (2e7, False), (1e12, False)):
-        yield "sample", f"{size:g}", [[size]], {"replace": replace}
-    for size, n, replace in ((30, DRAWS, True), (1000, DRAWS, True), (150, 100, False)):
-        weights = np.arange(1, size + 1) * 7 % 11  # with ties and zeros
-        yield "sample", f"{size}-weights", weights[:, None], {"n": n, "replace": replace}
+    for sampler in ({}, {"sample_kind": "Rounding"}):
+        for size, replace in ((77, True), (65_536, True), (DRAWS, False), (2e7, False), (1e12, False)):
+            yield "sample", f"{size:g}", [[size]], {"replace": replace, **sampler}
+        for size, n, replace in ((30, DRAWS, True), (1000, DRAWS, True), (150, 100, False)):
+            weights = np.arange(1, size + 1) * 7 % 11  # with ties and zeros
+            yield "sample", f"{size}-weights", weights[:, None], {"n": n, "replace": replace, **sampler}
     lags = np.abs(np.subtract.outer(range(4), range(4)))
     for label, Sigma in (("identity", np.eye(4)), ("equicorrelated", 0.5 ** np.sign(lags)), ("serial", 0.7**lags)):
         yield "mvrnorm", label, np.column_stack([range(4), Sigma]), {"n": 200}

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from py_estimators.core.errors import InputError, check_flag, check_integer, check_number
+from py_estimators.core.errors import InputError, check_choice, check_flag, check_integer, check_number
 from py_estimators.core.inputs import as_array, as_doubles
 from py_estimators.core.sampling import draw_equally, draw_weighted
-from py_estimators.kernels import variates
+from py_estimators.kernels import gamma, variates
 from py_estimators.kernels.binomial import fill_binomial
 from py_estimators.kernels.buffers import Doubles
 from py_estimators.kernels.stream import WORDS, Stream, seed_stream
@@ -20,7 +20,10 @@ Count = int | tuple[int, ...]
 
 _LARGEST_INTEGER = 2**31 - 1  # R's
 _LARGEST_POPULATION = 4_500_000_000_000_000  # R's
-_DEFAULT_KINDS = 10403  # how .Random.seed names Mersenne-Twister, Inversion and Rejection
+_KINDS = {
+    "Rejection": 10403,
+    "Rounding": 403,
+}  # how .Random.seed names each sampler with Mersenne-Twister and Inversion
 
 
 class _Range(NamedTuple):
@@ -40,7 +43,7 @@ _TRIALS = _Range(0, _LARGEST_INTEGER - 1, f"a whole number from 0 to {_LARGEST_I
 
 
 class RRandom:
-    """R's default random stream: the same draws as R makes after ``set.seed(seed)``.
+    """R's default random stream: the same draws as R 4.5 makes after ``set.seed(seed)``.
 
     The methods have the names and arguments of R's functions, and recycle vectors of parameters as R does. Where
     their `n` is a shape, the array is filled by columns: ``rng.rnorm((n, p))`` is ``matrix(rnorm(n * p), n)``.
@@ -50,6 +53,8 @@ class RRandom:
     ----------
     seed : int
         R's seed.
+    sample_kind : {"Rejection", "Rounding"}
+        R's ``sample.kind``. "Rounding" gives the results of `sample` before R 3.6, and affects nothing else.
 
     References
     ----------
@@ -64,8 +69,19 @@ class RRandom:
     array([6, 0, 1])
     """
 
-    def __init__(self, seed: int) -> None:
+    def __init__(self, seed: int, sample_kind: str = "Rejection") -> None:
         self._stream = _seeded(seed)
+        self.sample_kind = sample_kind
+
+    @property
+    def sample_kind(self) -> str:
+        """The sampler. Setting it is ``RNGkind(sample.kind = ...)``, and leaves the stream where it is."""
+        return self._sample_kind
+
+    @sample_kind.setter
+    def sample_kind(self, kind: str) -> None:
+        check_choice("sample_kind", kind, tuple(_KINDS))
+        self._sample_kind = kind
 
     @classmethod
     def from_state(cls, state: ArrayLike) -> "RRandom":
@@ -74,30 +90,32 @@ class RRandom:
         Parameters
         ----------
         state : array_like of 626 integers
-            R's ``.Random.seed``, under the default ``RNGkind()``.
+            R's ``.Random.seed``, under the default ``RNGkind()`` or with ``sample.kind = "Rounding"``.
         """
         values = as_doubles(as_array(state, "state"), "state").ravel()
         values = np.where(np.isnan(values), -(2**31), values)  # R shows this word as NA
         if not len(values) or (values != np.round(values)).any() or (np.abs(values) > 2**31).any():
             raise InputError("state must be R's .Random.seed, a vector of integers")
-        if values[0] != _DEFAULT_KINDS:
+        sample_kind = next((kind for kind, code in _KINDS.items() if code == values[0]), None)
+        if sample_kind is None:
             raise InputError(
-                f"state starts with {values[0]:.0f}, not {_DEFAULT_KINDS}: only R's default generator is supported, "
-                'RNGkind("Mersenne-Twister", "Inversion", "Rejection")'
+                f"state starts with {values[0]:.0f}, not 10403 or 403: only R's default generator is supported, "
+                'RNGkind("Mersenne-Twister", "Inversion"), with either sampler'
             )
         if len(values) != WORDS + 2:
             raise InputError(f"state must have the {WORDS + 2} integers of .Random.seed, not {len(values)}")
         position, words = values[1], values[2:].astype(np.int64)
         if not 0 < position <= WORDS or not words[1:].any():
             raise InputError("state is damaged: the Mersenne Twister never reaches it")
-        rng = cls(0)
+        rng = cls(0, sample_kind)
         rng._stream[:WORDS], rng._stream[WORDS] = words, position
         return rng
 
     @property
     def state(self) -> NDArray[np.int32]:
         """A copy of the state: the 626 integers of R's ``.Random.seed``."""
-        return np.concatenate(([_DEFAULT_KINDS, self._stream[WORDS]], self._stream[:WORDS])).astype(np.int32)
+        opening = [_KINDS[self._sample_kind], self._stream[WORDS]]
+        return np.concatenate((opening, self._stream[:WORDS])).astype(np.int32)
 
     def __copy__(self) -> "RRandom":
         return self.from_state(self.state)
@@ -132,15 +150,15 @@ class RRandom:
             scales = 1 / _parameter("rate", rate, _POSITIVE)
         else:
             raise InputError("give either rate or scale, not both")
-        return self._draw(variates.fill_gamma, n, _parameter("shape", shape, _NOT_NEGATIVE), scales)
+        return self._draw(gamma.fill_gamma, n, _parameter("shape", shape, _NOT_NEGATIVE), scales)
 
     def rchisq(self, n: Count, df: ArrayLike) -> Doubles:
         """Draw `n` χ² values with `df` degrees of freedom."""
-        return self._draw(variates.fill_gamma, n, _parameter("df", df, _NOT_NEGATIVE) / 2, np.array([2.0]))
+        return self._draw(gamma.fill_gamma, n, _parameter("df", df, _NOT_NEGATIVE) / 2, np.array([2.0]))
 
     def rt(self, n: Count, df: ArrayLike) -> Doubles:
         """Draw `n` values of Student's t with `df` degrees of freedom."""
-        return self._draw(variates.fill_t, n, _parameter("df", df, _DEGREES))
+        return self._draw(gamma.fill_t, n, _parameter("df", df, _DEGREES))
 
     def rbinom(self, n: Count, size: ArrayLike, prob: ArrayLike) -> NDArray[np.int64]:
         """Draw `n` counts of successes in `size` trials (Kachitvichyanukul and Schmeiser, 1988)."""
@@ -182,12 +200,13 @@ class RRandom:
             raise InputError("there is nothing to draw from")
         if size > n and not replace:
             raise InputError(f"cannot draw {size} of {n} without replacement")
+        rounding = self._sample_kind == "Rounding"
         if prob is None:
-            return draw_equally(self._stream, n, size, replace)
+            return draw_equally(self._stream, n, size, replace, rounding)
         weights = _parameter("prob", prob, _NOT_NEGATIVE)
         if len(weights) != n:
             raise InputError(f"prob must have {n} values, not {len(weights)}")
-        return draw_weighted(self._stream, weights, size, bool(replace))
+        return draw_weighted(self._stream, weights, size, bool(replace), rounding)
 
     def mvrnorm(self, n: int, mu: ArrayLike, Sigma: ArrayLike, tol: float = 1e-6) -> Doubles:
         """Draw multivariate normal rows, as ``MASS::mvrnorm``.

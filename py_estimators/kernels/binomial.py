@@ -1,4 +1,9 @@
-"""Binomial variates, by Kachitvichyanukul and Schmeiser (1988). Short names are the paper's own."""
+"""Binomial variates, as R 4.5 draws them.
+
+The algorithms are BTPE and BINV of Kachitvichyanukul and Schmeiser (1988, Communications of the ACM 31, 216-222). This
+follows NumPy's `random_binomial` (random/src/distributions/distributions.c; BSD, see NOTICE). Where NumPy has changed
+the authors' method, R's draws need the original, as RANLIB's IGNBIN states it, and a comment says so.
+"""
 
 import math
 from typing import NamedTuple
@@ -11,132 +16,153 @@ from .jit import inlined, inner, kernel
 from .stream import Stream, uniform
 from .variates import recycled
 
-_LEAST_MEAN = 30  # for rejection; below it the distribution is inverted
-_LONGEST_SEARCH = 110
+_LEAST_MEAN = 30  # for BTPE. NumPy still inverts at exactly 30
+_LARGEST_COUNT = 111  # inversion starts again beyond it. NumPy's bound depends on n and p
+
+
+class _Tail(NamedTuple):
+    """An exponential tail of the hat, which starts at `edge`."""
+
+    edge: float
+    rate: float
 
 
 class _Hat(NamedTuple):
-    """A triangle, two parallelograms and two exponential tails, with cumulative areas p1 to p4."""
+    """A triangle at the mode, two parallelograms of height `c` beside it, and two tails.
+
+    `ends` holds the running totals of those four areas: the paper's p1 to p4.
+    """
 
     mode: int
     c: float
-    left_rate: float
-    right_rate: float
-    p1: float
-    p2: float
-    p3: float
-    p4: float
+    left: _Tail
+    right: _Tail
+    ends: tuple[float, float, float, float]
+
+
+@inlined
+def _tail(edge: float, slope: float) -> _Tail:
+    return _Tail(edge, slope * (1.0 + slope / 2.0))
 
 
 @inner
-def _hat(n: int, p: float) -> _Hat:
+def _hat_for(n: int, p: float) -> _Hat:
     q, peak = 1.0 - p, n * p + p
-    mode = int(peak)
-    p1 = int(2.195 * math.sqrt(n * p * q) - 4.6 * q) + 0.5
-    left, right = mode + 0.5 - p1, mode + 0.5 + p1
+    mode = math.floor(peak)
+    half_width = math.floor(2.195 * math.sqrt(n * p * q) - 4.6 * q) + 0.5  # which is also the triangle's area
+    low, high = mode + 0.5 - half_width, mode + 0.5 + half_width
+    left, right = _tail(low, (peak - low) / (peak - low * p)), _tail(high, (high - peak) / (high * q))
     c = 0.134 + 20.5 / (15.3 + mode)
-    a = (peak - left) / (peak - left * p)
-    left_rate = a * (1.0 + 0.5 * a)
-    a = (right - peak) / (right * q)
-    right_rate = a * (1.0 + 0.5 * a)
-    p2 = p1 * (1.0 + c + c)
-    p3 = p2 + c / left_rate
-    return _Hat(mode, c, left_rate, right_rate, p1, p2, p3, p3 + c / right_rate)
+    body = half_width * (1.0 + c + c)
+    with_left = body + c / left.rate
+    return _Hat(mode, c, left, right, (half_width, body, with_left, with_left + c / right.rate))
 
 
 @inlined
-def _stirling_remainder(x: float) -> float:
-    square = x * x
-    return (13860.0 - (462.0 - (132.0 - (99.0 - 140.0 / square) / square) / square) / square) / x / 166320.0
+def _ratio_to_mode(n: int, p: float, mode: int, count: int) -> float:
+    """P(count) / P(mode), from the ratios of neighbouring probabilities."""
+    odds, ratio = p / (1.0 - p), 1.0
+    for k in range(min(mode, count) + 1, max(mode, count) + 1):
+        factor = odds * (n + 1) / k - odds
+        ratio = ratio * factor if count > mode else ratio / factor
+    return ratio
+
+
+@inlined
+def _log_ratio_to_mode(n: int, p: float, mode: int, count: int) -> float:
+    """The logarithm of the same, by Stirling's series for its four factorials."""
+    mode_up, count_up = mode + 1.0, count + 1.0
+    rest_at_mode, rest_at_count = n + 1.0 - mode, n + 1.0 - count
+    total = (mode + 0.5) * math.log(mode_up / count_up) + (n - mode + 0.5) * math.log(rest_at_mode / rest_at_count)
+    total += (count - mode) * math.log(rest_at_count * p / (count_up * (1.0 - p)))
+    # The paper adds all four corrections. NumPy subtracts the last two, which is more exact but is not R's draw.
+    for x in (mode_up, rest_at_mode, count_up, rest_at_count):
+        square = x * x
+        total += (13860.0 - (462.0 - (132.0 - (99.0 - 140.0 / square) / square) / square) / square) / x / 166320.0
+    return total
 
 
 @inner
-def _accepts(n: int, p: float, mode: int, y: int, v: float) -> bool:
-    """Whether v is at most the probability of y over that of the mode."""
-    q, k = 1.0 - p, float(abs(y - mode))
-    variance = n * p * q
-    if k <= 20 or k >= variance / 2 - 1:
-        odds, ratio = p / q, 1.0
-        for i in range(mode + 1, y + 1):
-            ratio *= odds * (n + 1) / i - odds
-        for i in range(y + 1, mode + 1):
-            ratio /= odds * (n + 1) / i - odds
-        return v <= ratio
-    margin = (k / variance) * ((k * (k / 3.0 + 0.625) + 1 / 6) / variance + 0.5)
-    normal, level = -k * k / (2.0 * variance), math.log(v)
-    if abs(level - normal) > margin:
-        return level < normal
-    x1, f1, z, w = y + 1.0, mode + 1.0, n + 1.0 - mode, n + 1.0 - y
-    bound = (mode + 0.5) * math.log(f1 / x1) + (n - mode + 0.5) * math.log(z / w)
-    bound += (y - mode) * math.log(w * p / (x1 * q))
-    for x in (f1, z, x1, w):
-        bound += _stirling_remainder(x)
-    return level <= bound
+def _is_under_density(n: int, p: float, mode: int, count: int, height: float) -> bool:
+    """Step 5: whether a point's height, on a scale where the mode has 1, is at most the probability of its count."""
+    k, variance = float(abs(count - mode)), n * p * (1.0 - p)
+    if not 20 < k < variance / 2.0 - 1:
+        return height <= _ratio_to_mode(n, p, mode, count)
+    # The squeeze: the log-ratio is within `error` of a normal one.
+    normal = -k * k / (2.0 * variance)
+    error = (k / variance) * ((k * (k / 3.0 + 0.625) + 1 / 6) / variance + 0.5)
+    log_height = math.log(height)
+    if log_height < normal - error:
+        return True
+    return log_height <= normal + error and log_height <= _log_ratio_to_mode(n, p, mode, count)
 
 
 @inlined
-def _by_rejection(stream: Stream, n: int, p: float, hat: _Hat) -> int:
-    """Algorithm BTPE."""
-    middle = hat.mode + 0.5
+def _by_btpe(stream: Stream, n: int, p: float, hat: _Hat) -> int:
+    """Draw points under the hat until one is under the density. The first uniform chooses the hat's part."""
+    triangle, parallelograms, left_tail, whole = hat.ends
     while True:
-        u = uniform(stream) * hat.p4
+        u = uniform(stream) * whole
         v = uniform(stream)
-        if u <= hat.p1:
-            return int(middle - hat.p1 * v + u)
-        if u <= hat.p2:
-            x = middle - hat.p1 + (u - hat.p1) / hat.c
-            v = v * hat.c + 1.0 - abs(middle - x) / hat.p1
-        elif u <= hat.p3:
-            x = middle - hat.p1 + math.log(v) / hat.left_rate
-            v *= (u - hat.p2) * hat.left_rate
+        if u <= triangle:  # which lies wholly under the density
+            return int(hat.mode + 0.5 - triangle * v + u)
+        if u <= parallelograms:
+            x = hat.left.edge + (u - triangle) / hat.c
+            height = v * hat.c + 1.0 - abs(hat.mode + 0.5 - x) / triangle
+        elif u <= left_tail:
+            x = hat.left.edge + math.log(v) / hat.left.rate
+            height = v * (u - parallelograms) * hat.left.rate
         else:
-            x = middle + hat.p1 - math.log(v) / hat.right_rate
-            v *= (u - hat.p3) * hat.right_rate
-        y = int(x)
-        if 0 <= y <= n and 0.0 < v <= 1.0 and _accepts(n, p, hat.mode, y, v):
-            return y
+            x = hat.right.edge - math.log(v) / hat.right.rate
+            height = v * (u - left_tail) * hat.right.rate
+        count = int(x)  # towards zero, where NumPy rounds down
+        if 0.0 < height <= 1.0 and 0 <= count <= n and _is_under_density(n, p, hat.mode, count, height):
+            return count
 
 
 @inner
-def _power(base: float, exponent: int) -> float:
-    """By repeated squaring, which rounds as R does."""
-    power = 1.0
-    while exponent:
-        if exponent & 1:
-            power *= base
-        base *= base
-        exponent >>= 1
-    return power
+def _chance_of_none(n: int, p: float) -> float:
+    """(1 - p)ⁿ. Only repeated squaring rounds as R does, which shows when n is in the billions."""
+    result, square = 1.0, 1.0 - p
+    while n:
+        if n % 2:
+            result *= square
+        square *= square
+        n //= 2
+    return result
 
 
 @inlined
-def _by_inversion(stream: Stream, n: int, p: float, chance_of_zero: float) -> int:
-    """Algorithm BINV."""
+def _by_inversion(stream: Stream, n: int, p: float, chance_of_none: float) -> int:
+    """Take the probabilities of 0, 1, 2, ... off a uniform until it is used up."""
     odds = p / (1.0 - p)
-    while True:
-        u, chance = uniform(stream), chance_of_zero
-        for y in range(_LONGEST_SEARCH + 2):
-            if u < chance:
-                return y
-            u -= chance
-            chance *= odds * (n + 1) / (y + 1) - odds
+    count, chance, left = 0, chance_of_none, uniform(stream)
+    while left >= chance:
+        count += 1
+        if count > _LARGEST_COUNT:
+            count, chance, left = 0, chance_of_none, uniform(stream)
+        else:
+            left -= chance
+            chance *= odds * (n + 1) / count - odds
+    return count
 
 
 @kernel
 def fill_binomial(stream: Stream, sizes: Doubles, probabilities: Doubles, out: NDArray[np.int64]) -> None:
-    """The parameters are recycled. As in R, a certain outcome draws nothing."""
-    prepared, hat, chance_of_zero = (0, 0.0), _Hat(0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0), 1.0
+    """The parameters are vectors of any length, and are recycled over `out`. A certain outcome draws nothing."""
+    last, hat, chance_of_none = (0, 0.0), _hat_for(100, 0.5), 1.0  # placeholders, which give the types
     for i in range(len(out)):
         n, probability = int(recycled(sizes, i)), recycled(probabilities, i)
-        p = min(probability, 1.0 - probability)
-        if n * p == 0.0:
-            count = 0
-        elif n * p < _LEAST_MEAN:
-            if prepared != (n, p):
-                prepared, chance_of_zero = (n, p), _power(1.0 - p, n)
-            count = _by_inversion(stream, n, p, chance_of_zero)
+        p = min(probability, 1.0 - probability)  # the rarer outcome is the one counted
+        is_new, last = (n, p) != last, (n, p)
+        if n * p >= _LEAST_MEAN:
+            if is_new:
+                hat = _hat_for(n, p)
+            count = _by_btpe(stream, n, p, hat)
+        elif n * p > 0.0:
+            if is_new:
+                chance_of_none = _chance_of_none(n, p)
+            count = _by_inversion(stream, n, p, chance_of_none)
         else:
-            if prepared != (n, p):
-                prepared, hat = (n, p), _hat(n, p)
-            count = _by_rejection(stream, n, p, hat)
-        out[i] = n - count if probability > 0.5 else count
+            count = 0
+        out[i] = count if probability <= 0.5 else n - count

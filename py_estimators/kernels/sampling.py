@@ -1,26 +1,29 @@
-"""Positions drawn as R's `sample` draws them, with and without replacement or weights."""
+"""Positions drawn as R's `sample` draws them, with and without replacement or weights.
+
+`rounding` chooses R's sampler of before version 3.6.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .buffers import Doubles
 from .jit import inner, kernel
-from .stream import Stream, draw_by_rejection, uniform
+from .stream import Stream, draw_as_sample, uniform
 
 Positions = NDArray[np.int64]
 
 
 @kernel
-def draw_with_replacement(stream: Stream, n: int, out: Positions) -> None:
+def draw_with_replacement(stream: Stream, n: int, rounding: bool, out: Positions) -> None:
     for i in range(len(out)):
-        out[i] = draw_by_rejection(stream, n)
+        out[i] = draw_as_sample(stream, n, rounding)
 
 
 @kernel
-def draw_from_pool(stream: Stream, pool: Positions, out: Positions) -> None:
+def draw_from_pool(stream: Stream, pool: Positions, rounding: bool, out: Positions) -> None:
     """Without replacement: the pool's last entry moves into each gap."""
     for i in range(len(out)):  # all places first, so that the reads from a large pool can overlap
-        out[i] = draw_by_rejection(stream, len(pool) - i)
+        out[i] = draw_as_sample(stream, len(pool) - i, rounding)
     for i in range(len(out)):
         place = out[i]
         out[i] = pool[place]
@@ -71,7 +74,9 @@ def draw_by_inversion(stream: Stream, weights: Doubles, order: Positions, replac
 
 
 @kernel
-def draw_by_alias(stream: Stream, shares: Doubles, queue: Positions, aliases: Positions, out: Positions) -> None:
+def draw_by_alias(
+    stream: Stream, shares: Doubles, queue: Positions, aliases: Positions, rounding: bool, out: Positions
+) -> None:
     """Walker's (1977) alias method, with Ripley's (1987) table. `shares` average 1, and are overwritten.
 
     `queue` lists the shares below 1, then the others. Each in turn is topped up from the first that is still 1 or more.
@@ -86,5 +91,11 @@ def draw_by_alias(stream: Stream, shares: Doubles, queue: Positions, aliases: Po
         shares[queue[donor]] += shares[queue[turn]] - 1.0
         donor += shares[queue[donor]] < 1.0
     for i in range(len(out)):
-        cell = draw_by_rejection(stream, n)
-        out[i] = cell if uniform(stream) < shares[cell] else aliases[cell]
+        if rounding:  # one uniform gives both the cell and the place in it
+            place = n * uniform(stream)
+            cell = int(place)
+            is_own = place < shares[cell] + cell
+        else:
+            cell = draw_as_sample(stream, n, False)
+            is_own = uniform(stream) < shares[cell]
+        out[i] = cell if is_own else aliases[cell]

@@ -12,6 +12,7 @@ Stream = NDArray[np.uint32]  # the generator's words, then the position among th
 
 WORDS = 624
 _LAG = 397
+_MOST_FOR_ONE_UNIFORM = 2**31 - 1  # choices; for more, R's rounding sampler makes a finer uniform of two
 _FOR_ZERO = 0.5 / (2**32 - 1)  # R's uniform for a word of 0
 
 
@@ -94,8 +95,8 @@ def draw(stream: Stream, choices: int) -> int:
 
 
 @inlined
-def draw_by_rejection(stream: Stream, choices: int) -> int:
-    """A number below `choices`, as R's `sample` draws it: just enough bits, 16 to a word, until they are below it."""
+def _draw_by_rejection(stream: Stream, choices: int) -> int:
+    """Just enough bits, 16 to a word, until they make a number below `choices`."""
     bits = 64 - leading_zeros(np.int64(choices - 1))  # type: ignore[call-arg]
     while True:
         value = 0
@@ -104,6 +105,17 @@ def draw_by_rejection(stream: Stream, choices: int) -> int:
         value &= (1 << bits) - 1
         if value < choices:
             return value
+
+
+@inlined
+def draw_as_sample(stream: Stream, choices: int, rounding: bool) -> int:
+    """A number below `choices`, as R's `sample` draws it: by `rounding` before R 3.6, and by rejection since."""
+    if not rounding:
+        return _draw_by_rejection(stream, choices)
+    u = uniform(stream)
+    if choices > _MOST_FOR_ONE_UNIFORM:
+        u = (int(2**25 * u) + uniform(stream)) / 2**25
+    return int(choices * u)
 
 
 @kernel

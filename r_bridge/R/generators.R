@@ -27,7 +27,15 @@ fit_rbinom <- generator_adapter("rbinom")
 fit_sample <- function(X, seed = 1, options = list()) {
   population <- if (length(X) == 1) list(quote(X[1])) else list(quote(nrow(X)), prob = quote(X[, 1]))
   arguments <- c(population, size = options[["n"]], replace = options[["replace"]])
-  draws_of(bquote(.(with_arguments(quote(sample()), arguments)) - 1), X, seed)
+  call <- bquote(.(with_arguments(quote(sample()), arguments)) - 1)
+  if (option(options, "sample_kind", "Rejection") == "Rounding") {
+    on.exit(RNGkind(sample.kind = "Rejection"))
+    call <- bquote({
+      suppressWarnings(set.seed(.(seed), sample.kind = "Rounding"))
+      .(call)
+    })
+  }
+  draws_of(call, X, seed)
 }
 
 # X is the mean, and beside it the covariance.

@@ -1,19 +1,16 @@
 """Choosing the target's weight rho: just enough to bring the condition number down to a limit."""
 
-import math
 import statistics
-import sys
-from collections.abc import Callable
 
 import numpy as np
 
+from py_estimators.core.roots import find_root
 from py_estimators.core.standardized import Booleans, Standardized
 
 # These figures are there only to reproduce R, which never takes rho = 0.
 _LEAST = 1e-6
 _BRACKET = (1e-5, 0.99)
 _GRID = np.concatenate([[_LEAST], np.arange(1, 991) / 1000, [1 - _LEAST]])
-_ROOT_TOLERANCE = 2.0**-13
 
 _ALWAYS_ACCEPTED = 0.1
 
@@ -48,40 +45,5 @@ def _needed_rho(smallest: float, largest: float, max_condition: float) -> float:
     if excess(_LEAST) <= 0:
         return _LEAST
     if excess(_BRACKET[0]) * excess(_BRACKET[1]) <= 0:
-        return _root(excess, *_BRACKET)
+        return find_root(excess, *_BRACKET)
     return float(_GRID[np.abs(excess(_GRID)).argmin()])  # type: ignore[arg-type]
-
-
-def _root(function: Callable[[float], float], a: float, b: float) -> float:
-    """Brent's (1973) root finder, with R's rules for a step. R stops near the fourth digit, so only these give its rho.
-
-    `b` is the best estimate, `a` the one before it, and the root lies between `b` and `c`.
-    """
-    at_a, at_b = function(a), function(b)
-    c, at_c = a, at_a
-    while True:
-        last_step = abs(b - a)
-        if abs(at_c) < abs(at_b):
-            (a, at_a), (b, at_b), (c, at_c) = (b, at_b), (c, at_c), (b, at_b)
-        least_step = 2 * sys.float_info.epsilon * abs(b) + _ROOT_TOLERANCE / 2
-        step = (c - b) / 2
-        if abs(step) <= least_step or at_b == 0:
-            return b
-        if last_step >= least_step and abs(at_a) > abs(at_b):
-            trial = _interpolated_step((a, at_a), (b, at_b), (c, at_c))
-            if trial * step >= 0 and abs(trial) < min(0.75 * abs(c - b) - least_step / 2, last_step / 2):
-                step = trial
-        a, at_a = b, at_b
-        b += math.copysign(max(abs(step), least_step), step)
-        at_b = function(b)
-        if at_b * at_c > 0:
-            c, at_c = a, at_a
-
-
-def _interpolated_step(earlier: tuple[float, float], best: tuple[float, float], other: tuple[float, float]) -> float:
-    """From the best point to the root of the inverse quadratic through all three, or of the secant through two."""
-    (a, at_a), (b, at_b), (c, at_c) = earlier, best, other
-    if a == c:
-        return (a - b) * at_b / (at_b - at_a)
-    toward_a = (a - b) * at_b * at_c / ((at_a - at_b) * (at_a - at_c))
-    return toward_a + (c - b) * at_a * at_b / ((at_c - at_a) * (at_c - at_b))
