@@ -27,7 +27,7 @@ from py_estimators.decomposition.psi import psi
 from py_estimators.decomposition.pursuit import pursuit_pca
 from py_estimators.decomposition.result import PCAResult, Projection
 from py_estimators.decomposition.robpca import robpca
-from py_estimators.decomposition.rotation import promax, varimax
+from py_estimators.decomposition.rotation import Rotation, oblimin, promax, varimax
 from py_estimators.decomposition.spherical import spherical_pca
 from py_estimators.inference.outliers import OutlierTest, outlier_test
 
@@ -48,6 +48,7 @@ __all__ = [
     "PCAResult",
     "Projection",
     "RRandom",
+    "Rotation",
     "SEstimate",
     "classical_pca",
     "cov_rob",
@@ -59,6 +60,7 @@ __all__ = [
     "mm_estimate",
     "mrcd",
     "mve",
+    "oblimin",
     "ogk",
     "olive_hawkins",
     "outlier_test",

@@ -43,7 +43,7 @@ def pca(
         "auto" for rrcov's ``k = 0``; or None for all that have any variance.
     standardize : bool, default False
         Divide the columns by the estimate's standard deviations, and so analyse its correlation.
-    rotation : {None, "varimax", "promax"}
+    rotation : {None, "varimax", "promax", "oblimin"}
         How to rotate the loadings.
     quantile : float, default 0.975
         The level of both cut-offs.

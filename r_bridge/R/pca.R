@@ -1,10 +1,11 @@
-# PCA (rrcov::PcaCov), rotation (stats::varimax), and the paper's psi, which is written here from its definition.
+# PCA (rrcov::PcaCov), rotations, and the paper's psi, which is written here from its definition.
 
 # Where stats::varimax has stalled, its loadings are taken on to the optimum by Kaiser's turns of pairs of columns.
 # Otherwise NULL.
-finished_varimax <- function(loadings) {
-  loadings <- unclass(stats::varimax(loadings)$loadings)
+finished_varimax <- function(loadings, normalize) {
+  loadings <- unclass(stats::varimax(loadings, normalize)$loadings)
   lengths <- sqrt(rowSums(loadings^2))
+  if (!normalize) lengths <- max(lengths)
   Z <- loadings / lengths
   criterion <- function(Z) sum(Z^4) - sum(colSums(Z^2)^2) / nrow(Z)
   turned <- function(Z, pair) {
@@ -27,12 +28,13 @@ finished_varimax <- function(loadings) {
 
 # What R's rotation is to start from: the loadings, or with the option finish_rotation the optimum, which it then keeps.
 rotation_start <- function(loadings, options) {
-  finished <- if (isTRUE(options[["finish_rotation"]])) finished_varimax(loadings)
+  finished <- if (isTRUE(options[["finish_rotation"]])) finished_varimax(loadings, option(options, "normalize", TRUE))
   if (is.null(finished)) loadings else finished
 }
 
 rotated <- function(loadings, options) {
   if (is.null(options[["rotation"]]) || ncol(loadings) < 2) return(loadings)
+  if (options[["rotation"]] == "oblimin") return(unclass(GPArotation::oblimin(loadings)$loadings)[, ])
   rotate <- switch(options[["rotation"]], varimax = stats::varimax, promax = stats::promax)
   unclass(rotate(rotation_start(loadings, options))$loadings)
 }
@@ -82,7 +84,21 @@ fit_psi <- function(X, seed = 1, options = list()) {
 
 fit_varimax <- function(X, seed = 1, options = list()) {
   X <- rotation_start(X, options)
-  adapt(quote(stats::varimax(X)), X, function(fit) list(value = unclass(fit$loadings)))
+  call <- with_arguments(quote(stats::varimax(X)), renamed(options, c(normalize = "normalize")))
+  adapt(call, X, function(fit) list(value = unclass(fit$loadings)))
+}
+
+# With the option search_unit, the search runs on the loadings in that unit, and goes on at 32 times their size.
+fit_oblimin <- function(X, seed = 1, options = list()) {
+  arguments <- renamed(options, c(gamma = "gam", normalize = "normalize"))
+  call_on <- function(A, ...) with_arguments(bquote(GPArotation::oblimin(.(A))), c(arguments, ...))
+  call <- call_on(quote(X))
+  size <- 1
+  if (!is.null(unit <- options[["search_unit"]])) {
+    size <- 32 / unit
+    call <- call_on(bquote(X * .(size)), Tmat = bquote(.(call_on(bquote(X / .(unit))))$Th))
+  }
+  adapt(call, X, function(fit) list(value = unclass(fit$loadings)[, ] / size, correlations = fit$Phi))
 }
 
 classes <- new.env() # for the S4 class below

@@ -14,6 +14,7 @@ PINS = {
         "r-robustbase ==0.99_7",
         "r-rrcov ==1.7_7",
         "r-wrs2 ==1.1_7",
+        "r-gparotation ==2026.8_2",
         "r-mass",
         "rpy2 3.6.*",
         "python 3.12.*",
