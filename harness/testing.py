@@ -14,9 +14,9 @@ from harness.model.errors import UsageError
 from harness.model.outcome import Side
 from harness.model.samples import CLASSIC, Samples
 from harness.model.verdicts import Verdict
-from harness.readers.table import read_table
 from harness.sides import Candidate, LiveR
 from harness.sides.recording import RecordedR, reference_side
+from harness.userdata.sources import read_source
 from r_bridge import RChoice, session
 
 __all__ = ["Choices", "assert_conforms"]
@@ -70,7 +70,7 @@ def assert_conforms(
     side.check()
     method = _method(candidate, estimator, reference, choices)
     r_side = reference_side([method], r, recording)
-    tables = _own_data(data, r_side) if data is not None else _data_sets(data_sets, r_side)
+    tables = _own_data(data, r_side, bool(reference)) if data is not None else _data_sets(data_sets, r_side)
     chosen = method.reference_for(options)
     failures: list[str] = []
     for case in (Case.named(method, chosen, table, chosen.options | options, seed) for table in tables):
@@ -96,8 +96,8 @@ def _method(candidate: Any, estimator: str | None, reference: str | None, choice
     return user_method(candidate, reference, choices) if reference else method_named(estimator or "mcd")
 
 
-def _own_data(data: Any, r_side: Side) -> list[Dataset]:
-    table = read_table(data)
+def _own_data(data: Any, r_side: Side, as_it_is: bool) -> list[Dataset]:
+    table = read_source(data, as_it_is=as_it_is).table
     dataset = Dataset(table.name, table.values)
     if isinstance(r_side, RecordedR):
         r_side.check_data(dataset)

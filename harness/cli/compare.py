@@ -14,7 +14,7 @@ from harness.cli.options import (
     command_line,
     estimator_of,
     finish,
-    name_and_value,
+    options_from,
     out_folder,
     r_choice,
     say,
@@ -101,7 +101,7 @@ def compare(
 
     folder = out_folder(out, "compare")
     check_folder(folder, file)
-    options = dict(map(name_and_value, option or ()))
+    options = options_from(option)
     choices = choices_from(reference, pair, ignore, any_sign, from_zero, tolerance)
     choice = r_choice(r_home, robustbase)
     if record:
@@ -121,7 +121,9 @@ def compare(
         transpose=transpose,
         compositional=compositional,
     )
-    source = read_source(file, data, choice, columns=_names(columns), index=index, options=reading)
+    source = read_source(
+        file, data, choice, columns=_names(columns), index=index, options=reading, as_it_is=bool(reference)
+    )
     say(*describe_table(source.table)["account"])
     comparison = run.compare(
         source,

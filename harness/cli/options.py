@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import shlex
@@ -62,14 +63,32 @@ def command_line() -> str:
     return shlex.join(["robconform", *sys.argv[1:]])
 
 
-def name_and_value(text: str) -> tuple[str, Any]:
-    name, equals, value = text.partition("=")
-    if not equals:
-        raise UsageError(f"--option takes NAME=VALUE, such as nsamp=deterministic, not {text!r}.")
-    try:
-        return name, json.loads(value.lower().replace("none", "null"))
-    except ValueError:
-        return name, value
+def values_by_name(texts: list[str] | None) -> dict[str, list[Any]]:
+    """All the values that NAME=VALUE options give each name."""
+    values: dict[str, list[Any]] = {}
+    for text in texts or ():
+        name, equals, value = text.partition("=")
+        if not equals:
+            raise UsageError(f"--option takes NAME=VALUE, such as nsamp=deterministic, not {text!r}.")
+        values.setdefault(name, []).append(_value_of(value))
+    return values
+
+
+def options_from(texts: list[str] | None) -> dict[str, Any]:
+    """The same, where each name can have only one value."""
+    values = values_by_name(texts)
+    if repeated := [name for name, given in values.items() if len(given) > 1]:
+        raise UsageError(f"--option gives {repeated[0]} more than once, and this run takes one value of it.")
+    return {name: value for name, (value,) in values.items()}
+
+
+def _value_of(text: str) -> Any:
+    """A number, true, false, none, several of those with commas between them, or JSON; and otherwise text."""
+    lower = text.lower().replace("none", "null")
+    for reading in (text, lower, f"[{lower}]" if "," in text else lower):
+        with contextlib.suppress(ValueError):
+            return json.loads(reading)
+    return text
 
 
 def estimator_of(candidate: str) -> str:

@@ -21,7 +21,7 @@ from harness.cli.options import (
     command_line,
     estimator_of,
     finish,
-    name_and_value,
+    options_from,
     out_folder,
     r_choice,
 )
@@ -106,7 +106,7 @@ def validate(
     if record:
         check_writable(record.parent, "--record")
     estimators = [method_named(name).name for name in split(estimator)]
-    fixed = dict(map(name_and_value, option or ()))
+    fixed = options_from(option)
 
     side = _candidate_side(candidate, candidate_r, fixed, time_limit)
     users = user_method(candidate, reference, choices) if candidate and reference else None
@@ -129,8 +129,6 @@ def validate(
     with tempfile.TemporaryDirectory() as scripts:  # they join the reports once the run is whole
         with record_to(record, r_side.versions()) if record else contextlib.nullcontext() as writer:
             records = run_cases(cases, side, r_side, workers=workers, folder=Path(scripts), recording=writer)
-        if side.is_ours and isinstance(r_side, RecordedR):
-            records = [r_side.weighed(each) for each in records]
         if users and not recording:
             records = with_shrunk(cases, records, side, r_side, Path(scripts))
         results = suite_results(records, side, r_side, command_line(), **extent)

@@ -13,6 +13,9 @@ from harness.model.verdicts import Verdict
 
 __all__ = ["Judgement", "extend", "judge"]
 
+# Where our answer is not R's, the rules put further questions to R, and each release has its own.
+RECORD_AGAIN = "This recording is from another release, and may lack the answers that would settle it: record again."
+
 
 def judge(case: Case, candidate: Side, reference: Side) -> Judgement:
     """Run both sides, apply the rules, and look for the cause of a mismatch."""
@@ -21,7 +24,9 @@ def judge(case: Case, candidate: Side, reference: Side) -> Judgement:
         return Judgement(Verdict.NOT_RUN, reason, rule="not_offered")
     trial = evidence_of(case).aligned(Trial.run(case, candidate, reference))
     judgement = decide(Inquiry(trial, decide))
-    if judgement.verdict is Verdict.MISMATCH and trial.failing:
+    if judgement.verdict is Verdict.MISMATCH and candidate.is_ours and reference.is_outdated:
+        judgement.verdict, judgement.reason = Verdict.ERROR, f"{judgement.reason.rstrip('.')}. {RECORD_AGAIN}"
+    elif judgement.verdict is Verdict.MISMATCH and trial.failing:
         own = evidence_of(trial.case).explain(trial)
         judgement.cause = own or explain(trial.case, trial.candidate_fields, trial.reference_fields)
     return judgement

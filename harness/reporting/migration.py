@@ -34,10 +34,11 @@ def _from_2_to_3(results: dict[str, Any]) -> dict[str, Any]:
 def _from_1_to_2(results: dict[str, Any]) -> dict[str, Any]:
     results = {"tolerance": {"default": 1e-10, "reasons": tolerance_reasons()}} | results | {"format_version": 2}
     if results["kind"] != "simulate":
-        return results | {"cases": [upgrade_case(case) for case in results["cases"]]}
+        return results | {"cases": [_with_notes(upgrade_case(case)) for case in results["cases"]]}
     estimators = results["estimators"].items()
     return results | {
         "cases": [{"counts": _counts_in(cell["reason"])} | cell for cell in results["cases"]],
+        "conclusions": [{"margin": _margin_in(claim["claim"])} | claim for claim in results["conclusions"]],
         "exceptions": [upgrade_case(case) for case in results["exceptions"]],
         "estimators": {name: each | {"example": upgrade_case(each["example"])} for name, each in estimators},
     }
@@ -54,6 +55,19 @@ def upgrade_case(case: dict[str, Any]) -> dict[str, Any]:
     if case["verdict"] == "match" and not case["errors"]:
         case = case | {"verdict": "both_refuse"}
     return added | case
+
+
+def _with_notes(fit: dict[str, Any]) -> dict[str, Any]:
+    """A case of `compare`, with notes for what format 1 alone had keys for."""
+    notes = ["Exact fit: most rows lie on one hyperplane, so the covariance is singular."] * fit.get("exact_fit", False)
+    if labels := (fit.get("decisions") or {}).get("furthest", {}).get("label"):
+        notes.append(f"The flagged rows furthest out are {', '.join(labels)}. rows.csv has every row.")
+    return {"notes": notes} | fit if notes else fit
+
+
+def _margin_in(claim: str) -> float | None:
+    found = re.search(r" within ([\d.]+) of ", claim)
+    return float(found[1]) if found else None
 
 
 def _counts_in(reason: str) -> dict[str, int]:

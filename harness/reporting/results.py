@@ -77,7 +77,6 @@ class DecisionsRecord(BaseModel):
     cutoffs: dict[str, dict[str, float]]
     changed_count: int | None
     changed: Rows
-    furthest: Rows | None = None  # only in results of format 1, which lack `outliers`
     points: Rows
 
 

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from harness.model.records import CaseRecord
 from harness.model.verdicts import PASSING, Verdict
 from harness.reporting.document import counted, listed
-from harness.reporting.results import CellRecord, CompareRun, Run, StudyRun
+from harness.reporting.results import CellRecord, CompareRun, Run, StudyRun, SuiteRun
 
 Case = CaseRecord | CellRecord
 
 _TITLES_NAMED = 4
+_MOST_NOT_COMPARED = 1 / 3  # of the cases that the candidate takes
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Standing:
 
 
 def standing(run: Run) -> Standing:
-    """A run conforms if there are answers, none failed or is unconfirmed, and R confirms each estimator."""
+    """A run conforms if most cases are compared, none failed or is unconfirmed, and R confirms each estimator."""
     verdicts = {case.verdict for case in run.cases}
     confirmed = {case.estimator for case in run.cases if _is_confirmed(case)}
     answered = {case.estimator for case in run.cases if not _is_refused(case)}
@@ -43,9 +44,19 @@ def standing(run: Run) -> Standing:
         return Standing("Incomplete", Verdict.ERROR, 3, caveats)
     if not run.reference:
         return Standing("Python only", Verdict.NOT_RUN, 0, caveats)
-    if not confirmed or answered - confirmed or any(case.unconfirmed for case in run.cases):
+    if not confirmed or answered - confirmed or any(case.unconfirmed for case in run.cases) or _is_too_thin(run):
         return Standing("Not confirmed", Verdict.ERROR, 3, caveats)
     return Standing("Conforms", Verdict.MATCH, 0, caveats)
+
+
+def is_much_not_compared(cases: Sequence[CaseRecord]) -> bool:
+    """Cases with options that the candidate lacks do not count: it does not claim to handle those."""
+    taken = [case for case in cases if case.candidate_side.failure != "unsupported"]
+    return sum(map(_not_compared, taken)) > _MOST_NOT_COMPARED * len(taken)
+
+
+def _is_too_thin(run: Run) -> bool:
+    return isinstance(run, SuiteRun) and is_much_not_compared(run.cases)
 
 
 def _count(case: Case, verdict: Verdict) -> int:
@@ -85,6 +96,8 @@ def _caveats(run: Run) -> Iterator[str]:
     yield from sentence("Refuses the data", lambda case: _count(case, Verdict.NOT_RUN) and _is_refused(case))
     if run.reference:
         yield from sentence("Not compared", _not_compared)
+    if _is_too_thin(run):
+        yield "That is more than a third of the cases."
     yield from sentence("Refused by both sides", lambda case: _count(case, Verdict.BOTH_REFUSE))
     yield from sentence("Nothing confirms the answer", lambda case: int(case.unconfirmed))
     yield from sentence("Departs from R by a stated rule", lambda case: _count(case, Verdict.DEPARTURE))

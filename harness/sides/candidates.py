@@ -3,7 +3,7 @@
 import atexit
 import inspect
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -12,11 +12,11 @@ from harness.execution.runner import TaskFailure, Worker
 from harness.methods import method_of_candidate
 from harness.methods.spec import Spec
 from harness.methods.user import UserPair
-from harness.methods.user.python_function import Call, Target, library_versions, load, name_of, python_name
+from harness.methods.user.python_function import Call, Target, is_refusal, library_versions, load, name_of, python_name
 from harness.model.case import Case
 from harness.model.errors import UsageError
 from harness.model.fields import Fields
-from harness.model.outcome import Outcome, Side, attempt
+from harness.model.outcome import Outcome, Side, attempt, is_value_error
 from py_estimators import Estimate, PCAResult
 
 IMPORT_LIMIT = 120.0
@@ -89,7 +89,12 @@ class Candidate(Side):
         built_in = {python_name(name) for name in self.built_in}
         if lacking := [name for name in call.options_not_taken if name not in built_in]:
             return Outcome(None, "unsupported", f"The candidate cannot be given {', '.join(lacking)}.")
-        return attempt(lambda: _read(call(case.data.values), case, inspect.isclass(call.function)), call.source)
+        outcome = attempt(
+            lambda: _read(call(case.data.values), case, inspect.isclass(call.function)),
+            call.source,
+            is_refusal if isinstance(case.method, UserPair) else is_value_error,
+        )
+        return replace(outcome, unused_options=tuple(name for name in call.options if name not in call.parameters))
 
 
 def _read(result: Any, case: Case, is_fitted_class: bool) -> Fields:

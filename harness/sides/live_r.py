@@ -4,11 +4,10 @@ from dataclasses import dataclass, field
 
 from harness.methods import r_packages
 from harness.methods.user import RFunction
-from harness.methods.user.results import CALL
 from harness.model.case import Case
 from harness.model.outcome import Outcome, Side
 from harness.model.records import Failure
-from r_bridge import RChoice, Reply, RError, session
+from r_bridge import RChoice, RError, session
 
 R_FAILURES: dict[str, Failure] = {
     "error": "error",
@@ -38,23 +37,22 @@ class LiveR(Side):
 
     def run(self, case: Case) -> Outcome:
         try:
-            reply = self._ask(case)
+            if isinstance(case.reference, RFunction):
+                return case.reference.ask(self.choice, case)
+            return self._through_adapter(case)
         except RError as error:
             failure = "refused" if error.kind == "error" and error.call else R_FAILURES[error.kind]
             return Outcome(None, failure, error.message, error.warnings, error.call)
-        call = reply.values.pop(CALL if isinstance(case.reference, RFunction) else "call")
-        return Outcome(reply.values, warnings=reply.warnings, call=call, seconds=reply.seconds)
 
-    def _ask(self, case: Case) -> Reply:
-        reference = case.reference
-        if isinstance(reference, RFunction):
-            return reference.ask(self.choice, case)
-        r = session(self.choice)
+    def _through_adapter(self, case: Case) -> Outcome:
+        reference, r = case.reference, session(self.choice)
         if reference.package:
             r.load(reference.package)
-        return r.call(
+        reply = r.call(
             reference.adapter, X=case.data.values, seed=case.seed, options=case.options, time_limit=case.time_limit
         )
+        call = reply.values.pop("call")
+        return Outcome(reply.values, warnings=reply.warnings, call=call, seconds=reply.seconds)
 
 
 def describe_r(versions: dict[str, str]) -> str:

@@ -13,6 +13,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -21,17 +22,18 @@ from filelock import Timeout
 
 from harness.methods import all_methods
 from harness.methods.user import RFunction
+from harness.methods.user.r_function import hash_of_files
 from harness.model.case import Case, Dataset, Twin
 from harness.model.errors import UsageError, check_version
 from harness.model.locks import lock_of
 from harness.model.method import Method
 from harness.model.outcome import Outcome, Side
-from harness.model.records import CaseRecord
-from harness.model.verdicts import Verdict
+from harness.sides import recording_migration
 from harness.sides.live_r import LiveR, describe_r
 from r_bridge import RChoice
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+SCRIPT = ""  # among the files that an R function read, its own script
 KIND = "robconform recording"
 MAX_UNPACKED = 4 * 2**30  # bytes; many times the whole suite
 
@@ -46,10 +48,8 @@ def reference_side(
         for function in functions:
             recorded.check_function(function)
         return recorded
-    live = LiveR(choice or RChoice(), tuple(package for function in functions for package in function.packages))
-    for function in functions:
-        function.check(live.choice)
-    return live
+    choice = choice or RChoice()
+    return LiveR(choice, tuple(package for function in functions for package in function.check(choice)))
 
 
 def question(case: Case) -> str:
@@ -80,12 +80,12 @@ class Recorder(Side):
 
 
 class RecordingWriter:
-    """Gathers what the manifest lists: cases, the hash of each R function of the user's, and that of each table."""
+    """Gathers what the manifest lists: cases, the files behind each R function of the user's, and tables."""
 
     def __init__(self, archive: zipfile.ZipFile) -> None:
         self.archive = archive
         self.cases: list[dict[str, Any]] = []
-        self.functions: dict[str, str] = {}
+        self.functions: dict[str, dict[str, str]] = {}
         self.tables: dict[str, str] = {}
 
     def add(self, case: Case, answers: dict[str, Outcome]) -> None:
@@ -102,8 +102,10 @@ class RecordingWriter:
         self._add_answers(case, answers)
 
     def _add_answers(self, case: Case, answers: dict[str, Outcome]) -> None:
-        if isinstance(case.reference, RFunction):
-            self.functions[case.reference.name] = case.reference.sha256
+        if isinstance(function := case.reference, RFunction):
+            hashes = self.functions.setdefault(function.name, {})
+            read = {SCRIPT, *(name for outcome in answers.values() for name in outcome.files_read)}
+            hashes |= {name: _hash_of(function, name) for name in read - hashes.keys()}
         for key, outcome in answers.items():
             if f"answers/{key}.json" not in self.archive.NameToInfo:
                 self.archive.writestr(f"answers/{key}.json", _json(asdict(outcome), sort_keys=False))
@@ -113,6 +115,12 @@ class RecordingWriter:
             with self.archive.open(f"data/{data.sha256}.npy", "w") as member:
                 np.save(member, data.values, allow_pickle=False)
         return {"name": data.name, "sha256": data.sha256}
+
+
+def _hash_of(function: RFunction, name: str) -> str:
+    if name == recording_migration.SCRIPT_AND_SOURCED:
+        return hash_of_files(recording_migration.script_and_sourced(function))
+    return hash_of_files([Path(function.folder, name or function.path)])
 
 
 def check_recordable(path: Path) -> None:
@@ -141,6 +149,7 @@ def record_to(path: Path, versions: dict[str, str]) -> Iterator[RecordingWriter]
             created = datetime.now(UTC).isoformat(timespec="seconds")
             manifest = {"kind": KIND, "format_version": FORMAT_VERSION, "created": created, "versions": versions}
             manifest |= {"cases": writer.cases, "functions": writer.functions, "tables": writer.tables}
+            manifest["release"] = version("robconform")
             archive.writestr("manifest.json", _json(manifest))
         partial.replace(path)
     finally:
@@ -165,33 +174,26 @@ class RecordedR(Side):
     def versions(self) -> dict[str, str]:
         return _open(self.path)[1]["versions"]
 
-    def weighed(self, record: CaseRecord) -> CaseRecord:
-        """The record of a case of our estimators, allowing for the age of this file.
-
-        Where ours differ from R, the judge asks R further questions. The first release asked others, so its
-        recordings can show such a difference, but cannot settle it.
-        """
-        if record.verdict is not Verdict.MISMATCH or "functions" in _open(self.path)[1]:
-            return record
-        advice = "This recording is from an earlier release, and lacks the answers that would settle it: record again."
-        update = {"verdict": Verdict.ERROR, "reason": f"{record.reason.rstrip('.')}. {advice}", "cause": None}
-        return record.model_copy(update=update)
+    @property
+    def is_outdated(self) -> bool:
+        return _open(self.path)[1]["release"] != version("robconform")
 
     def check_function(self, function: RFunction) -> None:
         """Raise UsageError unless it holds the answers of this R function, as its script now stands."""
-        recorded = _open(self.path)[1].get("functions", {})
+        recorded = _open(self.path)[1]["functions"]
         if function.name not in recorded:
             holds = " and ".join(recorded) or "our own references"
             raise UsageError(f"{self.path} holds the answers of {holds}, and none of {function.name}.")
-        if recorded[function.name] != function.sha256:
-            raise UsageError(
-                f"The recording {self.path} is stale: {function.path}, or a file that it sources, has changed since. "
-                "Make it again with --record."
-            )
+        for name, sha256 in recorded[function.name].items():
+            if _hash_of(function, name) != sha256:
+                raise UsageError(
+                    f"The recording {self.path} is stale: {name or function.path} has changed since. "
+                    "Make it again with --record."
+                )
 
     def check_data(self, data: Dataset) -> None:
         """Raise UsageError if it was made from a user's table, and these are other numbers."""
-        tables = _open(self.path)[1].get("tables")
+        tables = _open(self.path)[1]["tables"]
         if tables and data.sha256 not in tables.values():
             raise UsageError(
                 f"The recording {self.path} is stale: it was made from {' and '.join(tables)}, and the numbers in "
@@ -214,9 +216,9 @@ class RecordedR(Side):
     def cases(self, pair: Method | None = None) -> list[Case]:
         """The recorded cases, after checking the whole file. Those of a user's R function need its `pair`."""
         archive, manifest = _open(self.path)
-        if manifest.get("tables"):
+        if manifest["tables"]:
             raise UsageError(f"{self.path} was made by `compare`, and holds no data. Give it to `compare` with them.")
-        if (functions := manifest.get("functions")) and not pair:
+        if (functions := manifest["functions"]) and not pair:
             raise UsageError(f"{self.path} holds the answers of {' and '.join(functions)}. Name it with --reference.")
         dataset = functools.cache(self._dataset)
 
@@ -231,16 +233,16 @@ class RecordedR(Side):
             return [case(**entry) for entry in manifest["cases"]]
 
     def run(self, case: Case) -> Outcome:
-        archive, _ = _open(self.path)
+        archive, manifest = _open(self.path)
         member = f"answers/{question(case)}.json"
         if member not in archive.NameToInfo:
             return Outcome(None, "unsupported", "The recording has no answer to this case.")
         with _refusing(self.path):
-            answer = json.loads(archive.read(member))
-            fields = answer["fields"] and {
-                k: np.array(v) if isinstance(v, list) else v for k, v in answer["fields"].items()
-            }
-            return Outcome(**answer | {"fields": fields, "warnings": tuple(answer["warnings"])})
+            answer = recording_migration.upgrade_answer(json.loads(archive.read(member)), manifest)
+            if fields := answer["fields"]:
+                answer["fields"] = {k: np.array(v) if isinstance(v, list) else v for k, v in fields.items()}
+            answer |= {name: tuple(value) for name, value in answer.items() if isinstance(value, list)}
+            return Outcome(**answer)
 
 
 def _open(path: Path) -> tuple[zipfile.ZipFile, dict[str, Any]]:
@@ -260,7 +262,7 @@ def _open_once(path: Path, *identity: int) -> tuple[zipfile.ZipFile, dict[str, A
             raise ValueError("it is another kind of file")
         check_version(manifest["format_version"], FORMAT_VERSION, path)
         describe_r(manifest["versions"])
-        return archive, manifest
+        return archive, recording_migration.upgrade_manifest(manifest)
 
 
 @contextmanager

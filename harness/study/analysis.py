@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from harness.model.verdicts import Verdict
-from harness.reporting.migration import upgrade_case
 from harness.reporting.results import CellRecord, Results, new_results
 from harness.sides import LiveR, Ours
 from harness.study.batches import CASES_KEPT
@@ -62,7 +61,7 @@ def _samples(scenarios: list[Scenario]) -> list[dict[str, Any]]:
 
 def _description(estimator: StudyEstimator, example: dict[str, Any]) -> dict[str, Any]:
     reference = estimator.spec.reference_for(estimator.options)
-    return {"reference": reference.title, "independent": reference.independent, "example": upgrade_case(example)}
+    return {"reference": reference.title, "independent": reference.independent, "example": example}
 
 
 def analyse(study: Study, checkpoint: Checkpoint, r: RChoice | None, command: str, changed_versions: str) -> Results:
@@ -95,6 +94,6 @@ def analyse(study: Study, checkpoint: Checkpoint, r: RChoice | None, command: st
         estimators={each.name: _description(each, case) for each, case in zip(study.estimators, examples, strict=True)},
         cells=cells,
         conclusions=judge_conclusions(study, psi) if is_paper else [],
-        exceptions=[upgrade_case(case) for case in exceptions],
+        exceptions=exceptions,
         samples=_samples(scenarios),
     )

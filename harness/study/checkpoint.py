@@ -16,6 +16,7 @@ from filelock import FileLock
 from harness.model.errors import IncompleteError, UsageError, check_version
 from harness.model.verdicts import Verdict
 from harness.reporting.markup import REPORTS
+from harness.reporting.migration import upgrade_case
 from harness.study.records import SCORES, SIDES, Batch
 from harness.study.spec import Study
 
@@ -129,7 +130,7 @@ class Checkpoint:
 
     def cases(self, scenario: str, replicates: int) -> Iterator[dict[str, Any]]:
         for (text,) in self._select("cases", scenario, replicates):
-            yield from (case for case in json.loads(text) if case["replicate"] <= replicates)
+            yield from (upgrade_case(case) for case in json.loads(text) if case["replicate"] <= replicates)
 
     def seconds(self, replicates: int) -> dict[str, float]:
         """The time that each side spent on the first replicates, summed over workers and runs."""

@@ -1,7 +1,6 @@
 """A study's conclusions as sentences, with the replicates that an open one would take."""
 
 import math
-import re
 from typing import Any
 
 from scipy.special import ndtri, stdtrit
@@ -83,8 +82,8 @@ def _to_settle(claims: list[dict[str, Any]], replicates: int, confidence: float)
 
 def _slack(claim: dict[str, Any]) -> float:
     """How far the mean difference is on the side on which the claim holds."""
-    if margin := re.search(r" within ([\d.]+) of ", claim["claim"]):  # results of format 1 have it only in words
-        return float(margin[1]) - abs(claim["difference"])
+    if claim["margin"] is not None:
+        return claim["margin"] - abs(claim["difference"])
     return -claim["difference"]
 
 

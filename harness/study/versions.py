@@ -31,7 +31,7 @@ def study_versions(study: Study, choice: RChoice | None) -> dict[str, str]:
     hashes = {f"the code of {code.name}": source_hash(code.target)[:12] for code in study.user_code()}
     for estimator in study.estimators:
         if estimator.reference and choice:
-            hashes[f"the code of {estimator.reference}"] = RFunction.named(estimator.reference).sha256[:12]
+            hashes[f"the code of {estimator.reference}"] = RFunction.named(estimator.reference).fingerprint(choice)[:12]
     return software_versions(choice) | hashes
 
 

@@ -8,7 +8,6 @@ from harness.reporting.document import (
     Block,
     Bullets,
     Document,
-    Folded,
     Link,
     Paragraph,
     Section,
@@ -110,15 +109,10 @@ def _fit(run: CompareRun, fit: FitRecord) -> Iterator[Block]:
 
     if run.reference:
         yield Paragraph((badge(fit.verdict), f" {fit.reason}"))
-    if fit.exact_fit and not fit.notes:
-        yield Paragraph("Exact fit: most rows lie on one hyperplane, so the covariance is singular.")
     yield from parts.case_details(run, fit, fit.replay)
     if fit.decisions:
         yield SideBySide(list(figures(fit.decisions)))
         yield Paragraph(figure_note(fit.decisions, run.table.rows), is_note=True)
-    if fit.decisions and fit.decisions.furthest:
-        furthest = _listing(fit.decisions, fit.decisions.furthest, run.table.unit)
-        yield Folded("The flagged rows furthest out (rows.csv has every row)", [furthest])
     if fit.across_seeds:
         yield _across_seeds(fit.across_seeds, run.table.unit)
 

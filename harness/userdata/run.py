@@ -79,7 +79,9 @@ def compare(
     request = Request(
         names, options or {}, seed, candidate, reference, choices, python_only, r, record, recording, time_limit
     )
-    source = read_source(data, fitted_to, r, columns=columns, index=index, options=ReadOptions(**reading))
+    source = read_source(
+        data, fitted_to, r, columns=columns, index=index, options=ReadOptions(**reading), as_it_is=bool(reference)
+    )
     table, setup = source.table, request.set_up(source)
     cases, side, r_side = setup
 

@@ -6,13 +6,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow
 
 from harness.model.errors import UsageError
-from harness.readers.table import Table, read_table
+from harness.readers import roles
+from harness.readers.columns import sort_columns
+from harness.readers.options import ReadOptions
+from harness.readers.table import Table, _by_name, _open, _row_labels, read_table
 from harness.userdata.saved import SavedFit, read_fit, table_of
 from r_bridge import RChoice, RError, session
 
+_CODES = (roles.IDENTIFIER, roles.COUNTER, roles.YEARS, roles.CLASS_CODES)
 _IN_PACKAGE = re.compile(r"([A-Za-z][\w.]*)::([\w.]+)")
 
 
@@ -24,7 +29,7 @@ class Source(NamedTuple):
 
 
 def read_source(data: Any, fitted_to: Any = None, r: RChoice | None = None, **reading: Any) -> Source:
-    """`fitted_to` gives a saved fit its data, and `reading` holds the keywords of `read_table`."""
+    """`fitted_to` gives a saved fit its data. `reading` holds the keywords of `read_table`, and `as_it_is`."""
     if isinstance(data, Source):
         return data
     fit = read_fit(Path(data)) if isinstance(data, str | Path) else None
@@ -45,11 +50,12 @@ def read_source(data: Any, fitted_to: Any = None, r: RChoice | None = None, **re
 
 
 def _table(data: Any, r: RChoice | None, **reading: Any) -> Table:
+    read = _read_as_it_is if reading.pop("as_it_is", False) else read_table
     if isinstance(data, Table):
         return data
     found = _IN_PACKAGE.fullmatch(str(data)) if isinstance(data, str | Path) else None
     if not found or Path(data).exists():
-        table = read_table(data, **reading)
+        table = read(data, **reading)
         pyarrow.default_memory_pool().release_unused()  # or it keeps what the file's text needed
         return table
     package, name = found.groups()
@@ -59,4 +65,27 @@ def _table(data: Any, r: RChoice | None, **reading: Any) -> Table:
             session(r).call("save_dataset", package=package, name=name, path=str(path))
         except RError as error:
             raise UsageError(f"R could not give {data}: {error}") from None
-        return replace(read_table(path, **reading), name=str(data))
+        return replace(read(path, **reading), name=str(data))
+
+
+def _read_as_it_is(source: Any, *, options: ReadOptions | None = None, **reading: Any) -> Table:
+    """Every row, and every column of numbers: what a user's function makes of gaps and codes is for it to say."""
+    options = options or ReadOptions()
+    table = read_table(source, options=options, **reading)
+    if options.transpose or options.compositional:
+        return table
+    codes = [name for name, why in table.dropped_columns.items() if why in _CODES]
+    if table.label_column and not reading.get("index") and table.labels.astype(str).str.isdigit().all():
+        codes.append(table.label_column)
+    if codes and not reading.get("columns"):
+        table = read_table(source, options=replace(options, keep=[*{*options.keep, *codes}]), **reading)
+    if not len(table.dropped):
+        return table
+    cells = _open(source, options)[1]
+    named = _by_name(cells)
+    numbers = sort_columns({name: named[name] for name in table.columns}, table.columns, cells, options).numbers
+    values, labels = (
+        np.stack(list(numbers.values()), axis=1, dtype=float),
+        _row_labels(cells, named, table.label_column, as_written=False),
+    )
+    return replace(table, values=values, labels=labels, places=cells.places, dropped=table.dropped[:0], unfitted={})

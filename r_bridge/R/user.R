@@ -3,35 +3,97 @@
 
 user <- new.env()
 
-user_load <- function(name, package, script, folder, packages) {
+user_load <- function(name, package, script, folder) {
   if (dir.exists(folder)) setwd(folder) # a cluster's worker may lack it
-  for (each in packages) try(loadNamespace(each), silent = TRUE) # once, and not in every copy
   loadNamespace("parallel")
+  user$read <- character()
   if (is.null(package)) {
+    note_files_read()
     with_tempdir(source(exprs = parse(text = script, encoding = "UTF-8"), local = globalenv()))
     if (!is.function(get0(name, globalenv(), inherits = FALSE))) stop("the script defines no function ", name)
     user$head <- as.name(name)
+    user$packages <- packages_named(c(script, unlist(lapply(grep("[.][Rr]$", user$read, value = TRUE), readLines, warn = FALSE))))
+    for (each in user$packages) try(loadNamespace(each), silent = TRUE) # once, and not in every copy
   } else {
     user$head <- call("::", as.name(package), as.name(name))
+    user$packages <- package
     if (!is.function(eval(user$head))) stop(name, " is not a function")
   }
+  user$parameters <- parameters_of(name, eval(user$head, globalenv()))
   list()
 }
 
+user_needs <- function() list(files = vec(user$read), packages = vec(user$packages))
+
+# source, readRDS, load and read.table all open their file through one of these two. R's own files do not count.
+note_files_read <- function() {
+  note <- function(path, mode) {
+    if (!is.character(path) || length(path) != 1 || grepl("^[wa]", mode) || !utils::file_test("-f", path)) return()
+    system <- normalizePath(c(.libPaths(), R.home(), tempdir(), "/dev", "/etc", "/proc", "/sys"), mustWork = FALSE)
+    path <- normalizePath(path)
+    if (!any(startsWith(path, paste0(system, "/")))) user$read <- union(user$read, path)
+  }
+  for (opener in c("file", "gzfile")) {
+    suppressMessages(trace(opener, bquote(.(note)(description, open)), print = FALSE, where = baseenv()))
+  }
+}
+
+packages_named <- function(code) {
+  name <- "[[:alpha:]][[:alnum:].]*"
+  pattern <- sprintf("\\b(?:library|require|requireNamespace)\\(\\s*[\"']?\\K%s|%s(?=::)", name, name)
+  unique(unlist(regmatches(code, gregexpr(pattern, code, perl = TRUE, useBytes = TRUE))))
+}
+
+# A generic's parameters are mostly those of its methods.
+parameters_of <- function(name, f) {
+  where <- if (is.null(environment(f))) baseenv() else environment(f)
+  methods <- tryCatch(suppressWarnings(utils::.S3methods(name, envir = where)), error = function(e) NULL)
+  found <- lapply(substring(methods, nchar(name) + 2), function(class) utils::getS3method(name, class, TRUE, where))
+  unique(unlist(lapply(Filter(is.function, c(f, found)), function(each) names(formals(args(each))))))
+}
+
 user_call <- function(X, seed, options) {
-  parameters <- names(formals(args(eval(user$head, globalenv()))))
-  spelled <- match(names(options), sub("_$", "", gsub(".", "_", parameters, fixed = TRUE)))
-  names(options)[!is.na(spelled)] <- parameters[spelled[!is.na(spelled)]]
+  given <- names(options)
+  spelled <- match(given, sub("_$", "", gsub(".", "_", user$parameters, fixed = TRUE)))
+  is_respelled <- !is.na(spelled) & !given %in% user$parameters
+  names(options)[is_respelled] <- user$parameters[spelled[is_respelled]]
+  text <- call_text(as.call(c(list(user$head, quote(X)), options)), seed)
+  # An option that no parameter names can vanish in `...`. R is lazy, so then its value is never asked for.
+  is_loose <- !names(options) %in% user$parameters
+  unused <- given[is_loose]
+  watched <- function(name, value) {
+    as.call(list(function() {
+      unused <<- setdiff(unused, name)
+      value
+    }))
+  }
+  options[is_loose] <- Map(watched, given[is_loose], options[is_loose])
   call <- as.call(c(list(user$head, quote(X)), options))
-  text <- call_text(call, seed)
   with_tempdir(in_a_copy(function() {
     set.seed(seed)
-    result <- tryCatch(eval(call, list(X = X), globalenv()), error = function(e) {
-      if (!inherits(e, "packageNotFoundError")) e$reference_call <- text
-      stop(e)
-    })
-    c(user_fields(result), list(call = text))
+    answer <- user_answer(call, list(X = X))
+    c(answer, list(call = text, unused = vec(unused), read = vec(user$read)))
   }))
+}
+
+# The fields of a call's result, or the message with which it stops.
+user_answer <- function(call, values) {
+  is_breakdown <- FALSE
+  note <- function(e) is_breakdown <<- breaks_down(e, sys.calls())
+  stopped <- NULL
+  result <- tryCatch(withCallingHandlers(eval(call, values, globalenv()), error = note), error = function(e) {
+    if (inherits(e, "packageNotFoundError")) stop(e)
+    stopped <<- list(stopped = conditionMessage(e), is_breakdown = is_breakdown)
+  })
+  if (is.null(stopped)) user_fields(result) else stopped
+}
+
+linear_algebra <- c("solve.default", "solve.qr", "qr.default", "qr.solve", "chol.default", "chol2inv", "backsolve", "eigen", "svd", "La.svd")
+
+# Whether R's arithmetic gave out: in its linear algebra, or on a condition that was NA. Any other stop is meant.
+breaks_down <- function(error, calls) {
+  head_of <- function(call) if (is.call(call)) sub("^base::", "", deparse(call[[1]], nlines = 1)) else ""
+  any(vapply(calls, head_of, "") %in% linear_algebra) || head_of(conditionCall(error)) %in% c("if", "while")
 }
 
 # The worker keeps no temporary folder, as a killed R could not remove it, but a user's code may need one.
@@ -52,7 +114,7 @@ in_a_copy <- function(run) {
     }
     value <- tryCatch(withCallingHandlers(run(), warning = keep), error = function(e) {
       kind <- intersect(class(e), c("packageNotFoundError", "unsupported"))
-      errorCondition(conditionMessage(e), reference_call = e$reference_call, class = kind)
+      errorCondition(conditionMessage(e), class = kind)
     })
     list(value = value, warnings = warnings)
   })
@@ -68,7 +130,7 @@ describing <- c("names", "dim", "dimnames", "class", "levels", "row.names", "tsp
 
 # Each part of a result, as a list of its path, its kind and its value.
 user_parts <- function(x, path = character()) {
-  part <- function(kind, value = NULL) list(list(path = paste(path, collapse = "/"), kind = kind, value = value))
+  part <- function(kind, value = NULL, ...) list(list(path = paste(path, collapse = "/"), kind = kind, value = value, ...))
   inside <- function(members, prefix = path) {
     names <- if (is.null(names(members))) character(length(members)) else names(members)
     names <- ifelse(is.na(names) | names == "", seq_along(members), names)
@@ -79,9 +141,15 @@ user_parts <- function(x, path = character()) {
   if (length(path) > 12) return(part("unreadable"))
   extras <- attributes(x)[setdiff(names(attributes(x)), describing)]
   if (typeof(x) == "S4" && !is.environment(x)) return(inside(extras))
-  if (is.list(x)) return(c(inside(as.list(unclass(x))), inside(extras)))
+  if (is.list(x)) {
+    members <- as.list(unclass(x))
+    rows <- if (is.data.frame(x)) attr(x, "row.names")
+    if (is.character(rows)) members <- lapply(members, function(column) if (is.null(dim(column))) stats::setNames(column, rows) else column)
+    return(c(inside(members), inside(extras)))
+  }
   own <- if (is.factor(x) || is.character(x)) {
-    part("text", array(as.character(x), if (is.null(dim(x))) length(x) else dim(x)))
+    text <- structure(as.character(x), dim = dim(x), dimnames = dimnames(x), names = if (is.null(dim(x))) names(x))
+    part("text", replace(text, is.na(text), "NA_character_"), codes = if (is.factor(x)) as.double(x))
   } else if (is.complex(x)) {
     inside(list(re = Re(c(x)), im = Im(c(x))))
   } else if (typeof(x) %in% c("double", "integer", "logical")) {
@@ -102,7 +170,9 @@ user_fields <- function(result) {
     labels <- if (length(dim(value)) == 2) colnames(value) else names(value)
     fields[[paste0("part", i)]] <- array(as.vector(value), if (is.null(dim(value))) length(value) else dim(value))
     fields[[paste0("labels", i)]] <- vec(labels)
-    if (is.character(value)) fields[[paste0("shape", i)]] <- vec(dim(value))
+    fields[[paste0("rows", i)]] <- if (length(dim(value)) == 2) vec(rownames(value))
+    fields[[paste0("codes", i)]] <- vec(parts[[i]]$codes)
+    if (is.character(value)) fields[[paste0("shape", i)]] <- vec(dim(fields[[paste0("part", i)]]))
   }
   fields
 }

@@ -1,15 +1,16 @@
 """Lining up two results by name, and describing each field from R's value of it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from harness.methods.user.choices import Choices, field_name
-from harness.methods.user.results import BARE, CODE, LABELS, UNREADABLE
+from harness.methods.user.results import BARE, CODE, CODES, LABELS, ROWS, UNREADABLE
 from harness.model.fields import STANDARD, Field, Fields, Unit
 
-_MARKS = (LABELS, CODE, UNREADABLE)
+_MARKS = (LABELS, ROWS, CODES, CODE, UNREADABLE)
 _SWITCHES = ("used", "exact_fit")  # fields of these names would change how the others are judged
 # The judge reads fields of these names as having their standard shape and meaning.
 _TAKEN = (*_SWITCHES, "center", "covariance", "raw_center", "raw_covariance", "eigenvalues")
@@ -26,6 +27,8 @@ class Pairing:
         A description of each field on either side.
     unreadable, code
         The parts that cannot be compared: those that may hold numbers, and calls, formulas and functions.
+    transposed
+        The matrices whose rows have, in Python, the labels of R's columns, or the reverse.
     """
 
     candidate: Fields
@@ -33,17 +36,20 @@ class Pairing:
     fields: tuple[Field, ...]
     unreadable: tuple[str, ...]
     code: tuple[str, ...]
+    transposed: tuple[str, ...]
 
 
 def paired(candidate: Fields, reference: Fields, choices: Choices, shape: tuple[int, ...]) -> Pairing:
     """Line up the fields of two results for data of this shape. Either may be empty."""
     unreadable, code = (_listed(mark, candidate, reference, choices) for mark in (UNREADABLE, CODE))
-    labels = {choices.python_name(name.removesuffix(LABELS)): reference[name] for name in reference if LABELS in name}
-    found = _values(candidate)
-    expected = _renamed(_values(reference), choices.python_name)
-    expected = _split_like(found, expected, labels, choices)
-    found = _split_like(expected, found, {}, choices)
+    found, expected = _labelled(candidate), _renamed(_labelled(reference), choices.python_name)
+    expected = _split_like(found, expected, choices.python_name)
+    found = _split_like(expected, found, str)
     found, expected = (_renamed(side, field_name) for side in (found, expected))
+    transposed = [name for name in expected if name in found and _is_transposed(found[name], expected[name])]
+    for name in found.keys() & expected:
+        found[name], expected[name] = _lined_up(found[name], expected[name])
+    found, expected = ({name: part.values for name, part in side.items()} for side in (found, expected))
     found, expected = _compared(found, expected, choices), _compared(expected, found, choices)
     for side in (found, expected):
         side |= _in_standard_shapes(side, shape)
@@ -59,11 +65,64 @@ def paired(candidate: Fields, reference: Fields, choices: Choices, shape: tuple[
         tuple(described[name] for name in expected | found),
         unreadable,
         code,
+        tuple(name for name in transposed if not choices.ignores(name)),
     )
 
 
-def _values(fields: Fields) -> Fields:
-    return {name: np.asarray(value) for name, value in fields.items() if not name.endswith(_MARKS)}
+class _Part(NamedTuple):
+    """An array with the labels of its last axis and of a matrix's rows, where it has any; or with a factor's codes."""
+
+    values: np.ndarray
+    labels: Sequence[str] = ()
+    rows: Sequence[str] = ()
+    codes: np.ndarray | None = None
+
+
+def _labelled(fields: Fields) -> Fields:
+    def part(name: str) -> _Part:
+        labels, rows = (list(map(str, fields.get(name + mark, ()))) for mark in (LABELS, ROWS))
+        return _Part(np.asarray(fields[name]), labels, rows, fields.get(name + CODES))
+
+    return {name: part(name) for name in fields if not name.endswith(_MARKS)}
+
+
+def _is_transposed(found: _Part, expected: _Part) -> bool:
+    if found.values.ndim != 2 or expected.values.ndim != 2:
+        return False
+    axes = ((found.rows, expected.labels, expected.rows), (found.labels, expected.rows, expected.labels))
+    is_swapped = [bool(own) and set(own) == set(other) != set(same) for own, other, same in axes]
+    return any(is_swapped) and set(found.rows) != set(found.labels)
+
+
+def _lined_up(found: _Part, expected: _Part) -> tuple[_Part, _Part]:
+    """Python's entries in the order of R's labels. Intervals, which each language prints its own way, go by number."""
+    if found.codes is not None and expected.codes is not None:
+        found, expected = found._replace(values=found.codes), expected._replace(values=expected.codes)
+    values = found.values
+    for axis, (own, other) in enumerate(zip(_axes(found), _axes(expected), strict=False)):
+        if own and len(own) == len(other) and len(_axes(found)) == len(_axes(expected)):
+            values = values.take(_order(own, other), np.flatnonzero(np.array(values.shape) != 1)[axis])
+    return found._replace(values=values), expected
+
+
+def _axes(part: _Part) -> list[Sequence[str]]:
+    """The labels along each axis whose length is not 1."""
+    labels = [part.rows, part.labels] if part.values.ndim == 2 else [part.labels] * (part.values.ndim == 1)
+    return [each for each, length in zip(labels, part.values.shape, strict=False) if length != 1]
+
+
+def _order(own: Sequence[str], other: Sequence[str]) -> list[int]:
+    """Where each of the other's labels is among our own. Entries without a common label keep their order.
+
+    Whole numbers count as labels only if all are in common, since R numbers its rows from 1 and pandas from 0.
+    """
+    places = {label: at for at, label in enumerate(own)}
+    if len(places) < len(own) or len(set(other)) < len(other):
+        return list(range(len(own)))
+    is_same = places.keys() == set(other)
+    common = {label for label in other if label in places and (is_same or not label.isdigit())}
+    rest = (at for label, at in places.items() if label not in common)
+    return [places[label] if label in common else next(rest) for label in other]
 
 
 def _listed(mark: str, candidate: Fields, reference: Fields, choices: Choices) -> tuple[str, ...]:
@@ -82,20 +141,20 @@ def _renamed(fields: Fields, rename: Callable[[str], str]) -> Fields:
     return renamed
 
 
-def _split_like(other: Fields, own: Fields, labels: Fields, choices: Choices) -> Fields:
-    """Split each array that the other side gives in parts: by R's names for its columns, or else by position."""
+def _split_like(other: Fields, own: Fields, rename: Callable[[str], str]) -> Fields:
+    """Split each array that the other side gives in parts: by the labels of its columns, or else by position."""
     split: Fields = {}
-    for name, value in own.items():
+    for name, part in own.items():
         prefix = "" if name == BARE else f"{name}/"
-        by_label = {choices.python_name(prefix + str(label)): at for at, label in enumerate(labels.get(name, ()))}
+        by_label = {rename(prefix + label): at for at, label in enumerate(part.labels)}
         if name in other:
-            split[name] = value
-        elif by_label.keys() & other and len(by_label) == len(labels[name]) and not by_label.keys() & own:
-            split |= {part: np.atleast_1d(value)[..., at] for part, at in by_label.items()}
-        elif value.ndim and f"{prefix}1" in other and f"{prefix}1" not in own:
-            split |= {f"{prefix}{number}": part for number, part in enumerate(value, start=1)}
+            split[name] = part
+        elif by_label.keys() & other and len(by_label) == len(part.labels) and not by_label.keys() & own:
+            split |= {key: _Part(np.atleast_1d(part.values)[..., at], part.rows) for key, at in by_label.items()}
+        elif part.values.ndim and f"{prefix}1" in other and f"{prefix}1" not in own:
+            split |= {f"{prefix}{number}": _Part(np.asarray(each)) for number, each in enumerate(part.values, start=1)}
         else:
-            split[name] = value
+            split[name] = part
     return split
 
 

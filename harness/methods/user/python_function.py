@@ -1,5 +1,6 @@
 """Finding a user's Python function or class, and working out how to call it."""
 
+import dis
 import functools
 import hashlib
 import inspect
@@ -70,6 +71,17 @@ def source_hash(target: Target) -> str:
             continue
     bound = (target.args, target.keywords) if isinstance(target, functools.partial) else ()
     return hashlib.sha256(f"{name_of(target)}{bound}{text}".encode()).hexdigest()
+
+
+def is_refusal(error: Exception) -> bool:
+    """Whether a port declines its input, by a `raise` or through its arithmetic, and does not just have a bug."""
+    if isinstance(error, ValueError | ArithmeticError | IndexError):
+        return True
+    last = error.__traceback__
+    while last and last.tb_next:
+        last = last.tb_next
+    is_raised = last is not None and dis.opname[last.tb_frame.f_code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
+    return is_raised and not isinstance(error, NameError | AttributeError | ImportError | NotImplementedError)
 
 
 def python_name(option: str) -> str:

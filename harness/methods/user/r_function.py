@@ -1,22 +1,24 @@
 """A user's R function as a reference: one in a script, or in a package."""
 
 import hashlib
+import os
 import re
-from dataclasses import dataclass
+from codecs import BOM_UTF8
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
-from harness.methods.user.results import CALL, fields_from_r
+from harness.methods.user.results import fields_from_r
 from harness.model.case import Case
 from harness.model.errors import UsageError
 from harness.model.method import Reference
-from r_bridge import RChoice, Reply, RError, RSession, session_apart
+from harness.model.outcome import Outcome
+from r_bridge import RChoice, RError, RSession, session_apart
 
 LOAD_LIMIT = 300.0  # seconds for a script's own top-level code
 
 _IN_PACKAGE = re.compile(r"([A-Za-z][\w.]*)::([^:]+)")
-_SOURCED = re.compile(r"""^[^#\n]*?\bsource\(\s*(?:file\s*=\s*)?["']([^"'\n]+)["']""", re.MULTILINE)
-_PACKAGES = re.compile(r"""\b(?:library|require|requireNamespace)\(\s*["']?([A-Za-z][\w.]*)|([A-Za-z][\w.]*)::""")
+_FINGERPRINTS: dict[Any, str] = {}  # of each script, when its session was last checked
 
 
 @dataclass(frozen=True)
@@ -29,14 +31,11 @@ class RFunction(Reference):
         The script's file and its text, which travels with the spec. Both are empty for a package's function.
     folder
         The working folder in which the script runs.
-    sha256
-        The hash of the script, and of the files that it names in calls to `source`.
     """
 
     path: str = ""
     script: str = ""
     folder: str = ""
-    sha256: str = ""
 
     @classmethod
     def named(cls, name: str) -> Self:
@@ -49,18 +48,8 @@ class RFunction(Reference):
         path = Path(file).expanduser().absolute()
         if not path.is_file():
             raise UsageError(f"There is no file {file}, which the reference {name} names.")
-        texts = list(_with_sourced(path, {}).values())
-        packages = dict.fromkeys(first or second for text in texts for first, second in _PACKAGES.findall(text))
-        return cls(
-            f"{path.name}:{function}",
-            None,
-            function,
-            also_needs=tuple(packages),
-            path=str(path),
-            script=texts[0],
-            folder=str(Path.cwd()),
-            sha256=hashlib.sha256("\0".join(texts).encode()).hexdigest(),
-        )
+        script = path.read_text(encoding="utf-8-sig", errors="replace")
+        return cls(f"{path.name}:{function}", None, function, path=str(path), script=script, folder=str(Path.cwd()))
 
     @property
     def independent(self) -> bool:
@@ -70,47 +59,55 @@ class RFunction(Reference):
     def title(self) -> str:
         return self.name
 
-    @property
-    def packages(self) -> tuple[str, ...]:
-        """The R packages that it is seen to use."""
-        return (self.package,) if self.package else self.also_needs
-
-    def check(self, choice: RChoice) -> None:
-        """Raise UsageError unless the script runs and has the function."""
+    def check(self, choice: RChoice) -> list[str]:
+        """Run the script, unless that is done and no file that it read has changed. Returns the packages it names."""
         try:
-            self._session(choice)
+            needs = self._session(choice).call("user_needs").values
+            fingerprint = self._fingerprint(needs["files"])
+            if _FINGERPRINTS.setdefault((choice, self._key), fingerprint) != fingerprint:
+                del _FINGERPRINTS[choice, self._key]
+                self._session(choice).close()
+                return self.check(choice)
         except RError as error:
             advice = ""
             if error.kind == "missing_package" and choice.home is None:
                 advice = "\n`robconform doctor --add-package NAME` adds a package to the managed R."
             raise UsageError(f"The reference {self.name} could not be loaded: {error}{advice}") from None
+        return needs.get("packages", [])
 
-    def ask(self, choice: RChoice, case: Case) -> Reply:
-        """R's answer to a case, as its fields and the text of the call."""
+    def fingerprint(self, choice: RChoice) -> str:
+        """A hash of the script, and of the files that it reads when it is run."""
+        self.check(choice)
+        return _FINGERPRINTS[choice, self._key]
+
+    def ask(self, choice: RChoice, case: Case) -> Outcome:
+        """What the function makes of a case."""
         if not self.function:
             raise RError("unsupported", "There is no R function to compare with.")
         arguments: dict[str, Any] = {"X": case.data.values, "seed": case.seed, "options": case.options}
         reply = self._session(choice).call("user_call", time_limit=case.time_limit, **arguments)
-        return Reply(fields_from_r(reply.values) | {CALL: reply.values["call"]}, reply.warnings, reply.seconds)
+        values = reply.values
+        read = tuple(Path(os.path.relpath(path, Path(self.folder).resolve())).as_posix() for path in values["read"])
+        outcome = Outcome(warnings=reply.warnings, call=values["call"], seconds=reply.seconds, files_read=read)
+        if "stopped" in values:
+            return replace(outcome, failure="refused", message=values["stopped"], is_breakdown=values["is_breakdown"])
+        return replace(outcome, fields=fields_from_r(values), unused_options=tuple(values.get("unused", ())))
+
+    @property
+    def _key(self) -> tuple[str, ...]:
+        return self.name, self.script, self.folder
+
+    def _fingerprint(self, files: list[str]) -> str:
+        return hash_of_files([Path(each) for each in (self.path, *files) if each])
 
     def _session(self, choice: RChoice) -> RSession:
-        r = session_apart(choice, (self.name, self.sha256, self.folder))
-        r.call_once(
-            "user_load",
-            time_limit=LOAD_LIMIT,
-            name=self.function,
-            package=self.package,
-            script=self.script,
-            folder=self.folder,
-            packages=self.packages,
-        )
+        r = session_apart(choice, self._key)
+        arguments = {"name": self.function, "package": self.package, "script": self.script, "folder": self.folder}
+        r.call_once("user_load", time_limit=LOAD_LIMIT, **arguments)
         return r
 
 
-def _with_sourced(path: Path, texts: dict[Path, str]) -> dict[Path, str]:
-    """The text of a script and of those that it sources, whatever their line endings."""
-    texts[path.resolve()] = text = path.read_text(encoding="utf-8-sig", errors="replace")
-    for other in (Path(name).expanduser() for name in _SOURCED.findall(text)):
-        if other.is_file() and other.resolve() not in texts:
-            _with_sourced(other, texts)
-    return texts
+def hash_of_files(paths: list[Path]) -> str:
+    """A hash of the files' content, whatever their line endings. A missing file counts as empty."""
+    contents = (path.read_bytes().removeprefix(BOM_UTF8) if path.is_file() else b"" for path in paths)
+    return hashlib.sha256(b"\0".join(contents).replace(b"\r\n", b"\n")).hexdigest()

@@ -4,6 +4,7 @@ A part of a part is `outer/inner`, a part without a name has its position from 1
 """
 
 import dataclasses
+import numbers
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
@@ -15,13 +16,16 @@ from harness.model.fields import Fields, to_fields
 from py_estimators import Estimate, PCAResult
 
 BARE = "value"
-LABELS = " labels"  # ends the name of the field that holds a vector's names, or a matrix's column names
+# Each of these ends the name of a field that says more of another.
+LABELS = " labels"  # a vector's names, or a matrix's column names
+ROWS = " rows"  # a matrix's row names
+CODES = " codes"  # a factor's codes, from 1
 CODE = " code"  # the field that lists the calls, formulas and functions in a result
 UNREADABLE = " unreadable"  # the field that lists the parts whose content cannot be read
-CALL = " call"  # the text of the call that gave the result
+MISSING_TEXT = "NA_character_"
 DEEPEST = 12
 
-Path = tuple[str, ...]
+Part = tuple[str, str, Any, dict[str, Any]]  # its path, its kind, its value, and its labels or codes by their mark
 
 
 def plain_name(name: str) -> str:
@@ -37,7 +41,7 @@ def fields_from_r(values: Mapping[str, Any]) -> Fields:
         value = values.get(f"part{number}")
         if kind == "text":
             value = np.reshape(np.array(value, dtype=str), values[f"shape{number}"], order="F")
-        parts.append((path, kind, value, values.get(f"labels{number}")))
+        parts.append((path, kind, value, {mark: values.get(f"{mark[1:]}{number}") for mark in (LABELS, ROWS, CODES)}))
     return _gathered(parts)
 
 
@@ -45,13 +49,13 @@ def fields_from_python(result: Any) -> Fields:
     """The fields of a number, an array, a DataFrame, or any nesting of mappings, sequences and objects."""
     if isinstance(result, Estimate | PCAResult):
         result = to_fields(result)
-    return _gathered(("/".join(path), kind, value, None) for path, kind, value in _parts(result, ()))
+    return _gathered(_parts(result, ()))
 
 
-def _gathered(parts: Iterable[tuple[str, str, Any, list[str] | None]]) -> Fields:
+def _gathered(parts: Iterable[Part]) -> Fields:
     fields: Fields = {}
     listed: dict[str, list[str]] = {CODE: [], UNREADABLE: []}
-    for path, kind, value, labels in parts:
+    for path, kind, value, marks in parts:
         name = plain_name(path or BARE)
         while name in fields:  # R allows a name twice
             name += "+"
@@ -59,31 +63,50 @@ def _gathered(parts: Iterable[tuple[str, str, Any, list[str] | None]]) -> Fields
             listed[f" {kind}"].append(name)
             continue
         fields[name] = np.asarray(value)
-        if labels:
-            fields[name + LABELS] = np.array([plain_name(label) for label in labels])
+        for mark, more in marks.items():
+            if more is not None and len(more):
+                fields[name + mark] = more if mark == CODES else np.array([plain_name(str(label)) for label in more])
     return fields | {name: np.array(names) for name, names in listed.items() if names}
 
 
-def _parts(value: Any, path: Path) -> Iterator[tuple[Path, str, Any]]:
+def _parts(value: Any, path: tuple[str, ...]) -> Iterator[Part]:
+    name = "/".join(path)
     if value is None:
         return
     if len(path) > DEEPEST:
-        yield path, "unreadable", None
+        yield name, "unreadable", None, {}
     elif (array := _as_array(value)) is not None:
         if array.dtype.kind == "c":
             yield from _parts({"re": array.real, "im": array.imag}, path)
         else:
-            yield path, "array", array
+            yield name, "array", array, _marks(value)
     elif (members := _members(value)) is not None:
-        for name, member in members:
-            yield from _parts(member, (*path, str(name)))
+        for key, member in members:
+            yield from _parts(member, (*path, str(key)))
     else:
-        yield path, "code" if callable(value) else "unreadable", None
+        yield name, "code" if callable(value) else "unreadable", None, {}
+
+
+def _marks(value: Any) -> dict[str, Any]:
+    """The labels of a Series or a DataFrame, unless they only count from 0; and the codes of a Categorical."""
+    axes = zip((LABELS, ROWS), value.axes[::-1], strict=False) if isinstance(value, pd.Series | pd.DataFrame) else ()
+    marks: dict[str, Any] = {mark: axis for mark, axis in axes if not _is_default(axis)}
+    if isinstance(getattr(value, "dtype", None), pd.CategoricalDtype) and value.dtype.categories.dtype == "interval":
+        codes = pd.Categorical(value).codes
+        marks[CODES] = np.where(codes < 0, np.nan, codes + 1)
+    return marks
+
+
+def _is_default(axis: pd.Index) -> bool:
+    return axis.equals(pd.RangeIndex(len(axis)))
 
 
 def _as_array(value: Any) -> np.ndarray | None:
     """The value as an array of numbers or of text, if it is one."""
-    if isinstance(value, pd.DataFrame | Mapping) or hasattr(value, "_asdict"):
+    if isinstance(value, pd.DataFrame):
+        is_numeric = value.size and all(dtype.kind in "biuf" for dtype in value.dtypes)
+        return value.to_numpy(float, na_value=np.nan) if is_numeric else None
+    if isinstance(value, Mapping) or hasattr(value, "_asdict"):
         return None
     if isinstance(value, np.ma.MaskedArray):
         return np.ma.filled(value.astype(float), np.nan)
@@ -93,8 +116,12 @@ def _as_array(value: Any) -> np.ndarray | None:
         array = np.asarray(value)
     except ValueError:  # parts of unlike shapes
         return None
-    if array.dtype.kind == "O" and array.ndim and all(isinstance(each, str) for each in array.flat):
-        return array.astype(str)
+    if array.dtype.kind == "O" and array.ndim and not isinstance(value, list | tuple):
+        is_missing = pd.isna(array)
+        if all(isinstance(each, str | pd.Interval) for each in array[~is_missing]):
+            return np.where(is_missing, MISSING_TEXT, array).astype(str)
+        if all(isinstance(each, numbers.Real | np.bool_) for each in array[~is_missing]):
+            return np.where(is_missing, np.nan, array).astype(float)
     return array if array.dtype.kind in "biufcU" else None
 
 

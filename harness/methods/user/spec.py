@@ -31,8 +31,6 @@ REASONS = {
 }
 NO_REFERENCE = RFunction("no R function", None)
 _NAMED = 8
-# How R's own arithmetic stops, as against a function that declines its input on purpose.
-_BREAKDOWN = re.compile(r"singular|not positive|infinite or missing values|NA/NaN/Inf|missing value where|Lapack")
 
 
 def user_method(candidate: Target, reference: str | None = None, choices: Choices | None = None) -> "UserPair":
@@ -63,6 +61,7 @@ class UserPair(Evidence):
     fields: tuple[Field, ...] = ()
     unreadable: tuple[str, ...] = ()
     code: tuple[str, ...] = ()
+    transposed: tuple[str, ...] = ()
     offered: Fields = field(default_factory=dict)  # the candidate's answer before it was paired
 
     gives = Gives.OTHER  # nothing is known of it, so no equivariance is presumed
@@ -80,10 +79,6 @@ class UserPair(Evidence):
     @property
     def has_reference(self) -> bool:
         return self.r_function != NO_REFERENCE
-
-    def fingerprint(self) -> str:
-        """Changes when the Python function's file or the R script does. It imports the function."""
-        return f"{python_function.source_hash(self.target)[:16]}{self.r_function.sha256[:16]}"
 
     def case(self, data: Dataset, options: Options | None = None, seed: int = 1) -> Case:
         return Case.named(self, self.r_function, data, options or {}, seed)
@@ -126,13 +121,18 @@ class UserPair(Evidence):
         if trial.agrees and getattr(trial.reference, "keeps_answers", False):
             unsteadiness.ask_in_advance(trial)
         if trial.failing and not any(method.objections(trial)):
-            return _with_tolerances(trial, unsteadiness.wider_tolerances(trial, partial(method._reread, trial)))
+            reread = partial(method._reread, trial)
+            trial = unsteadiness.with_rounded_zeros_alike(trial, reread)
+            trial = _with_tolerances(trial, unsteadiness.wider_tolerances(trial, reread))
         return trial
 
     def obstacles(self, trial: Trial) -> Iterator[str]:
         outcome = trial.reference_outcome
-        if trial.candidate_fields and outcome.failure == "refused" and _BREAKDOWN.search(outcome.message):
+        if trial.candidate_fields and outcome.is_breakdown:
             yield f"R's arithmetic breaks down on these data: {outcome.message}"
+        for option in outcome.unused_options:
+            if python_name(option) in trial.candidate_outcome.unused_options:
+                yield f"The option {option} does nothing: R never looks at it, and Python does not name it."
         is_refused = trial.candidate_outcome.failure == "refused" and trial.reference_fields
         differs = is_refused or (trial.failing and not any(self.objections(trial)))
         if differs and unsteadiness.is_rounding_noise(trial, partial(self._reread, trial)):
@@ -149,6 +149,7 @@ class UserPair(Evidence):
             fields=pairing.fields,
             unreadable=pairing.unreadable,
             code=pairing.code,
+            transposed=pairing.transposed,
             offered=trial.candidate_fields,
         )
         candidate, reference = trial.candidate_outcome, trial.reference_outcome
@@ -170,6 +171,8 @@ class UserPair(Evidence):
             sentences.append(f"Only R gives {_some(only_r)}.")
         if only_python := [name for name in found if name not in expected]:
             sentences.append(f"Only Python gives {_some(only_python)}.")
+        if self.transposed:
+            sentences.append(f"By its labels, {_some(self.transposed)} is transposed.")
         if self.unreadable:
             sentences.append(f"The content of {_some(self.unreadable)} cannot be read.")
         if sentences:
@@ -200,8 +203,6 @@ def _without_empty_answers(trial: Trial) -> Trial:
     is_broken = any(not np.isfinite(values).all() for values in _continuous(trial.candidate_fields))
     if has_stopped and is_broken:
         candidate = replace(candidate, fields=None, failure="refused", message="Its answer is not finite.")
-    elif candidate.failure == "error" and candidate.call:  # an exception, and not a hang or a crash
-        candidate = replace(candidate, failure="refused")
     elif _has_no_number(trial.candidate_fields):
         candidate = replace(candidate, fields=None, failure="refused", message="Its answer has no finite number.")
     if candidate.failure == "refused" and not has_stopped:

@@ -1,6 +1,6 @@
 """How far a user's R function moves when the data change in their last bit. No port can be closer to it than that."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +9,7 @@ from harness.model.case import Dataset
 from harness.model.differences import field_error
 from harness.model.fields import Fields
 from harness.model.outcome import Outcome
+from harness.model.tolerances import ROUNDING
 from harness.model.trial import Trial
 
 NUDGES = 6
@@ -16,14 +17,47 @@ MARGIN = 16  # a port rounds at every step, and a nudge only once
 NARROW = 100  # a match is narrow within this factor of its tolerance
 STEADY = 1e-8  # the largest movement that can widen a tolerance
 NOISE = 1e-5  # an answer that every nudge moves this far is rounding error
+NOISE_OF_PORT = 1000  # times R's, around zero: R sums in extended precision
+ZERO = 1e-12  # of the largest number in a case: no entry above this is a rounded zero
 TYPED_DIGITS = 12  # a value with no more significant digits is taken to be exact
 
 Reader = Callable[[Outcome], Fields]  # the fields of one of R's outcomes, under the trial's names
 
 
+def with_rounded_zeros_alike(trial: Trial, read: Reader) -> Trial:
+    """The trial with R's value for each of the candidate's entries where both are zero but for rounding.
+
+    An entry of R's is such a zero if nudging the data moves it by about its own size. A tiny p-value stays put.
+    """
+    found, expected = dict(trial.candidate_fields), trial.reference_fields
+    names = [each.name for each in trial.failing if found[each.name].shape == expected[each.name].shape]
+    names = [name for name in names if _is_tiny(expected[name], trial).any()]
+    answers = list(_nudged_answers(trial, read, trial.case.data.values != 0)) if names else []
+    for name in names:
+        others = [answer[name] for answer in answers if np.shape(answer.get(name, "")) == expected[name].shape]
+        noise = np.abs(np.array([expected[name], *others], dtype=float) - expected[name]).max(axis=0)
+        allowed = np.maximum(NOISE_OF_PORT * noise, ROUNDING * np.median(_sizes([trial.case.data.values])))
+        is_zero = (np.abs(expected[name]) <= MARGIN * noise) & (np.abs(found[name]) <= allowed)
+        found[name] = np.where(is_zero & _is_tiny(found[name], trial), expected[name], found[name])
+    return replace(trial, candidate_outcome=replace(trial.candidate_outcome, fields=found))
+
+
+def _sizes(arrays: Iterable[np.ndarray]) -> np.ndarray:
+    """The sizes of all their finite entries but the zeros; or a single zero if there is none."""
+    sizes = np.abs(np.concatenate([[0.0], *(each.ravel() for each in arrays if each.dtype.kind == "f")]))
+    sizes = sizes[np.isfinite(sizes) & (sizes > 0)]
+    return sizes if len(sizes) else np.zeros(1)
+
+
+def _is_tiny(values: np.ndarray, trial: Trial) -> np.ndarray:
+    if values.dtype.kind != "f":
+        return np.zeros(values.shape, bool)
+    return np.abs(values) <= ZERO * _sizes([trial.case.data.values, *trial.reference_fields.values()]).max()
+
+
 def wider_tolerances(trial: Trial, read: Reader) -> dict[str, float]:
     """A tolerance for each field that differs, if R's own small movement accounts for every one of them."""
-    if any(each.field.is_discrete or each.error > MARGIN * STEADY for each in trial.failing):
+    if not trial.failing or any(each.field.is_discrete or each.error > MARGIN * STEADY for each in trial.failing):
         return {}
     names = [each.name for each in trial.failing]
     largest = np.zeros(len(names))
@@ -36,9 +70,9 @@ def wider_tolerances(trial: Trial, read: Reader) -> dict[str, float]:
 
 def ask_in_advance(trial: Trial) -> None:
     """Where a match is narrow, put the nudged data to R, so that a recording serves other machines too."""
-    if any(each.error > each.tolerance.value / NARROW for each in trial.differences):
-        for _ in _movements(trial, [], lambda outcome: {}, trial.case.data.values != 0):
-            pass
+    is_narrow = any(each.error > each.tolerance.value / NARROW for each in trial.differences)
+    if is_narrow or any(_is_tiny(values, trial).any() for values in trial.reference_fields.values()):
+        list(_nudged_answers(trial, lambda outcome: {}, trial.case.data.values != 0))
 
 
 def is_rounding_noise(trial: Trial, read: Reader) -> bool:
@@ -77,15 +111,18 @@ def _is_computed(X: np.ndarray) -> np.ndarray:
 
 def _movements(trial: Trial, names: list[str], read: Reader, may_move: np.ndarray) -> Iterator[np.ndarray]:
     """How far these fields of R's answer move, for each nudged copy of the data. A refusal is an infinite movement."""
-    case, reference = trial.case, trial.reference_fields
+    schema, reference = trial.case.method.schema, trial.reference_fields
+    for answer in _nudged_answers(trial, read, may_move):
+        yield np.array([field_error(schema[name], answer, reference) if name in answer else np.inf for name in names])
+
+
+def _nudged_answers(trial: Trial, read: Reader, may_move: np.ndarray) -> Iterator[Fields]:
+    case, X = trial.case, trial.case.data.values
     for number in range(NUDGES):
         steps = np.random.RandomState(number).randint(-1, 2, may_move.shape)  # NumPy keeps this stream fixed
-        X = case.data.values
         with np.errstate(invalid="ignore"):
             nudged = np.where(may_move & np.isfinite(X), X + steps * np.spacing(X), X)
         outcome = trial.reference.run(replace(case, data=Dataset(case.data.name, nudged)))
         if outcome.failure not in (None, "refused"):
             return
-        answer = read(outcome)
-        schema = case.method.schema
-        yield np.array([field_error(schema[name], answer, reference) if name in answer else np.inf for name in names])
+        yield read(outcome)

@@ -97,7 +97,7 @@ def test_a_damaged_recording_is_refused(tmp_path, damage):
 
 
 def test_newer_formats_are_refused(tmp_path):
-    rewritten(tmp_path / "r.zip", lambda name, data: data.replace(b'"format_version": 1', b'"format_version": 2'))
+    rewritten(tmp_path / "r.zip", lambda name, data: data.replace(b'"format_version": 1', b'"format_version": 3'))
     (tmp_path / "results.json").write_text(json.dumps({"format_version": 99}))
     for read in (RecordedR(tmp_path / "r.zip").cases, lambda: load_results(tmp_path)):
         with pytest.raises(UsageError, match="Upgrade robconform"):

@@ -109,7 +109,9 @@ def test_paper_keeps_the_evidence(report, open_page):
     assert text.count("Allowing for this") == 5
 
 
-@pytest.mark.parametrize("stored", ["cli/version1/results.json", "userdata/results-v1.json", "reporting/study-v1.json"])
+@pytest.mark.parametrize(
+    "stored", ["cli/version1/results.json", "userdata/results-v1.json", "released/0.1.0/simulate.json"]
+)
 def test_on_a_phone_no_number_is_cut_and_figures_are_legible(stored, open_page, tmp_path):
     results = load_results(Path(shutil.copy(TESTS / stored, tmp_path / "stored.json")))
     write_reports(results, tmp_path, builder_of(results["kind"]))

@@ -15,7 +15,8 @@ UNCONFIRMED = {"verdict": "reference_defect", "unconfirmed": True}
 @pytest.mark.parametrize(
     ("cases", "status", "word", "caveat"),
     [
-        ([{}, {"verdict": "not_run"}], 0, "Conforms", "Not compared: 1 case of MCD."),
+        ([{}, {}, {"verdict": "not_run"}], 0, "Conforms", "Not compared: 1 case of MCD."),
+        ([{}, {"verdict": "not_run"}], 3, "Not confirmed", "more than a third"),
         ([{}, UNCONFIRMED], 3, "Not confirmed", "Nothing confirms the answer: 1 case of MCD."),
         ([{"verdict": "reference_defect"}], 0, "Conforms", ""),
         ([{"verdict": "departure", "as_r": "mcd(X, as_r=True)"}], 0, "Conforms", "numbers, pass as_r=True."),

@@ -17,6 +17,7 @@ def test_the_replicates_needed_give_the_stated_power(gap):
 def test_an_open_conclusion_says_how_many_more_replicates_it_takes(text, difference):
     width = 0.01 * stats.t(99).ppf(0.975)  # a standard error of 0.01, which is also the distance from the limit
     claim = {"claim": text, "difference": difference, "low": difference - width, "high": difference + width}
+    claim["margin"] = 0.03 if "within" in text else None
     is_open = {"outcome": "cannot be told"}
     _, sentence = _conclusion({"number": 1, "statement": "So.", "claims": [claim | is_open]} | is_open, 100)
     assert "about 690 more replicates" in sentence

@@ -248,7 +248,7 @@ def test_a_recording_stands_in_for_r_until_it_is_stale(project, monkeypatch):
         compare(X[1:], **pair, recording="r.zip")
     with (project / "ports.R").open("a") as script:
         script.write("# changed")
-    with pytest.raises(UsageError, match=r"stale.*my\.R"):
+    with pytest.raises(UsageError, match=r"stale.*ports\.R"):
         compare(X, **pair, recording="r.zip")
 
 

@@ -1,0 +1,1 @@
+inverse <- function(S) solve(S)

@@ -1,0 +1,2 @@
+source("helper.R")
+f <- function(X) inverse(cov(X))
