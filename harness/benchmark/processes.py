@@ -3,6 +3,7 @@
 import json
 import multiprocessing
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -10,6 +11,7 @@ import time
 from pathlib import Path
 from statistics import median
 
+import py_estimators
 from harness.benchmark.fits import REPEATS, TIME_LIMIT, Row, seconds_of
 from harness.benchmark.jobs import FUNCTIONS, matrix
 from r_bridge import RChoice, session
@@ -29,18 +31,25 @@ def _python(*arguments: object, **variables: str) -> tuple[float, str]:
     return time.perf_counter() - started, done.stdout
 
 
+def _time_from_source(name: str) -> float:
+    """The seconds of a first fit in a copy of the package that has no compiled code."""
+    package = Path(py_estimators.__file__).parent
+    with tempfile.TemporaryDirectory() as folder:
+        shutil.copytree(package, Path(folder, package.name), ignore=shutil.ignore_patterns("*.nbc"))
+        return _python("-P", "-c", _FIT.format(name), PYTHONPATH=folder, NUMBA_CACHE_DIR="")[0]
+
+
 def time_start_up() -> list[Row]:
     rows = []
     for name in COMPILED:
-        with tempfile.TemporaryDirectory() as cache:
-            seconds = _python("-c", _FIT.format(name), NUMBA_CACHE_DIR=cache)[0]
-        rows.append({"title": f"The first-ever `{name}`, with compiling", "seconds": seconds, "limit": 20})
+        seconds, limit = _time_from_source(name), 8 if name == "mcd" else 20
+        rows.append({"title": f"The first-ever `{name}`, with compiling", "seconds": seconds, "limit": limit})
     later = [_python("-c", _FIT.format("mcd"))[0] for _ in range(5)]
     tests = [float(_python("-c", _FIT.format("mcd") + _TEST)[1]) for _ in range(5)]
     answers = [_python("-m", "harness", "--help")[0] for _ in range(5)]
     return [
         *rows,
-        {"title": "A new process imports and fits", "seconds": median(later), "limit": 1.5},
+        {"title": "A new process imports and fits", "seconds": median(later), "limit": 0.6},
         {"title": "Its first `outlier_test`", "seconds": median(tests), "limit": 0.5},
         {"title": "`robconform --help`", "seconds": median(answers), "limit": 0.3},
     ]
@@ -75,7 +84,6 @@ def time_compare(choice: RChoice) -> Row:
 
 
 if __name__ == "__main__":
-    with multiprocessing.get_context("fork").Pool(
-        1
-    ) as pool:  # a started process inherits its parent's peak; a fork does not
+    # A started process inherits its parent's peak of memory, and a fork does not.
+    with multiprocessing.get_context("fork").Pool(1) as pool:
         print(json.dumps(pool.apply(_grow, [int(sys.argv[1])])))

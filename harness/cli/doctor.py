@@ -16,6 +16,7 @@ def doctor(
     add_package: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Add an R package from conda-forge to the managed R.")
     ] = None,
+    compile_now: Annotated[bool, typer.Option("--compile", help="Compile every estimator now, on all cores.")] = False,
 ) -> None:
     """Show which R and versions are in use, and how to mend what is missing.
 
@@ -23,6 +24,7 @@ def doctor(
     Examples:
       robconform doctor
       robconform doctor --install            get R now, to work offline later
+      robconform doctor --compile            so that no first fit has to wait
       robconform doctor --add-package ellipse
       robconform doctor --r-home "$(R RHOME)"
     """
@@ -39,6 +41,10 @@ def doctor(
         raise UsageError("Only the managed R can be installed or added to: leave out --r-home.")
     typer.echo("Python")
     show(python_environment())
+    if compile_now:
+        _compile()
+        if not changes_r:
+            return
     managed.check_platform()
     typer.echo(f"Your R, in {choice.home}" if choice.home else f"Managed R, in {managed.prefix(choice.robustbase)}")
     if reinstall:
@@ -62,3 +68,11 @@ def doctor(
     if "robustbase" not in versions:
         raise IncompleteError("The suite cannot run without robustbase.")
     typer.echo("R works.")
+
+
+def _compile() -> None:
+    from harness.execution.runner import available_cores
+    from py_estimators.precompile import compile_all
+
+    typer.echo("Compiling whatever the estimators still lack. That can take a minute.")
+    typer.echo(f"All {len(compile_all(available_cores()))} kernels are compiled.")

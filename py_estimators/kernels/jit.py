@@ -1,38 +1,35 @@
-"""How kernels are compiled and cached. This uses private parts of Numba, so its version has an upper bound."""
+"""How kernels are compiled. This and `cache.py` use private parts of Numba, so its version has an upper bound."""
 
-import contextlib
-import hashlib
-import pickle
+import functools
+import gc
 import sys
-import uuid
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
-import numba
-from numba.core import config, serialize
-from numba.core.caching import FunctionCache
+from numba._dynfunc import make_function
+from numba.core import config
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
 from numba.core.typing import templates
 from numba.extending import register_jitable
+
+from .cache import KernelCache
 
 Compiled = Callable[..., Any]
 
 # Without Numba's runtime an allocation does not compile, and arrays are passed without reference counting.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
-# Numba's own cache misses edits to the files that a kernel calls into, so ours depends on them all.
-_SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
-_SOURCE_DIGEST = hashlib.sha256(_SOURCES).digest()
-_SEAL_BYTES = hashlib.sha256().digest_size
-
 
 def kernel(function: Compiled) -> Compiled:
     """Compile a function that Python calls. It is cached on disk and releases the GIL."""
-    compiled = Kernel(function, targetoptions={"nopython": True, "nogil": True, **_OPTIONS})
-    with contextlib.suppress(RuntimeError):  # no writable folder anywhere: compile in each process
-        compiled._cache = _Cache(function)
+    compiled = Kernel(
+        function, targetoptions={"nopython": True, "nogil": True, **_OPTIONS}, pipeline_class=_KernelCompiler
+    )
+    compiled._cache = KernelCache(function)
     return compiled
 
 
@@ -47,7 +44,7 @@ def inlined(function: Compiled) -> Compiled:
 
 
 def _helper(function: Compiled, **options: bool) -> Compiled:
-    register_jitable(**options, **_OPTIONS)(function)
+    register_jitable(pipeline_class=_HelperCompiler, **options, **_OPTIONS)(function)
     template: Any = templates.builtin_registry.functions[-1]
     template._impl_cache = _ByArguments()
     return function
@@ -66,7 +63,7 @@ class _ByArguments(dict[Any, Any]):
 class Kernel(CPUDispatcher):
     """Compiled even under NUMBA_DISABLE_JIT, which is meant for the user's own code: vectors have no Python form."""
 
-    _cache: FunctionCache
+    _cache: KernelCache
 
     def compile(self, sig: Any) -> Any:
         settings = vars(config)
@@ -78,52 +75,77 @@ class Kernel(CPUDispatcher):
                 settings["DISABLE_JIT"] = users_choice
 
 
-class _Cache(FunctionCache):
-    """Numba's cache, with files that can cost no more than a compile."""
+class _KernelCompiler(Compiler):
+    """Runs only when the cache lacks the code."""
 
-    def __init__(self, function: Compiled) -> None:
-        super().__init__(function)
-        self._cache_file = _SealedFiles(Path(self.cache_path), self._impl.filename_base)
+    def compile_extra(self, func: Compiled) -> Any:
+        _explain_the_wait()
+        self.state.library = _OptimizedOnce(self.state.targetctx.codegen(), func.__qualname__)
+        self.state.library.enable_object_caching()
+        with _without_garbage_collection():
+            return super().compile_extra(func)
 
-    def save_overload(self, sig: Any, data: Any) -> None:
-        with contextlib.suppress(OSError):  # such as a full disk
-            super().save_overload(sig, data)
+
+class _OptimizedOnce(JITCodeLibrary):
+    """Without the two lighter rounds that Numba runs first, to remove reference counting that kernels do not have."""
+
+    def _optimize_functions(self, ll_module: Any) -> None:
+        ll_module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        passes, builder = self._codegen._module_pass_manager()
+        passes.run(self._final_module, builder)
 
 
-class _SealedFiles:
-    """One file for each key, which is a signature and a kind of processor.
+@functools.cache
+def _explain_the_wait() -> None:
+    """Once, and only where a person is watching."""
+    if "ipykernel" in sys.modules or (sys.stderr and sys.stderr.isatty()):
+        print(
+            "robconform is compiling its code for this machine. That takes a few seconds for each method, and is kept "
+            "for later runs. `robconform doctor --compile` does it for all of them.",
+            file=sys.stderr,
+            flush=True,
+        )
 
-    Numba numbers its files in a shared index, so two processes can each take the other's code for their own. Here a
-    file is named for its key, and opens with a seal: the hash of the sources, the key and the code. A file that is
-    stale, damaged or another's fails that check, and is compiled again.
+
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """Compiling makes millions of objects, and searching them for cycles again and again takes a tenth of its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+class _HelperCompiler(Compiler):
+    """Stops at LLVM's intermediate code.
+
+    Numba would optimise each helper and make machine code of it. Both are wasted, since every kernel takes in its
+    helpers' intermediate code, and does both again for the whole.
     """
 
-    def __init__(self, folder: Path, name: str) -> None:
-        self.folder, self.name = folder, name
+    def compile_extra(self, func: Compiled) -> Any:
+        context = self.state.targetctx = self.state.targetctx.subtarget()  # a copy, to be changed
+        context.get_executable = functools.partial(_executable, context.get_executable)
+        self.state.library = _Intermediate(context.codegen(), func.__qualname__)
+        return super().compile_extra(func)
 
-    def load(self, key: Any) -> Any:
-        with contextlib.suppress(OSError):
-            content = self._path(key).read_bytes()
-            seal, code = content[:_SEAL_BYTES], content[_SEAL_BYTES:]
-            if seal == self._seal(key, code):
-                return pickle.loads(code)
-        return None
 
-    def save(self, key: Any, data: Any) -> None:
-        code = serialize.dumps(data)
-        unfinished = self.folder / f"{uuid.uuid4().hex}.tmp"
-        try:
-            unfinished.write_bytes(self._seal(key, code) + code)
-            unfinished.replace(self._path(key))
-        finally:
-            unfinished.unlink(missing_ok=True)
+class _Intermediate(_OptimizedOnce):
+    def _optimize_final_module(self) -> None:
+        pass
 
-    def _path(self, key: Any) -> Path:
-        return self.folder / f"{self.name}.{self._identity(key)}.nbc"
+    def _finalize_final_module(self) -> None:
+        self._finalize_dynamic_globals()
+        self._finalized = True
 
-    def _seal(self, key: Any, code: bytes) -> bytes:
-        return hashlib.sha256(_SOURCE_DIGEST + self._identity(key).encode() + code).digest()
 
-    @staticmethod
-    def _identity(key: Any) -> str:
-        return hashlib.sha256(repr((key, numba.__version__, sys.version_info[:2])).encode()).hexdigest()[:16]
+def _executable(usual: Callable[..., Any], library: Any, description: Any, environment: Any) -> Any:
+    """Numba knows a compiled function by its entry point. A helper's has no address, and is never called."""
+    if not isinstance(library, _Intermediate):
+        return usual(library, description, environment)
+    return make_function(description.lookup_module(), description.qualname, "", 0, environment, (library,))

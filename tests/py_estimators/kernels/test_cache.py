@@ -1,6 +1,7 @@
 """No fault of the kernel cache, and no setting of Numba's, costs more than a compile."""
 
 import errno
+import gc
 import os
 import shutil
 import subprocess
@@ -10,8 +11,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numba.core import config
+from numba.core.codegen import JITCPUCodegen
 
-from py_estimators.kernels import jit
+from py_estimators.kernels import cache, jit
 
 
 def doubled(value):
@@ -21,7 +23,8 @@ def doubled(value):
 @pytest.fixture
 def start(tmp_path, monkeypatch):
     """Makes the kernel anew, as a new process would, and calls it. Says whether its code came from the cache."""
-    monkeypatch.setattr(config, "CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(cache, "writable_folders", lambda: [tmp_path / "first", tmp_path / "second"])
+    monkeypatch.setattr(cache, "SHIPPED", tmp_path / "shipped")
 
     def start(value=21):
         compiled = jit.kernel(doubled)
@@ -65,9 +68,61 @@ def test_two_kinds_of_processor_never_take_each_others_code(start, tmp_path, mon
     assert not start()
 
 
+def test_a_folder_that_cannot_be_written_to_is_read_and_new_code_goes_to_the_next(start, tmp_path, monkeypatch):
+    start()
+    write = Path.write_bytes
+
+    def refuse_first(path, content):
+        if path.parent.name == "first":
+            raise PermissionError
+        write(path, content)
+
+    monkeypatch.setattr(Path, "write_bytes", refuse_first)
+    assert start()
+    assert [start(1.5), start(1.5)] == [False, True]
+    assert len(list(tmp_path.glob("second/*.nbc"))) == 1
+
+
+def test_shipped_code_serves_its_family_of_processors_and_its_versions_alone(start, tmp_path, monkeypatch):
+    def pretend(name, features):
+        monkeypatch.setattr(JITCPUCodegen, "magic_tuple", lambda self: ("x86_64-linux", name, features))
+
+    def is_read():
+        shutil.rmtree(tmp_path / "first", ignore_errors=True)
+        return start()
+
+    pretend(*cache.AVX2)
+    start()
+    (tmp_path / "first").rename(tmp_path / "shipped")
+    pretend("znver3", f"+aes,{cache.AVX2.features},-avx512f")
+    assert is_read()
+    with monkeypatch.context() as upgrade:
+        upgrade.setattr(cache, "_VERSIONS", ("another Numba",))
+        assert not is_read()
+    for features in (
+        cache.AVX2.features.replace("+fma", "-fma"),
+        f"{cache.AVX2.features},+avx512f",
+        cache.AVX512.features,
+    ):
+        pretend("other", features)
+        assert not is_read()
+
+
+@pytest.mark.parametrize("is_terminal", [True, False])
+def test_a_terminal_is_told_once_why_it_waits(start, monkeypatch, capsys, is_terminal):
+    start()
+    jit._explain_the_wait.cache_clear()
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: is_terminal)
+    assert start()
+    assert capsys.readouterr().err == ""
+    assert [start(1.5), start(1j)] == [False, False]
+    assert capsys.readouterr().err.count("is compiling") == is_terminal
+    assert gc.isenabled()
+
+
 def test_an_edit_to_any_kernel_makes_the_cache_stale(start, monkeypatch):
     start()
-    monkeypatch.setattr(jit, "_SOURCE_DIGEST", b"edited")
+    monkeypatch.setattr(cache, "_SOURCE_DIGEST", b"edited")
     assert [start(), start()] == [False, True]
 
 
@@ -76,8 +131,8 @@ def run(script, cwd=None, **variables):
 
 
 def test_the_digest_covers_subfolders(tmp_path):
-    shutil.copy(jit.__file__, tmp_path)
-    script = "import jit; print(jit._SOURCE_DIGEST)"
+    shutil.copy(cache.__file__, tmp_path)
+    script = "import cache; print(cache._SOURCE_DIGEST)"
     before = run(script, tmp_path)
     (tmp_path / "more").mkdir()
     (tmp_path / "more" / "kernels.py").write_text("LIMIT = 1")
