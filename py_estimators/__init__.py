@@ -3,22 +3,23 @@
 from importlib.metadata import version as _version
 
 from py_estimators.batch import Batch, FailedFitsWarning, fit_each
-from py_estimators.core.errors import DroppedRowsWarning, ExactFitWarning, InputError
-from py_estimators.core.estimate import Estimate, Factors
+from py_estimators.core.departures import Departure
+from py_estimators.core.errors import DroppedRowsWarning, ExactFitWarning, InputError, TwoPopulationsWarning
+from py_estimators.core.estimate import CorrelationEstimate, Estimate, Factors, ReweightedEstimate, SubsetEstimate
 from py_estimators.core.hyperplanes import ExactFit
 from py_estimators.core.random import RRandom
 from py_estimators.core.scales import mad, qn, tau_scale
 from py_estimators.core.spatial_median import spatial_median
 from py_estimators.core.storage import load
 from py_estimators.core.threads import get_threads, set_threads
-from py_estimators.covariance.classical import pearson, spearman
+from py_estimators.covariance.classical import ClassicalEstimate, pearson, spearman
 from py_estimators.covariance.cov_rob import cov_rob
-from py_estimators.covariance.mcd.estimator import mcd
+from py_estimators.covariance.mcd.estimator import McdEstimate, mcd
 from py_estimators.covariance.mm import MMEstimate, mm_estimate
 from py_estimators.covariance.mrcd.estimator import MrcdEstimate, mrcd
 from py_estimators.covariance.mve import mve
-from py_estimators.covariance.ogk import ogk
-from py_estimators.covariance.olive_hawkins import olive_hawkins
+from py_estimators.covariance.ogk import OgkEstimate, ogk
+from py_estimators.covariance.olive_hawkins import OliveHawkinsEstimate, olive_hawkins
 from py_estimators.covariance.s import SEstimate, s_estimate
 from py_estimators.decomposition.classical import classical_pca
 from py_estimators.decomposition.eigen import principal_loadings
@@ -35,6 +36,9 @@ __version__ = _version("robconform")
 
 __all__ = [
     "Batch",
+    "ClassicalEstimate",
+    "CorrelationEstimate",
+    "Departure",
     "DroppedRowsWarning",
     "Estimate",
     "ExactFit",
@@ -43,13 +47,19 @@ __all__ = [
     "FailedFitsWarning",
     "InputError",
     "MMEstimate",
+    "McdEstimate",
     "MrcdEstimate",
+    "OgkEstimate",
+    "OliveHawkinsEstimate",
     "OutlierTest",
     "PCAResult",
     "Projection",
     "RRandom",
+    "ReweightedEstimate",
     "Rotation",
     "SEstimate",
+    "SubsetEstimate",
+    "TwoPopulationsWarning",
     "classical_pca",
     "cov_rob",
     "fit_each",

@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from py_estimators import InputError, mcd, ogk, olive_hawkins, pca, pearson, spearman
+from py_estimators import Estimate, InputError, mcd, ogk, olive_hawkins, pca, pearson, spearman
 
 ESTIMATORS = {
     "pearson": pearson,
@@ -65,22 +65,23 @@ def check_estimate(estimate, n):
     correlation = estimate.correlation
     assert np.isfinite(correlation).all() and (np.abs(correlation) <= 1).all()
     assert np.linalg.eigvalsh(correlation)[0] > -1e-9
-    if estimate.covariance is None:
+    if not isinstance(estimate, Estimate):
         return
-    for vector in (estimate.center, estimate.raw_center):
+    for vector in (estimate.center, getattr(estimate, "raw_center", None)):
         assert vector is None or np.isfinite(vector).all()
-    for matrix in (estimate.covariance, estimate.raw_covariance):
+    for matrix in (estimate.covariance, getattr(estimate, "raw_covariance", None)):
         assert matrix is None or (np.isfinite(matrix).all() and (matrix == matrix.T).all())
         assert matrix is None or (matrix.diagonal() >= 0).all()
     assert estimate.distances.shape == estimate.outliers.shape == (n,)
     assert (estimate.distances >= 0).all()
-    if estimate.exact_fit is None:
+    if estimate.exact_fit is None and estimate.tied_columns is None:
         assert np.isfinite(estimate.distances).all() and (estimate.covariance.diagonal() > 0).all()
-    else:
+    elif estimate.exact_fit is not None:
         assert np.isclose(np.linalg.norm(estimate.exact_fit.normal), 1) and np.isfinite(estimate.exact_fit.offset)
-        assert len(estimate.exact_fit.rows) > 0
-        assert np.isfinite(estimate.distances).nonzero()[0].tolist() == estimate.exact_fit.rows.tolist()
-    if estimate.subset is not None:
+        assert set(np.flatnonzero(np.isfinite(estimate.distances))) <= set(estimate.exact_fit.rows)
+    if not estimate.options.get("as_r"):
+        assert (estimate.covariance.diagonal()[estimate.fitted_columns] > 0).all()
+    if estimate.estimator == "mcd":
         assert len(set(estimate.subset)) == estimate.h and not np.isnan(estimate.objective)
 
 
@@ -90,10 +91,10 @@ def check_input(number):
     for name, estimator in ESTIMATORS.items():
         try:
             with warnings.catch_warnings(action="error"):
-                warnings.filterwarnings("ignore", "Exact fit")
+                warnings.filterwarnings("ignore", "Exact fit|Two populations")
                 estimate = estimator(X)
                 check_estimate(estimate, len(X))
-                outcomes["estimate" if estimate.exact_fit is None else "exact fit"] += 1
+                outcomes["estimate" if getattr(estimate, "exact_fit", None) is None else "exact fit"] += 1
                 result = pca(X, estimator=lambda _, fitted=estimate: fitted, standardize=bool(number % 2), k="auto")
                 assert np.isfinite(result.loadings).all() and (result.eigenvalues > 0).all()
                 assert (result.score_distances >= 0).all() and (result.orthogonal_distances >= 0).all()

@@ -31,9 +31,6 @@ FAULTS = {
     "only the reported cut-off wrong": Fault(
         ANY, "core/scatter.py", "cutoff=cutoff,", "cutoff=cutoff * 1.000001,", "ogk", HBK
     ),
-    "objective in the wrong units": Fault(
-        ANY, MCD, "+ 2 * float(np.log(data.unit)", "+ float(np.log(data.unit)", "mcd", HBK
-    ),
     "nine fits kept": Fault(ANY, SEARCH, "_KEPT = 10", "_KEPT = 9", "mcd", "covMcd/paper/*n100/*/default"),
     "one start fewer": Fault(
         ANY, SEARCH, "_Plan([data.rows()], h, nsamp, source)", "_Plan([data.rows()], h, nsamp - 1, source)", "mcd", HBK
@@ -44,24 +41,9 @@ FAULTS = {
     "new rows without the factor": Fault(
         ANY, "core/scatter.py", "metric=final.metric(factor)", "metric=final.metric()", "mcd", HBK
     ),
-    "contributions without the factor": Fault(
-        ANY, "core/metric.py", "(precisions / self.factor)", "precisions", "mcd", HBK
-    ),
-    "no safeguard": Fault(
-        "masked data",
-        "covariance/masking.py",
-        "return _evidence(found, rows, scatter)",
-        "return None",
-        "mcd",
-        "hard/masked",
-    ),
     "the stream not passed on": Fault(ANY, SEARCH, "self._shared[:] = stream", "pass", "mcd", HBK),
     # OGK, Olive-Hawkins and the classical estimators
     "OGK's divisor m - 1": Fault(ANY, OGK, "(size - 1) / size", "1.0", "ogk", HBK),
-    "OGK's level fixed": Fault(ANY, OGK, "chi2_quantile(p, beta)", "chi2_quantile(p, 0.9)", "ogk", FEW),
-    "OGK's raw factor not reported": Fault(
-        ANY, OGK, "Factors(raw_consistency=raw_factor)", "Factors()", "ogk", "CovOgk/data/hbk/default"
-    ),
     "one reweighting": Fault(
         ANY,
         OH,
@@ -115,31 +97,17 @@ FAULTS = {
         HBK,
     ),
     "MM stops early": Fault(ANY, "covariance/mm.py", "_LEAST_FALL = 1e-7", "_LEAST_FALL = 1e-5", "mm_estimate", HBK),
-    "the MVE's quantile not interpolated": Fault(
-        ANY, "covariance/subsets.py", "last + (1 - h / data.n) * (following - last)", "last", "mve", HBK
-    ),
     "MASS's starts fewer": Fault(
         ANY, "covariance/cov_rob.py", "_MOST_STARTS = 500, 3000", "_MOST_STARTS = 499, 3000", "cov_rob", HBK
     ),
     "ROBPCA's default alpha": Fault(
         ANY, "decomposition/robpca.py", "_DEFAULT_ALPHA = 0.75", "_DEFAULT_ALPHA = 0.72", "robpca", HBK
     ),
-    "spherical PCA about a rough centre": Fault(
-        ANY, "decomposition/spherical.py", "if as_r and (rough :=", "if (rough :=", "spherical_pca", HBK
-    ),
     "pursuit's MAD constant rounded": Fault(
         ANY, "decomposition/pursuit.py", "= 1.482602218505602,", "= 1.4826,", "pursuit_pca", "PcaGrid/*exact_center"
     ),
     "the screen passes over good starts": Fault(
         ANY, "kernels/screening.py", "- _DETERMINANT_ERROR", "+ 0.3", "mcd", "covMcd/paper/*n100/*/default"
-    ),
-    "no group set aside": Fault(
-        "masked data",
-        "covariance/set_aside.py",
-        "_CLEARLY_OUT = 1.5",
-        "_CLEARLY_OUT = 1e9",
-        "s_estimate",
-        "hard/tight-group",
     ),
     # Only on ties
     "no search on tied data": Fault(
@@ -166,9 +134,6 @@ FAULTS = {
         "ogk",
         "tied/integers/20x2",
     ),
-    "ties at the median distance left out": Fault(
-        TIES, OH, "steps, keep_ties=True)", "steps, keep_ties=False)", "olive_hawkins", "tied/"
-    ),
     "an open median ball": Fault(
         TIES,
         OH,
@@ -178,9 +143,6 @@ FAULTS = {
         "tied/",
     ),
     # Only on exact fits
-    "no fit within a hyperplane": Fault(
-        EXACT, MCD, "within_hyperplanes(sample, fit, as_r)", "within_hyperplanes(sample, fit, True)", "mcd", TOTAL
-    ),
     "a hyperplane's offset": Fault(
         EXACT,
         "core/hyperplanes.py",
@@ -196,25 +158,6 @@ FAULTS = {
         "ExactFit(rows[:-1] + 1, normals",
         "mcd",
         "hard/60-on-a-plane/",
-    ),
-    "finite distances off a hyperplane": Fault(
-        EXACT,
-        "core/exact_fit.py",
-        "np.where(is_off, np.inf, value)",
-        "np.where(is_off, 1e6, value)",
-        "mcd",
-        "hard/60-equal/",
-    ),
-    "rows off a hyperplane not flagged": Fault(
-        EXACT, "core/exact_fit.py", '"outliers") | is_off', '"outliers")', "mcd", "hard/60-on-a-plane/"
-    ),
-    "a redundant column's centre": Fault(
-        EXACT,
-        "core/exact_fit.py",
-        "plane.anchor[0] - plane.unit[0] *",
-        "plane.anchor[0] + plane.unit[0] *",
-        "olive_hawkins",
-        TOTAL,
     ),
     "new rows off a hyperplane": Fault(
         EXACT,

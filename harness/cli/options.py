@@ -112,7 +112,7 @@ def finish(results: dict[str, Any], folder: Path, add_files: AddFiles | None = N
     from harness.model.verdicts import FAILING
     from harness.reporting.folder import write_reports
     from harness.reporting.results import parse
-    from harness.reporting.standing import remarks, standing
+    from harness.reporting.standing import remarks, standing, truth_of
 
     kept = write_reports(results, folder, builder_of(results["kind"]), add_files)
     failures = [case for verdict in FAILING for case in results["cases"] if case["verdict"] == verdict]
@@ -121,6 +121,8 @@ def finish(results: dict[str, Any], folder: Path, add_files: AddFiles | None = N
     if len(failures) > FAILURES_SHOWN:
         say(f"… and {len(failures) - FAILURES_SHOWN:,} more in the report.")
     run = parse(results)
+    for record in [record for record in truth_of(run) if not record.holds][:FAILURES_SHOWN]:
+        say(f"broken: {record.id}", f"  {record.reason}")
     found = standing(run)
     colour = "red" if found.status else "green"
     typer.secho(found.word, fg=colour if run.reference else None, bold=True, nl=False)

@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from harness.model.outcome import Side
     from harness.sides import LiveR
     from harness.sides.recording import RecordedR
+    from harness.truth.run import TruthCase
 
 Option = typer.Option
 
@@ -77,6 +78,7 @@ def validate(
     \b
     Examples:
       robconform validate
+      robconform validate --case truth/
       robconform validate --estimator mcd,ogk --case data/hbk
       robconform validate --candidate sklearn.covariance:MinCovDet --estimator mcd --case data/
       robconform validate --reference my.R:f --candidate my:f
@@ -91,6 +93,7 @@ def validate(
     from harness.suite.cases import select
     from harness.suite.pairs import with_shrunk
     from harness.suite.run import run_cases, suite_results
+    from harness.truth.run import run_truth
 
     if candidate and candidate_r:
         raise UsageError("Give --candidate or --candidate-r, not both.")
@@ -112,13 +115,22 @@ def validate(
     users = user_method(candidate, reference, choices) if candidate and reference else None
     if candidate and not users:
         estimators = estimators or [estimator_of(candidate)]
+    patterns = [pattern for pattern in case or () if not pattern.startswith("truth/")]
+    is_whole = side.is_ours and not (case or fixed or recording)
+    truth = _truth(side, estimators, ["truth/"] if is_whole else sorted(set(case or ()) - set(patterns)), users)
+    if case and not patterns:  # these need no R
+        if list_cases:
+            typer.echo("\n".join(sorted(each.id for each in truth)))
+            return
+        entries = [entry.model_dump() for entry in run_truth(truth, side, workers)]
+        finish(suite_results([], side, None, command_line(), suite_size=0, truth=entries), folder)
     r_side = reference_side([users] if users else [], choice, recording)
     suite = _suite(r_side, users, estimators, fixed)
-    cases = select(suite, estimators, case or (), fixed)
+    cases = select(suite, estimators, patterns, fixed)
     if not cases:
         raise UsageError("No case fits --estimator and --option. `robconform validate --list` shows the ids.")
     if list_cases:
-        typer.echo("\n".join(sorted(each.id for each in cases)))
+        typer.echo("\n".join(sorted([each.id for each in cases] + [each.id for each in truth])))
         return
     if time_limit:  # the cases that expect a hang keep their short limit
         cases = [each if each.twin else replace(each, time_limit=time_limit) for each in cases]
@@ -131,10 +143,24 @@ def validate(
             records = run_cases(cases, side, r_side, workers=workers, folder=Path(scripts), recording=writer)
         if users and not recording:
             records = with_shrunk(cases, records, side, r_side, Path(scripts))
-        results = suite_results(records, side, r_side, command_line(), **extent)
+        entries = [entry.model_dump() for entry in run_truth(truth, side, workers)]
+        results = suite_results(records, side, r_side, command_line(), truth=entries, **extent)
         if candidate and (versions := side.versions()):
             results["environment"]["candidate"] = versions
         finish(results, folder, partial(shutil.copytree, scripts, dirs_exist_ok=True))
+
+
+def _truth(side: Side, estimators: list[str], patterns: list[str], users: UserPair | None) -> list[TruthCase]:
+    """The cases whose answer is known that these patterns ask for."""
+    from harness.methods import all_methods
+    from harness.suite.cases import with_ids
+    from harness.truth.run import truth_cases
+
+    if patterns and users:
+        raise UsageError("The cases under truth/ are for estimators: give --estimator in place of --reference.")
+    methods = [method for name, method in all_methods().items() if name in estimators or not estimators]
+    cases = truth_cases(methods, side.is_ours)
+    return with_ids(cases, patterns) if cases or patterns != ["truth/"] or not side.is_ours else []
 
 
 def _candidate_side(

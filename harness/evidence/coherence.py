@@ -5,6 +5,7 @@ from collections.abc import Collection
 import numpy as np
 
 from harness.evidence.base import evidence_of
+from harness.evidence.implied import is_reduced, of_reduced_scatter
 from harness.model.case import Case
 from harness.model.differences import compare_fields, failing
 from harness.model.fields import Fields
@@ -18,7 +19,8 @@ _CONTEXT = ("used", "center", "covariance", "raw_center", "raw_covariance", "exa
 def incoherence(case: Case, fields: Fields, apart_from: Collection[str] = ()) -> str | None:
     """The first field that is not what its method's spec implies. The fields must have their shapes."""
     with np.errstate(all="ignore"):
-        implied = evidence_of(case).implied(case, fields)
+        is_part = is_reduced(fields) and "covariance" in fields
+        implied = of_reduced_scatter(case, fields) if is_part else evidence_of(case).implied(case, fields)
     expected = {name: fields[name] for name in _CONTEXT if name in fields}
     used = np.isfinite(case.data.values).all(axis=1)
     for name, value in implied.items():

@@ -133,6 +133,13 @@ def without_collinearity(case: Case, answer: Fields) -> Iterator[Equivalent]:
         )
 
 
+def _uncorrelated(trial: Trial) -> Iterator[Equivalent]:
+    return without_collinearity(trial.case, trial.candidate_fields)
+
+
+NEAR_SINGULAR = Departure("near_singular", "fit nearly collinear columns as residuals", _uncorrelated)
+
+
 def _mapped_back(case: Case, root: np.ndarray, origin: np.ndarray, fields: Fields) -> Fields:
     log_determinant = 2 * np.log(np.abs(root.diagonal())).sum()
     moves = {

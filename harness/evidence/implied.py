@@ -4,9 +4,10 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.special import chdtri, ndtri
 
+from harness.evidence.exact_fits import last_decimals
 from harness.model.case import Case
 from harness.model.differences import NO_SPREAD
-from harness.model.fields import Fields
+from harness.model.fields import DEPARTURES, Fields
 from harness.model.tolerances import ROUNDING
 
 PROBED_ROWS = 16
@@ -33,15 +34,28 @@ def robust_orthogonal_cutoff(distances: np.ndarray, level: float) -> float:
 
 
 def free_columns(fields: Fields, p: int) -> np.ndarray:
-    """The columns that an exact fit does not call redundant."""
-    return np.setdiff1d(np.arange(p), fields.get("redundant_columns", ()))
+    """The columns that an answer calls neither tied nor redundant."""
+    return np.setdiff1d(np.arange(p), [*fields.get("redundant_columns", ()), *fields.get("tied_columns", ())])
+
+
+def is_reduced(fields: Fields) -> bool:
+    """Whether an answer comes from fewer columns or rows than the data have."""
+    return bool(fields.get("refitted")) or "tied_columns" in fields or "set_aside" in fields
+
+
+def squared_distances(offsets: np.ndarray, covariance: np.ndarray) -> np.ndarray:
+    """Mahalanobis's, whatever the columns' units."""
+    deviations = np.sqrt(covariance.diagonal())
+    with np.errstate(over="ignore", invalid="ignore"):
+        whitened = np.linalg.solve(covariance / deviations / deviations[:, None], (offsets / deviations).T).T
+        return np.nan_to_num((whitened * offsets / deviations).sum(axis=1), nan=np.inf, posinf=np.inf)
 
 
 def kept_rows(case: Case, fields: Fields) -> np.ndarray | None:
     """The rows whose mean and covariance make the estimate, if it is made that way."""
     if not case.method.is_robust and "center" in fields:
         return case.data.values[np.isfinite(case.data.values).all(axis=1)]
-    if "weights" not in fields or case.options.get("reweight") is False:
+    if "weights" not in fields or is_reduced(fields) or case.options.get("reweight") is False:
         return None
     is_kept = fields["weights"] == 1
     has_only_flags = case.method.schema["weights"].is_discrete
@@ -135,6 +149,48 @@ def _from_the_estimate(case: Case, fields: Fields, rows: np.ndarray | None) -> F
     return implied
 
 
+def of_reduced_scatter(case: Case, fields: Fields) -> Fields:
+    """For an estimate of fewer columns or rows. Its stages are checked in that smaller problem."""
+    X, covariance = case.data.values, fields["covariance"]
+    free, deviations = free_columns(fields, X.shape[1]), np.sqrt(covariance.diagonal())
+    implied = of_any_answer(case, fields) | {"outliers": fields["distances"] >= fields["cutoff"]}
+    implied["correlation"] = _from_the_estimate(case, fields | {"exact_fit": True}, None)["correlation"]
+    correlation = implied["correlation"][np.ix_(free, free)]
+    offset = np.max(1 + np.abs(fields["center"] / deviations)[free])
+    if np.linalg.cond(correlation) * offset < LARGEST_MAGNIFICATION / 100:
+        is_off = np.isinf(fields["distances"])
+        distances = squared_distances((X - fields["center"])[:, free], covariance[np.ix_(free, free)])
+        implied["distances"] = np.where(is_off, np.inf, distances)
+        if "new_contributions" in fields:
+            parts = _shared_contributions(X[probed_rows(X)], fields, free)
+            is_open = ~np.isfinite(parts) | is_off[probed_rows(X), None]
+            is_open |= np.abs(parts - fields["new_contributions"]) <= 1e-6 * np.abs(parts).sum(axis=1, keepdims=True)
+            implied["new_contributions"] = np.where(is_open, fields["new_contributions"], parts)
+    return implied
+
+
+def _shared_contributions(rows: np.ndarray, fields: Fields, free: np.ndarray) -> np.ndarray:
+    """By the pseudo-inverse of the correlations of the fitted columns and of those that follow from them alone."""
+    normals, redundant = fields.get("normals", np.empty((0, rows.shape[1]))), fields.get("redundant_columns", [])
+    if normals[:, fields.get("tied_columns", [])].any():
+        return np.full(rows.shape, np.nan)
+    embedding = np.eye(rows.shape[1])[free]
+    embedding[:, redundant] = -np.linalg.solve(normals[:, redundant], normals[:, free]).T
+    covariance = embedding.T @ fields["covariance"][np.ix_(free, free)] @ embedding
+    deviations = np.where(covariance.diagonal() > 0, np.sqrt(covariance.diagonal()), 1.0)
+    offsets = (rows - fields["center"])[:, free] @ embedding / deviations
+    return offsets @ np.linalg.pinv(covariance / deviations / deviations[:, None], 1e-10, hermitian=True) * offsets
+
+
+def rounding_of_relations(case: Case, fields: Fields) -> float:
+    """The orthogonal distance that a PCA may take for a relation's recorded rounding: its own, if that is small."""
+    X = case.data.values
+    if "relations" not in fields.get(DEPARTURES, ()) or "resolution" not in fields:
+        return 0.0
+    steps = last_decimals(X[np.isfinite(X).all(axis=1)]) / fields["scale"]
+    return min(fields["resolution"], max(steps.sum(), np.sqrt(fields["eigenvalues"][0]) / 2))
+
+
 def of_components(case: Case, fields: Fields) -> Fields:
     """The scores, both distances and the flags, from the centre, the scale and the components."""
     implied: Fields = {}
@@ -156,11 +212,15 @@ def of_components(case: Case, fields: Fields) -> Fields:
         residuals = np.hypot.reduce(np.abs(centred - scores @ components.T), axis=1)
         rounding = 1e-12 * np.hypot.reduce(np.abs(centred) + np.abs(fields["center"] / fields["scale"]), axis=1)
         is_rounding = np.abs(residuals - fields["orthogonal_distances"]) <= rounding
-        is_rounding |= (fields["orthogonal_distances"] == 0) & (residuals <= ON_SUBSPACE * roots.sum())
+        is_rounding |= (fields["orthogonal_distances"] == 0) & (
+            residuals <= max(ON_SUBSPACE * roots.sum(), rounding_of_relations(case, fields))
+        )
         implied["orthogonal_distances"] = np.where(is_rounding, fields["orthogonal_distances"], residuals)
     if len(roots) == len(components):
         implied["orthogonal_cutoff"] = 0.0
     if fields.keys() >= {"score_distances", "score_cutoff", "orthogonal_distances", "orthogonal_cutoff"}:
         is_far_along = fields["score_distances"] > fields["score_cutoff"]
-        implied["outliers"] = is_far_along | (fields["orthogonal_distances"] > fields["orthogonal_cutoff"])
+        flags = is_far_along | (fields["orthogonal_distances"] > fields["orthogonal_cutoff"])
+        implied["new_outliers"] = flags[probed_rows(case.data.values)]
+        implied["outliers"] = flags | np.isin(np.arange(len(flags)), fields.get("set_aside", ()))
     return implied

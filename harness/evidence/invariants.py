@@ -3,7 +3,7 @@
 import numpy as np
 
 from harness.evidence.exact_fits import false_hyperplanes
-from harness.evidence.implied import THINNEST, rows_of_estimate, thinness, triangular_root
+from harness.evidence.implied import THINNEST, is_reduced, rows_of_estimate, thinness, triangular_root
 from harness.model.case import Case
 from harness.model.differences import no_spread
 from harness.model.fields import CHECKED_ALONE, Fields, Unit
@@ -41,7 +41,7 @@ def broken_property(fields: Fields, case: Case) -> str | None:
             smallest = np.linalg.eigvalsh(_standardized(fields, prefix)[0])[0]
             if smallest < -REAL_EIGENVALUE:
                 return f"{name} is not positive semi-definite"
-            is_inverted = f"{prefix}distances" in fields and not fields.get("exact_fit")
+            is_inverted = f"{prefix}distances" in fields and not fields.get("exact_fit") and not is_reduced(fields)
             if smallest < ZERO_EIGENVALUE and is_inverted and not _is_only_thin(fields, case):
                 return f"{name} is singular, yet distances are computed from it and no exact fit is reported"
     if "normals" in fields:

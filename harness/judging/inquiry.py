@@ -90,7 +90,8 @@ class Inquiry:
         """The rules by which a confirmed answer leaves R's: the method's own, or those of the estimator inside."""
         for proof in self.confirmations:
             if self.departure:
-                return tuple(dict.fromkeys([self.departure.rule, *proof.there.departures]))
+                recorded = map(str, self.trial.candidate_fields.get(DEPARTURES, ()))
+                return tuple(dict.fromkeys([self.departure.rule, *recorded, *proof.there.departures]))
             return proof.inherited.departures
         return ()
 

@@ -148,7 +148,7 @@ def departs(inquiry: Inquiry) -> Findings:
         text = f"By default we {inquiry.departure.text}. {proof.text}" if inquiry.departure else proof.text
         if inquiry.no_answer:
             yield Finding(f"{text} {inquiry.no_answer.text}", departures=inquiry.departures)
-        elif inquiry.as_r.verdict is Verdict.BOTH_REFUSE:
+        elif inquiry.as_r.rule in (both_refuse.__name__, no_yardstick.__name__):
             yield Finding(f"{text} R's own answer is singular.", departures=inquiry.departures)
         elif inquiry.as_r.verdict in (Verdict.MATCH, Verdict.KNOWN_DIFFERENCE):
             call = inquiry.as_r.candidate.call

@@ -3,18 +3,17 @@
 A further option, `from`, gives plain R a centre and a covariance from which to solve their equations.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from harness.evidence.equivalents import Departure, Equivalent
-from harness.evidence.exact_fits import EXACT_FIT
-from harness.evidence.implied import free_columns
-from harness.methods import masking
-from harness.methods.guarded import Guarded, improves_on_r, is_sound, within_exact_fit
+from harness.evidence.equivalents import NEAR_SINGULAR, Departure, Equivalent
+from harness.evidence.reduced import REDUCTIONS
+from harness.methods.guarded import Guarded, improves_on_r, is_sound
 from harness.model.case import Case, Dataset
 from harness.model.fields import STREAM, Field, Fields, Unit
+from harness.model.guarantees import Guarantees
 from harness.model.method import Options, Reference
 from harness.model.samples import Samples
 from harness.model.tolerances import Tolerance
@@ -23,25 +22,6 @@ from harness.model.trial import Trial
 DETERMINISTIC = {"nsamp": "deterministic"}
 AS_R = {"as_r": True}
 ITERATED = Tolerance(1e-6, "iterated")
-
-
-def _zero_scale(trial: Trial) -> Iterator[Equivalent]:
-    case, answer = trial.case, trial.candidate_fields
-    rows = case.data.values[answer.get("hyperplane_rows", [])]
-    share = 1 - case.options.get("breakdown", 0.5)
-    free = len(free_columns(answer, rows.shape[1]))
-    if len(rows) and share * answer["used"].sum() < len(rows) < free / share:
-        yield Equivalent(
-            "the data themselves: enough rows lie on a hyperplane for a scale of zero, and too few for a fit in it",
-            None,
-            lambda _: {"center": rows.mean(axis=0), "covariance": np.cov(rows.T), "exact_fit": True},
-            defect="misses an exact fit",
-            is_binding=True,
-        )
-
-
-def _exact_fit(trial: Trial) -> Iterable[Equivalent]:
-    return list(_zero_scale(trial)) or within_exact_fit(trial)
 
 
 def _solving_the_equations(trial: Trial) -> Iterator[Equivalent]:
@@ -78,10 +58,9 @@ def _is_as_good_as_rs_search(trial: Trial) -> bool:
     return False
 
 
-ON_HYPERPLANE = replace(EXACT_FIT, equivalents=_exact_fit)
-LEAST_SCALE = Departure("least_scale", "go on to a smaller scale where R's search stops early", _with_less_scale)
+LEAST_SCALE = Departure("unit_free_search", "go on to a smaller scale where R's search stops early", _with_less_scale)
 KEEPS_BREAKDOWN = Departure(
-    "breakdown_point", "keep the S-estimate where the MM-step would lower its breakdown point", _as_s_estimate
+    "mm_breakdown", "keep the S-estimate where the MM-step would lower its breakdown point", _as_s_estimate
 )
 
 
@@ -89,6 +68,7 @@ class S(Guarded):
     name = "s_estimate"
     title = "S"
     other_names = ("CovS", "cov_sest")
+    guarantees = Guarantees(efficiency=0.7)
     references = (
         Reference(
             "CovSest",
@@ -103,7 +83,7 @@ class S(Guarded):
         ),
     )
     plain = Reference("s_equations", None)
-    departures: tuple[Departure, ...] = (ON_HYPERPLANE, masking.WITHOUT_THE_GROUP, LEAST_SCALE)
+    departures: tuple[Departure, ...] = (*REDUCTIONS, NEAR_SINGULAR, LEAST_SCALE)
     s_stage = ""  # the prefix of the S-estimate's fields
     fields: tuple[Field, ...] = (
         Field("tuning", "", Unit.RATIO, "factors", magnified_by=()),
@@ -124,7 +104,6 @@ class S(Guarded):
         return {}
 
     def equivalents(self, trial: Trial) -> Iterator[Equivalent]:
-        yield from _zero_scale(trial)
         yield from super().equivalents(trial)
         case = trial.case
         if case.data.values.shape[1] == 1 and not self.is_random(case.options):
@@ -162,6 +141,7 @@ class MM(S):
     name = "mm_estimate"
     title = "MM"
     other_names = ("CovMM", "cov_mmest")
+    guarantees = Guarantees(efficiency=0.9)
     references = (
         Reference(
             "CovMMest",
@@ -177,7 +157,7 @@ class MM(S):
         ),
     )
     plain = Reference("mm_equations", None)
-    departures = (ON_HYPERPLANE, masking.WITHOUT_THE_GROUP, KEEPS_BREAKDOWN, LEAST_SCALE)
+    departures = (*REDUCTIONS, KEEPS_BREAKDOWN, NEAR_SINGULAR, LEAST_SCALE)
     s_stage = "raw_"
     fields = (*S.fields, Field("iterations", "", Unit.DISCRETE, "final estimate"))
 

@@ -2,20 +2,17 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
-from harness.evidence.equivalents import Equivalent
-from harness.evidence.exact_fits import EXACT_FIT, within_hyperplanes
 from harness.evidence.replay import Convention, Recipe, Stages, State, Step
 from harness.methods import conventions as shared
 from harness.methods.spec import Spec
 from harness.model.case import Case
 from harness.model.fields import Fields
+from harness.model.guarantees import Guarantees
 from harness.model.method import Options, Reference
 from harness.model.samples import Samples
-from harness.model.trial import Trial
 
 RANKS = Convention(
     "ranks", "Ranking", {"average": "by average ranks", "ordinal": "with ties in row order", "min": "by lowest ranks"}
@@ -33,19 +30,13 @@ def _rank_correlation(state: State, recipe: Recipe) -> State:
     return {"correlation": shared.correlation_of(covariance)}
 
 
-def _distances_within_hyperplanes(trial: Trial) -> Iterator[Equivalent]:
-    """Only the distances come from within a hyperplane. The rest is R's to the last digits."""
-    if within := within_hyperplanes(trial.case, trial.candidate_fields):
-        yield replace(within, lift=lambda fields: within.lift(fields) | trial.reference_fields)
-
-
 class Pearson(Spec):
     name = "pearson"
     title = "Pearson"
     other_names = ("EmpiricalCovariance",)
     is_robust = False
+    guarantees = Guarantees(efficiency=0.999, breakdown=0.0, takes_columns=())
     references = (Reference("pearson", "stats", "cor"),)
-    departures = (replace(EXACT_FIT, equivalents=_distances_within_hyperplanes),)
 
     def is_affine_equivariant(self, options: Options) -> bool:
         return True

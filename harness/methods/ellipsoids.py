@@ -1,7 +1,4 @@
-"""rrcov's minimum volume ellipsoid, and MASS's MVE and MCD.
-
-A further option, `from`, gives plain R a subset to take in place of its search's.
-"""
+"""rrcov's minimum volume ellipsoid, and MASS's MVE and MCD."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -15,10 +12,10 @@ from harness.evidence.equivalents import Departure, Equivalent
 from harness.evidence.implied import chi2, triangular_root
 from harness.evidence.known import KnownDifference
 from harness.evidence.rounding import ROUNDING_DECIDES
-from harness.methods import masking
-from harness.methods.guarded import Guarded, improves_on_r, is_sound
+from harness.methods.guarded import Guarded, is_sound
 from harness.model.case import Case, Dataset
 from harness.model.fields import STANDARD, Fields
+from harness.model.guarantees import Guarantees
 from harness.model.method import Reference
 from harness.model.samples import Samples
 from harness.model.trial import NUDGES, Trial
@@ -55,14 +52,6 @@ TIED_ROWS = KnownDifference(
 )
 
 
-def _better_subset(trial: Trial) -> Iterator[Equivalent]:
-    if trial.case.reference.independent and trial.candidate_fields.get("unmasked") and improves_on_r(trial):
-        yield Equivalent(
-            "the candidate's subset in plain R, which is better than R's by R's own criterion",
-            _in_plain_r(trial, **{"from": trial.candidate_fields["subset"].tolist()}),
-        )
-
-
 def _covering_h_rows(trial: Trial) -> Iterator[Equivalent]:
     if trial.case.reference.independent and is_sound(trial) and _r_inflates_to_an_outlier(trial):
         yield Equivalent("the same search in plain R, with that rule", _in_plain_r(trial))
@@ -76,23 +65,16 @@ def _with_consistency_factor(trial: Trial) -> Iterator[Equivalent]:
         yield Equivalent(claim, _in_plain_r(trial))
 
 
-def _with_tied_quartiles(trial: Trial) -> Iterator[Equivalent]:
-    X = trial.case.data.values
-    lower, upper = np.quantile(X[np.isfinite(X).all(axis=1)], [0.25, 0.75], axis=0)
-    if trial.case.reference.independent and (lower == upper).any():
-        yield Equivalent("the same search in plain R", _in_plain_r(trial))
-
-
-BETTER_SUBSET = Departure("masking", masking.TEXT, _better_subset)
-COVERS_H_ROWS = Departure("covers_h_rows", "inflate the raw MVE to cover h rows, and no far one", _covering_h_rows)
+COVERS_H_ROWS = Departure("covering_distance", "inflate the raw MVE to cover h rows, and no far one", _covering_h_rows)
 CONSISTENCY_FACTOR = Departure("consistency", "make the covariance consistent on normal data", _with_consistency_factor)
-TIED_QUARTILES = Departure("tied_quartiles", "take a column whose quartiles are equal", _with_tied_quartiles)
+WHOLE_SUBSET = Departure("whole_subset", "take h rows where MASS's steps have not converged", _with_consistency_factor)
 
 
 class Mve(Guarded):
     name = "mve"
     title = "MVE"
     other_names: tuple[str, ...] = ("cov_mve", "MVE")
+    guarantees = Guarantees(efficiency=0.6, bias=0.04)
     references = (
         Reference(
             "CovMve",
@@ -101,7 +83,7 @@ class Mve(Guarded):
         ),
     )
     plain = Reference("plain_mve", None)
-    departures: tuple[Departure, ...] = (*Guarded.departures, BETTER_SUBSET, COVERS_H_ROWS)
+    departures: tuple[Departure, ...] = (*Guarded.departures, COVERS_H_ROWS)
     known_differences = (TIED_ROWS, ROUNDING_DECIDES)
     fields = tuple(  # the raw factor is a quantile of distances, and no more exact than they are
         replace(STANDARD[name], magnified_by=STANDARD["raw_distances"].magnified_by)
@@ -163,6 +145,7 @@ class CovRob(Mve):
     name = "cov_rob"
     title = "cov.rob"
     other_names = ()
+    guarantees = Guarantees(efficiency=0.6, bias=0.04)
     references = (
         Reference(
             "cov.rob",
@@ -174,7 +157,7 @@ class CovRob(Mve):
     )
     plain = Reference("plain_cov_rob", None)
     quick = AS_R | {"nsamp": 300}
-    departures = (*Guarded.departures, BETTER_SUBSET, CONSISTENCY_FACTOR, TIED_QUARTILES)
+    departures = (*Guarded.departures, CONSISTENCY_FACTOR, WHOLE_SUBSET, COVERS_H_ROWS)
 
     def implied_stages(self, case: Case, fields: Fields) -> Fields:
         implied = super().implied_stages(case, fields) | {"raw_small_sample": 1.0, "small_sample": 1.0}

@@ -1,27 +1,17 @@
 """What the specs of the S, MM and MVE estimators and of MASS's have in common."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
-from harness.evidence.equivalents import Departure, Equivalent
-from harness.evidence.exact_fits import EXACT_FIT, within_hyperplanes
+from harness.evidence.equivalents import Departure
 from harness.evidence.invariants import broken_property
-from harness.methods import masking, method_named
+from harness.evidence.reduced import REDUCTIONS
+from harness.methods import method_named
 from harness.methods.spec import Spec
 from harness.model.case import Case, Dataset
 from harness.model.fields import Fields
 from harness.model.method import Options, Reference
 from harness.model.samples import Samples
 from harness.model.trial import Trial
-
-
-def within_exact_fit(trial: Trial) -> Iterator[Equivalent]:
-    """R has no exact fit to follow, so `as_r` too fits within the hyperplanes."""
-    if within := within_hyperplanes(trial.case_with(as_r=False), trial.candidate_fields):
-        yield replace(within, case=within.case and replace(within.case, options=trial.case.options))
-
-
-REFITTED = replace(EXACT_FIT, equivalents=within_exact_fit)
 
 
 class Guarded(Spec):
@@ -39,7 +29,7 @@ class Guarded(Spec):
     quick: Options = {}
     adapter_options = ("from",)
     widest_table = 12
-    departures: tuple[Departure, ...] = (REFITTED, masking.WITHOUT_THE_GROUP)
+    departures: tuple[Departure, ...] = REDUCTIONS
 
     def is_random(self, options: Options) -> bool:
         return options.get("nsamp") not in ("deterministic", "exact")
@@ -48,18 +38,11 @@ class Guarded(Spec):
         return True  # even the deterministic search, wherever it reaches the least scale
 
     def implied(self, case: Case, fields: Fields) -> Fields:
-        implied = super().implied(case, fields)
-        if "set_aside" in fields:  # the stages are checked in the fit without those rows
-            return implied
-        return implied | self.implied_stages(case, fields)
+        return super().implied(case, fields) | self.implied_stages(case, fields)
 
     def implied_stages(self, case: Case, fields: Fields) -> Fields:
         """What the method's own stages imply."""
         raise NotImplementedError
-
-    def equivalents(self, trial: Trial) -> Iterator[Equivalent]:
-        yield from within_exact_fit(trial)  # where R's search does not find one
-        yield from super().equivalents(trial)
 
     def own_cases(self, samples: Samples) -> Iterator[Case]:
         for n, p in ((10, 1), (101, 1), (23, 2), (50, 10), (1500, 3)):

@@ -29,7 +29,11 @@ def finished_rotation(trial: Trial) -> Iterator[Equivalent]:
 
 
 def _where_r_stalls(trial: Trial) -> Iterable[Equivalent]:
-    return finished_rotation(trial) if trial.failing else ()
+    return (
+        finished_rotation(trial)
+        if trial.failing and (trial.case.options.get("rotation") or trial.case.method.gives is Gives.OTHER)
+        else ()
+    )
 
 
 FINISHED_ROTATION = Departure("finished_rotation", "take varimax on to its optimum where R's stalls", _where_r_stalls)

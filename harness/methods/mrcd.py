@@ -11,10 +11,12 @@ from harness.evidence.base import once_allowed_for
 from harness.evidence.equivalents import Departure, Equivalent, of_twin
 from harness.evidence.implied import LARGEST_MAGNIFICATION, THINNEST, chi2, thinness, triangular_root
 from harness.evidence.known import KnownDifference
+from harness.evidence.reduced import reductions
 from harness.evidence.rounding import ROUNDING_DECIDES
 from harness.methods.spec import Spec
 from harness.model.case import Case, Dataset, Twin
 from harness.model.fields import CHECKED_ALONE, FACTORS, Field, Fields, Unit
+from harness.model.guarantees import Guarantees
 from harness.model.method import Options, Reference
 from harness.model.samples import Samples
 from harness.model.tolerances import DEFAULT, Tolerance
@@ -171,6 +173,9 @@ class Mrcd(Spec):
         Field("precision", "pp", Unit.SCATTER, CHECKED_ALONE, magnified_by=("offset", "conditioning")),
         Field("deleted_distances", "n", Unit.DISTANCE, CHECKED_ALONE, magnified_by=("offset", "conditioning")),
     )
+    guarantees = Guarantees(
+        efficiency=0.15, takes_columns=("dummy", "zero-inflated"), bias=0.04, follows="each column's unit"
+    )
     references = (
         Reference(
             "CovMrcd",
@@ -202,10 +207,11 @@ class Mrcd(Spec):
         replace(ROUNDING_DECIDES, demonstrate=_rounding_decides),
     )
     departures = (
+        *reductions(for_one_column=Reference("mrcd_of_one_column", None)),
+        Departure("unit_free_scale", f"keep a column's scale where R raises it to {R_LEAST_SCALE:g}", _in_other_units),
         Departure(
-            "least_scale_of_column", f"keep a column's scale where R raises it to {R_LEAST_SCALE:g}", _in_other_units
+            "calibrated_flags", "flag by the deleted distances where there are too few rows for χ²", _with_our_cutoff
         ),
-        Departure("wide_cutoff", "flag by the deleted distances where there are too few rows for χ²", _with_our_cutoff),
     )
 
     def read(self, result: Any, X: np.ndarray) -> Fields:

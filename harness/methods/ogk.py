@@ -4,17 +4,19 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from scipy.special import chdtr
 
 from harness.evidence.base import once_allowed_for
-from harness.evidence.exact_fits import EXACT_FIT
-from harness.evidence.implied import chi2, free_columns, of_scatter
+from harness.evidence.implied import chi2, of_scatter
 from harness.evidence.known import KnownDifference
+from harness.evidence.reduced import reductions
 from harness.evidence.replay import Convention, Recipe, Stages, State, Step
 from harness.evidence.rounding import rounding_decides
 from harness.methods import conventions as shared
 from harness.methods.spec import Spec
 from harness.model.case import Case, Dataset
 from harness.model.fields import Fields
+from harness.model.guarantees import Guarantees
 from harness.model.method import Options, Reference
 from harness.model.samples import Samples
 from harness.model.tolerances import DEFAULT, Tolerance
@@ -67,11 +69,17 @@ STEPS = (
 )
 
 
+def _trimmed_variance(p: int) -> float:
+    """OGK keeps the nearest 90% of the rows and, by its definition, has no consistency factor."""
+    return chdtr(p + 2, chi2(p, 0.9)) / 0.9
+
+
 class Ogk(Spec):
     name = "ogk"
     title = "OGK"
     other_names = ("cov_ogk", "cov_ogk_as_r", "OGK")
     usual_on = ("tall",)
+    guarantees = Guarantees(_trimmed_variance, efficiency=0.5, follows="each column's unit")
     references = (
         Reference(
             "CovOgk",
@@ -106,7 +114,7 @@ class Ogk(Spec):
         ),
         rounding_decides(_why_arbitrary),
     )
-    departures = (EXACT_FIT,)
+    departures = reductions(for_one_column=Reference("ogk_of_one_column", None))
 
     def python_options(self, options: Options) -> Options:
         return options | QN if options.get("scale") == "double_qn" else options
@@ -123,8 +131,6 @@ class Ogk(Spec):
         implied = super().implied(case, fields) | {"raw_small_sample": 1.0, "consistency": 1.0, "small_sample": 1.0}
         if "raw_distances" in fields:
             p, distances = case.data.values.shape[1], fields["raw_distances"]
-            if not case.options.get("as_r"):  # an exact fit is made again without its redundant columns
-                p = len(free_columns(fields, p))
             factor = np.median(distances[np.isfinite(distances)]) / chi2(p, 0.5)
             implied |= {
                 "raw_consistency": factor,

@@ -6,12 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from harness.evidence.equivalents import Equivalent
-from harness.evidence.exact_fits import EXACT_FIT, refitted
+from harness.evidence.reduced import reductions
 from harness.evidence.replay import Convention, Recipe, Stages, State, Step
 from harness.methods import conventions as shared
 from harness.methods.spec import Spec
 from harness.model.case import Case, Dataset
 from harness.model.fields import FACTORS, STANDARD, Field, Unit
+from harness.model.guarantees import Guarantees
 from harness.model.method import Options, Reference
 from harness.model.samples import Samples
 from harness.model.trial import Trial
@@ -23,7 +24,7 @@ N_STEPS = Convention("n_steps", "The number of concentration steps", {n: str(n) 
 
 
 def _fit(state: State, recipe: Recipe) -> State:
-    fit = olive_hawkins(state["X"], variant=recipe["variant"], n_steps=recipe["n_steps"])
+    fit = olive_hawkins(state["X"], variant=recipe["variant"], n_steps=recipe["n_steps"], as_r=True)
     names = ("attractor", "raw_center", "raw_covariance", "raw_distances", "weights", "center", "covariance")
     fields = {name: getattr(fit, name) for name in (*names, "correlation")}
     return fields | {name: getattr(fit.factors, name) for name in FACTORS} | {"unscaled": fit.distances, "factor": 1.0}
@@ -37,13 +38,6 @@ PLAIN_R = Reference(
 )
 
 
-def _within_hyperplanes(trial: Trial) -> Iterator[Equivalent]:
-    for within in refitted(trial):
-        if within.case and within.case.data.values.shape[1] == 1:  # which WRS2 does not take
-            within = replace(within, case=replace(within.case, reference=PLAIN_R))
-        yield within
-
-
 class OliveHawkins(Spec):
     name = "olive_hawkins"
     title = "Olive-Hawkins"
@@ -55,13 +49,14 @@ class OliveHawkins(Spec):
         # Each covariance is scaled by its median distance, and so has the error of the distances.
         *(replace(STANDARD[name], magnified_by=STANDARD["distances"].magnified_by) for name in SCALED),
     )
+    guarantees = Guarantees(efficiency=0.7, follows="a common unit")
     references = (
         PLAIN_R,
         Reference(
             "rmba", "WRS2", options={"variant": "rmba"}, on_a_few=({"variant": "rfch"}, {"n_steps": 1}, {"n_steps": 10})
         ),
     )
-    departures = (replace(EXACT_FIT, equivalents=_within_hyperplanes),)
+    departures = reductions(for_one_column=PLAIN_R)
 
     def equivalents(self, trial: Trial) -> Iterator[Equivalent]:
         yield from super().equivalents(trial)

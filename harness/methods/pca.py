@@ -13,16 +13,17 @@ from typing import Any
 import numpy as np
 
 from harness.evidence.equivalents import Equivalent
-from harness.evidence.implied import ON_SUBSPACE, kept_rows, robust_orthogonal_cutoff
+from harness.evidence.implied import ON_SUBSPACE, kept_rows, robust_orthogonal_cutoff, rounding_of_relations
 from harness.evidence.known import KnownDifference
 from harness.evidence.rounding import ROUNDING_DECIDES
 from harness.methods import method_named
-from harness.methods.loadings import FINISH, finished_rotation, two_clusters
+from harness.methods.loadings import FINISH, FINISHED_ROTATION, two_clusters
 from harness.methods.precise_pca import MOST_COLUMNS, precise_pca
 from harness.methods.spec import Spec
 from harness.model.case import Case, Dataset
 from harness.model.differences import failing, with_signs_of
 from harness.model.fields import CHECKED_ALONE, SIGNED, Field, Fields, Unit
+from harness.model.guarantees import Guarantees
 from harness.model.method import Gives, Method, Options, Reference
 from harness.model.samples import Samples
 from harness.model.tolerances import DEFAULT, Tolerance
@@ -99,7 +100,11 @@ class Pca(Spec):
     usual_on = ("tall",)
     usual_options = {"k": "auto"}  # PcaCov's own rule, since with every component kept there is no outlier map
     adapter_options = ("estimate", FINISH)
+    departures = (FINISHED_ROTATION,)
     known_differences = (ARBITRARY_SIGN, MAGNIFIED_BY_PCA, ROUNDING_DECIDES)
+    guarantees = Guarantees(
+        efficiency=0.6, finds_groups=0.8, takes_columns=(), follows="a common unit", is_calibrated=False
+    )
     references = (
         Reference(
             "PcaCov",
@@ -127,6 +132,10 @@ class Pca(Spec):
         method, given = self.inner(options)
         return options | {"estimator": method.name, "estimator_options": given | more}
 
+    def as_r(self, options: Options) -> Options:
+        method = self.inner(options)[0]
+        return (super().as_r(options) if "as_r" in method.parameters else options) | {"as_r": True}
+
     def is_random(self, options: Options) -> bool:
         method, given = self.inner(options)
         return method.is_random(given)
@@ -142,7 +151,8 @@ class Pca(Spec):
 
     def read(self, result: Any, X: np.ndarray) -> Fields:
         fields = super().read(result, X)
-        if (estimate := getattr(result, "estimate", None)) and estimate.h is not None:
+        fields.pop("set_aside", None)  # it is the estimate's, and is checked there
+        if (estimate := getattr(result, "estimate", None)) and hasattr(estimate, "h"):
             fields["h_of_estimate"] = estimate.h
         return fields
 
@@ -156,15 +166,16 @@ class Pca(Spec):
                 fields["orthogonal_cutoff"],
                 ON_SUBSPACE * np.sqrt(fields["all_eigenvalues"]).sum() * len(fields["center"]),
             )
+            floor = max(floor, rounding_of_relations(case, fields))
             is_whole = not fields["all_eigenvalues"][len(fields["eigenvalues"]) :].any()
-            implied["orthogonal_cutoff"] = floor if is_whole else cutoff
+            implied["orthogonal_cutoff"] = (
+                floor if is_whole or fields["orthogonal_cutoff"] == floor > cutoff else cutoff
+            )
         return implied
 
     def equivalents(self, trial: Trial) -> Iterator[Equivalent]:
         yield from _from_our_estimate(trial)
         yield from super().equivalents(trial)
-        if trial.case.options.get("rotation"):
-            yield from finished_rotation(trial)
         if "estimate" in trial.case.options and trial.case.data.values.shape[1] <= MOST_COLUMNS:
             yield Equivalent(
                 "the eigenvectors of that covariance, worked out to 60 digits or more",

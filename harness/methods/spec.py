@@ -11,11 +11,13 @@ from harness.evidence.base import Evidence
 from harness.evidence.equivalents import Equivalent, of_twin, without_collinearity
 from harness.evidence.equivariance import derived_twins
 from harness.evidence.exact_fits import hyperplane_fields
-from harness.evidence.invariants import without_rounded_variances
+from harness.evidence.invariants import broken_property, without_rounded_variances
 from harness.evidence.known import KnownDifference
+from harness.evidence.reduced import AS_GIVEN, PART, all_tied, fits_the_rounding, unapplied_rule
 from harness.evidence.rounding import ROUNDING_DECIDES
 from harness.model.case import Case, Dataset
 from harness.model.fields import STREAM, Fields, to_fields
+from harness.model.guarantees import Guarantees
 from harness.model.method import Gives, Method, Options
 from harness.model.samples import Samples
 from harness.model.trial import Trial
@@ -64,12 +66,15 @@ class Spec(Cases, Evidence):
     ----------
     is_scale_equivariant
         Whether each column may have its own unit. If not, the answer follows only a unit common to all.
+    guarantees
+        What it promises on data whose truth is known.
     """
 
     main_fields: tuple[str, ...] = ("center", "covariance")
     reference_is_definition = False
     known_differences: tuple[KnownDifference, ...] = (ROUNDING_DECIDES,)
     is_scale_equivariant = True
+    guarantees: Guarantees | None = None
 
     def is_affine_equivariant(self, options: Options) -> bool:
         """Whether its answer follows any linear map of the columns, seed for seed."""
@@ -79,11 +84,17 @@ class Spec(Cases, Evidence):
         """What the covariance of the rows of weight 1 is multiplied by, where the other fields tell."""
         return None
 
+    def keywords(self, seed: Any, options: Options) -> dict[str, Any]:
+        keywords = super().keywords(seed, options)
+        if keywords.pop(AS_GIVEN, False) and not keywords.get("as_r"):
+            keywords["as_r"] = ["tied_columns", "group"]
+        return keywords
+
     def read(self, result: Any, X: np.ndarray) -> Fields:
         """The fields of a result, with what it makes of a few of the rows when they are given as new ones."""
         fields = super().read(result, X)
         new = X[rules.probed_rows(X)]
-        if isinstance(result, Estimate) and result.metric is not None:
+        if isinstance(result, Estimate):
             fields["new_distances"] = result.mahalanobis(new)
             fields["new_contributions"] = result.contributions(new)
             fields |= hyperplane_fields(result.exact_fit)
@@ -93,10 +104,24 @@ class Spec(Cases, Evidence):
         return fields
 
     def aligned(self, trial: Trial) -> Trial:
-        if not trial.reference_fields.get("exact_fit"):
+        if not (fields := trial.reference_fields):
             return trial
-        fields = without_rounded_variances(trial.reference_fields, trial.case.data.values)
+        if fields.get("exact_fit"):
+            fields = without_rounded_variances(fields, trial.case.data.values)
+        if trial.case.data.name.endswith(PART):  # where a smaller problem leaves the stream is no part of the answer
+            fields = {name: value for name, value in fields.items() if name != STREAM}
         return replace(trial, reference_outcome=replace(trial.reference_outcome, fields=fields))
+
+    @property
+    def _leaves_out_columns(self) -> bool:
+        return any(departure.rule == "tied_columns" for departure in self.departures)
+
+    def obstacles(self, trial: Trial) -> Iterator[str]:
+        answer = trial.reference_fields
+        has_answer = answer and not answer.get("exact_fit") and not broken_property(answer, trial.case)
+        if has_answer and self._leaves_out_columns:
+            yield from all_tied(trial)
+        yield from fits_the_rounding(trial)
 
     def objections(self, trial: Trial) -> Iterator[str]:
         """Any candidate must give the main result, and ours all that R does."""
@@ -106,6 +131,8 @@ class Spec(Cases, Evidence):
         lacking = [name for name in trial.reference_fields if name not in offered and name != STREAM]
         if lacking and trial.candidate.is_ours:
             yield f"Our answer lacks {', '.join(lacking)}, which R gives."
+        if self._leaves_out_columns:
+            yield from unapplied_rule(trial)
 
     def implied(self, case: Case, fields: Fields) -> Fields:
         found = rules.of_any_answer(case, fields)

@@ -137,3 +137,25 @@ class CaseRecord(BaseModel):
     remarks: tuple[str, ...] = ()
     cause: Explanation | None = None
     scripts: str | None = None
+
+
+class TruthRecord(BaseModel):
+    """An entry of `truth` in results.json: what one guarantee claims, what was measured, and the bounds for that."""
+
+    id: str
+    estimator: str
+    title: str
+    claim: str
+    holds: bool = False
+    measured: float | None = None
+    low: float | None = None
+    high: float | None = None
+    failure: str = ""  # why nothing was measured
+
+    @property
+    def reason(self) -> str:
+        if self.measured is None:
+            return f"{self.claim} could not be measured. {self.failure}".strip()
+        ends = (("least", self.low), ("most", self.high))
+        bounds = " and ".join(f"at {end} {bound:.3g}" for end, bound in ends if bound is not None)
+        return f"{self.claim} is {self.measured:.3g}, and must be {bounds}."

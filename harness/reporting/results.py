@@ -15,7 +15,7 @@ from pydantic import BaseModel, Field, TypeAdapter
 
 from harness.methods import tolerance_reasons
 from harness.model.errors import UsageError, check_version
-from harness.model.records import CaseRecord
+from harness.model.records import CaseRecord, TruthRecord
 from harness.model.tolerances import DEFAULT
 from harness.model.verdicts import Verdict
 from harness.reporting.migration import upgrade
@@ -56,6 +56,7 @@ class SuiteRun(BaseRun):
     estimators_left_out: list[str] = []
     recorded: str | None = None
     cases: list[CaseRecord]
+    truth: list[TruthRecord] = []
 
 
 class Rows(BaseModel):

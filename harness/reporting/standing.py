@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from harness.model.records import CaseRecord
+from harness.model.records import CaseRecord, TruthRecord
 from harness.model.verdicts import PASSING, Verdict
 from harness.reporting.document import counted, listed
 from harness.reporting.results import CellRecord, CompareRun, Run, StudyRun, SuiteRun
@@ -38,8 +38,10 @@ def standing(run: Run) -> Standing:
     confirmed = {case.estimator for case in run.cases if _is_confirmed(case)}
     answered = {case.estimator for case in run.cases if not _is_refused(case)}
     caveats = list(_caveats(run))
-    if Verdict.MISMATCH in verdicts:
+    if Verdict.MISMATCH in verdicts or not all(record.holds for record in truth_of(run)):
         return Standing("Does not conform", Verdict.MISMATCH, 1, caveats)
+    if truth_of(run) and not run.cases:
+        return Standing("Guarantees hold", Verdict.NOT_RUN, 0, caveats)
     if Verdict.ERROR in verdicts or not run.cases:
         return Standing("Incomplete", Verdict.ERROR, 3, caveats)
     if not run.reference:
@@ -57,6 +59,11 @@ def is_much_not_compared(cases: Sequence[CaseRecord]) -> bool:
 
 def _is_too_thin(run: Run) -> bool:
     return isinstance(run, SuiteRun) and is_much_not_compared(run.cases)
+
+
+def truth_of(run: Run) -> Sequence[TruthRecord]:
+    """The run's cases whose answer is known."""
+    return run.truth if isinstance(run, SuiteRun) else ()
 
 
 def _count(case: Case, verdict: Verdict) -> int:
@@ -87,7 +94,12 @@ def _caveats(run: Run) -> Iterator[str]:
             whose = listed(titles, _TITLES_NAMED)
             yield f"{words}: {whose}." if isinstance(run, CompareRun) else f"{words}: {amount} of {whose}."
 
-    if not run.cases:
+    if broken := [record.title for record in truth_of(run) if not record.holds]:
+        whose = listed(list(dict.fromkeys(broken)), _TITLES_NAMED)
+        yield f"Breaks a guarantee on known truth: {counted(len(broken), 'case')} of {whose}."
+    elif truth_of(run):
+        yield f"Keeps its guarantees in {counted(len(truth_of(run)), 'case')} whose truth is known."
+    elif not run.cases:
         yield "The results hold no case."
     if not run.reference:
         yield "R was not run, so nothing is checked against it."

@@ -8,7 +8,7 @@ from harness.model.case import Case
 from harness.model.fields import Fields, to_fields
 from harness.model.method import Gives
 from harness.study.records import FORMS
-from py_estimators import Estimate
+from py_estimators import CorrelationEstimate
 
 
 def fitted_fields(case: Case, *, in_full: bool) -> Fields:
@@ -17,8 +17,8 @@ def fitted_fields(case: Case, *, in_full: bool) -> Fields:
     result = method.fit(case.data.values, case.seed, case.options)
     if isinstance(method, UserPair):
         return method.read_alone(method.read(result, case.data.values), case.data.values)
-    if method.gives is Gives.SCATTER and isinstance(result, Estimate) and not in_full:
-        return {name: getattr(result, name) for name in ("correlation", "covariance", "raw_covariance")}
+    if method.gives is Gives.SCATTER and isinstance(result, CorrelationEstimate) and not in_full:
+        return {name: getattr(result, name, None) for name in ("correlation", "covariance", "raw_covariance")}
     return to_fields(result, method.schema)
 
 

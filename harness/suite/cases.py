@@ -2,6 +2,7 @@
 
 import fnmatch
 from collections.abc import Iterable, Iterator, Sequence
+from typing import TypeVar
 
 import numpy as np
 
@@ -13,7 +14,10 @@ from harness.model.method import Gives, Options
 from harness.model.samples import Samples
 from harness.study.scenarios import paper_scenarios
 from harness.suite.hard import hard_cases
+from harness.truth.run import TruthCase
 from r_bridge import RSession
+
+Identified = TypeVar("Identified", Case, TruthCase)
 
 
 def all_cases(r: RSession, estimators: Sequence[str] = ()) -> list[Case]:
@@ -44,13 +48,16 @@ def select(cases: Iterable[Case], estimators: Sequence[str], patterns: Sequence[
         if (not estimators or case.method.name in estimators)
         and all(case.options.get(name) == value for name, value in options.items())
     ]
-    if not patterns:
-        return chosen
-    ids = [case.id for case in chosen]
+    return with_ids(chosen, patterns) if patterns else chosen
+
+
+def with_ids(cases: list[Identified], patterns: Sequence[str]) -> list[Identified]:
+    """The cases whose id is one of the patterns or contains one."""
+    ids = [case.id for case in cases]
     wanted: set[str] = set()
     for pattern in patterns:
         found = [pattern] if pattern in ids else fnmatch.filter(ids, f"*{pattern}*")
         if not found:
             raise UsageError(f"No chosen case fits --case {pattern}. `robconform validate --list` shows the ids.")
         wanted.update(found)
-    return [case for case in chosen if case.id in wanted]
+    return [case for case in cases if case.id in wanted]

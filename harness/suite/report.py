@@ -35,6 +35,7 @@ from harness.reporting.document import (
 from harness.reporting.parts import grouped, worst_digits
 from harness.reporting.results import SuiteRun, count_verdicts
 from harness.suite.causes import cases_link, root_causes
+from harness.truth.report import truth_blocks
 
 if TYPE_CHECKING:
     import matplotlib.figure
@@ -65,6 +66,7 @@ def build_report(run: SuiteRun) -> Document:
     ]
     sections = [
         Section("Root causes", list(root_causes(failures)), "failures"),
+        Section("Against known truth", list(truth_blocks(run.truth)), "truth"),
         Section("What was not checked", [Bullets(list(_not_checked(run)))], "unchecked"),
         Section("Where our default departs from R", list(_departures(run)), "departures"),
         Section("Where R is wrong", list(_defects(run)), "defects"),
@@ -73,11 +75,13 @@ def build_report(run: SuiteRun) -> Document:
         Section("Estimators", estimators, "estimators"),
         parts.tolerance_section(run, run.cases),
     ]
-    overview: list[Block] = [_grid(by_reference), Paragraph(DIGITS_NOTE, is_note=True)]
+    overview: list[Block] = [_grid(by_reference), Paragraph(DIGITS_NOTE, is_note=True)] if run.cases else []
     return parts.document(run, "Conformance report", _tally(run), [], overview, sections)
 
 
 def _tally(run: SuiteRun) -> str:
+    if run.truth and not run.cases:
+        return f"{sum(record.holds for record in run.truth):,} of {len(run.truth):,} guarantees hold."
     text = f"{count_verdicts(run)[Verdict.MATCH]:,} of {len(run.cases):,} cases match R."
     return f"{text} R did not run: its answers were recorded on {run.recorded[:10]}." if run.recorded else text
 

@@ -47,15 +47,17 @@ def run_cases(
     return sorted(records, key=lambda record: record.id)
 
 
-def suite_results(records: list[CaseRecord], candidate: Side, reference: Side, command: str, **extra: Any) -> Results:
+def suite_results(
+    records: list[CaseRecord], candidate: Side, reference: Side | None, command: str, **extra: Any
+) -> Results:
     """The results file, with the definitions in force, so that it still explains itself under a later release."""
     results = new_results(
         "validate",
         command=command,
         cases=records,
         candidate=candidate.name,
-        reference=reference.name,
-        r_versions=reference.versions(),
+        reference=reference.name if reference else None,
+        r_versions=reference.versions() if reference else None,
         known_differences={k.code: {"cause": k.cause, "bound": k.bound} for k in known_differences().values()},
         departures=departures(),
         **extra,

@@ -102,13 +102,14 @@ class Findings:
     def _notes(self) -> list[str]:
         answer = self.answers.get("python", {})
         notes = [FLAGS_MEAN_NOTHING] if answer and not self.flags_have_meaning else []
-        if self.table.values.size > _REFITTED and not (self.is_exact_fit or answer.get("unmasked")):
+        if self.table.values.size > _REFITTED and not (self.is_exact_fit or len(answer.get("departures", ()))):
             return notes
         if self.named_fit is None:
             return notes + ["Exact fit: most rows lie on a hyperplane."] * self.is_exact_fit
         for result in (getattr(self.named_fit, "estimate", None), self.named_fit):  # a PCA has an estimate inside
             if exact_fit := getattr(result, "exact_fit", None):
                 notes.append(f"Exact fit: {exact_fit}.")
+            notes += [f"{departure}." for departure in getattr(result, "departures", ())]
             notes += [f"{note[0].upper()}{note[1:].rstrip('.')}." for note in getattr(result, "notes", ())]
         return list(dict.fromkeys(notes))
 

@@ -15,7 +15,11 @@ class DroppedRowsWarning(UserWarning):
 
 
 class ExactFitWarning(UserWarning):
-    """Most rows lie on a hyperplane, so the covariance is singular. The message names the columns."""
+    """Some columns are tied, or follow from others, in half of the rows or more. The message names them."""
+
+
+class TwoPopulationsWarning(UserWarning):
+    """A gap divides the rows into two parts, both too large to be outliers, and the fit stretches over both."""
 
 
 def check_choice(name: str, value: object, choices: Collection[object]) -> None:

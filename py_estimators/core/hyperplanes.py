@@ -1,5 +1,6 @@
 """Hyperplanes that hold rows of the data, as far as the data's digits can tell."""
 
+import dataclasses
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import compress
@@ -29,12 +30,12 @@ _INSPECTED = 1000  # rows that tell how a column was stored
 
 @dataclass(frozen=True, eq=False)
 class ExactFit:
-    """The hyperplanes that hold the rows of an estimate: ``normals @ x == offsets``.
+    """Linear relations among the columns that hold in most rows: ``normals @ x == offsets``.
 
     Attributes
     ----------
     rows : ndarray of int
-        The positions of the rows that lie on all k hyperplanes.
+        The positions of the rows that lie on all k hyperplanes, or miss them only by their recorded rounding.
     normals : ndarray of shape (k, p)
         Each hyperplane's normal, of unit length.
     offsets : ndarray of shape (k,)
@@ -42,8 +43,8 @@ class ExactFit:
     redundant : ndarray of int, shape (k,)
         For each hyperplane, the position of the column that it determines from the others.
     refitted : bool
-        Whether the estimate is the fit of `rows` without the `redundant` columns, so that it flags outliers within
-        the hyperplanes too.
+        Whether the estimate is the fit without the `redundant` columns, so that it flags outliers within the
+        hyperplanes too. With ``as_r=True`` it is not.
     names : str
         The columns that the hyperplanes involve, for people to read.
 
@@ -100,12 +101,47 @@ class Hyperplane:
     slope: float = 0.0
 
     def holds(self, values: Doubles) -> Booleans:
-        with np.errstate(over="ignore"):
-            offsets = ((values.T[self.columns] - self.anchor[:, None]) / self.unit[:, None]).clip(-FARTHEST, FARTHEST)
+        offsets = self._offsets(values)
         return np.abs(self.normal @ offsets) <= self.tolerance + self.slope * np.abs(offsets).max(axis=0)
+
+    def misses(self, values: Doubles) -> Doubles:
+        """How far each row is from it, on the scale of `tolerance`."""
+        return np.abs(self.normal @ self._offsets(values))
+
+    def _offsets(self, values: Doubles) -> Doubles:
+        with np.errstate(over="ignore"):
+            return ((values.T[self.columns] - self.anchor[:, None]) / self.unit[:, None]).clip(-FARTHEST, FARTHEST)
 
 
 Hyperplanes = tuple[Hyperplane, ...]
+
+
+class ExactFitError(Exception):
+    """The rows that an estimate would rest on lie on these hyperplanes, and R has no estimate for that."""
+
+    def __init__(self, hyperplanes: Hyperplanes) -> None:
+        self.hyperplanes = hyperplanes
+
+
+def renumbered(hyperplanes: Hyperplanes, positions: Positions) -> Hyperplanes:
+    """Hyperplanes in some of the columns, as hyperplanes in all of them."""
+    return tuple(dataclasses.replace(plane, columns=positions[plane.columns]) for plane in hyperplanes)
+
+
+def level_hyperplane(data: Standardized, column: int, value: float) -> Hyperplane:
+    """The rows in which a column has this value, but for its last bits."""
+    last_bits = _ARITHMETIC * max(abs(value), abs(data.origin[column])) / data.unit[column]
+    return Hyperplane(np.array([column]), np.array([value]), data.unit[[column]], np.ones(1), float(last_bits))
+
+
+def fitted_relation(data: Standardized, target: int, predictors: Positions, coefficients: Doubles) -> Hyperplane:
+    """The hyperplane of a regression in the standardised columns, whose intercept is the first coefficient."""
+    rounding = _rounding(data, data.origin)
+    matters = np.abs(coefficients[1:]) > _MARGIN * (rounding[target] + np.abs(coefficients[1:]) @ rounding[predictors])
+    columns, normal = np.append(target, predictors[matters]), np.append(1.0, -coefficients[1:][matters])
+    anchor, tolerance = data.origin[columns], 10 * _MARGIN * float(np.abs(normal) @ rounding[columns])
+    anchor[0] += coefficients[0] * data.unit[target]
+    return Hyperplane(columns, anchor, data.unit[columns], normal, tolerance, tolerance / 2)
 
 
 def on_all(hyperplanes: Hyperplanes, values: Doubles) -> Booleans:
@@ -165,11 +201,8 @@ def hyperplane_as_in_r(data: Standardized, chosen: Booleans) -> Hyperplane | Non
 def hyperplanes_through(data: Standardized, chosen: Booleans) -> Hyperplanes:
     """All the hyperplanes that hold the chosen rows but for rounding. The order of the columns does not matter."""
     anchor, offsets = offsets_within(data, chosen)
-    values, last_bits = data.values[chosen], _ARITHMETIC * np.maximum(np.abs(anchor), np.abs(data.origin)) / data.unit
-    level = [
-        Hyperplane(j, anchor[j], data.unit[j], np.ones(1), last_bits[j].item()) for j in np.arange(data.p)[:, None]
-    ]
-    is_constant = np.abs(offsets).max(axis=0) <= last_bits
+    values, level = data.values[chosen], [level_hyperplane(data, j, anchor[j]) for j in range(data.p)]
+    is_constant = np.abs(offsets).max(axis=0) <= [plane.tolerance for plane in level]
     is_constant[is_constant] = [level[j].holds(values).all() for j in np.flatnonzero(is_constant)]
     varying = np.flatnonzero(~is_constant)
     oblique = _oblique_hyperplanes(data, anchor, offsets[:, varying], varying) if len(varying) > 1 else ()
@@ -182,7 +215,7 @@ def _oblique_hyperplanes(
     """A regression for each direction in which the offsets of these columns spread no more than rounding does."""
     rounding = _rounding(data, anchor)[varying]
     mean, root = moments_root(offsets)
-    directions = thin_directions(root, rounding)
+    directions = narrow_directions(root, rounding)
     redundant = redundant_columns(directions, offsets, data.unit[varying])
     others = np.setdiff1d(np.arange(len(varying)), redundant)
     for column, (predictors, slopes) in zip(redundant, _regress(root, redundant, others, rounding), strict=True):
@@ -199,7 +232,7 @@ def moments_root(offsets: Doubles) -> tuple[Doubles, Doubles]:
     return mean, np.linalg.qr(offsets - mean, mode="r") / np.sqrt(len(offsets))
 
 
-def thin_directions(root: Doubles, widths: Doubles) -> Doubles:
+def narrow_directions(root: Doubles, widths: Doubles) -> Doubles:
     """A basis, as columns, of the directions in which the standard deviation is within these widths of the columns."""
     _, spreads, axes = np.linalg.svd(root / widths)
     return (axes[np.count_nonzero(spreads > 1.0) :] / widths).T
@@ -254,18 +287,22 @@ def _regress(
     return regressions
 
 
-def _rounding(data: Standardized, anchor: Doubles) -> Doubles:
-    """For each standardised column, how far rounding may have moved a value near the anchor."""
-    values = data.values[:: -(-data.n // _INSPECTED)]
-    sizes = np.abs(anchor) / data.unit + 2.0
-    rounding = _TEXT * sizes
+def recorded_steps(values: Doubles) -> Doubles:
+    """The last decimal place to which each column is written: 1 for whole numbers, and 0 for unrounded ones."""
+    values, steps = values[:: -(-len(values) // _INSPECTED)], np.zeros(values.shape[1])
     with np.errstate(over="ignore", invalid="ignore"):
-        is_counted = ((values == values.round()) & (np.abs(values) < 2**53)).all(axis=0)  # whole numbers are exact
-        is_single = (values == values.astype(np.float32)).all(axis=0) & ~is_counted
-        rounding[is_single] = _SINGLE * sizes[is_single]
-        last_decimal = np.zeros(data.p)
         for decimals in range(15, -1, -1):
-            last_decimal[(values == values.round(decimals)).all(axis=0)] = 10.0**-decimals
-        half_steps = np.where(is_counted, 0.0, last_decimal / 2 / data.unit)
-    rounding = np.maximum(rounding, np.where(half_steps <= _COARSEST, half_steps, 0.0))
-    return rounding.clip(_FINEST, _COARSEST)
+            is_rounded = (values == values.round(decimals)).all(axis=0)
+            steps[is_rounded] = 10.0**-decimals
+        return np.where(np.abs(values).min(axis=0) < 2**53, steps, 0.0)
+
+
+def _rounding(data: Standardized, anchor: Doubles) -> Doubles:
+    """For each standardised column, how far the way it was stored may have moved a value near the anchor."""
+    values, steps = data.values[:: -(-data.n // _INSPECTED)], recorded_steps(data.values)
+    sizes, is_counted = np.abs(anchor) / data.unit + 2.0, steps == 1  # whole numbers are exact
+    with np.errstate(over="ignore"):
+        is_single = (values == values.astype(np.float32)).all(axis=0) & ~is_counted
+        half_steps = np.where(is_counted, 0.0, steps / 2 / data.unit)
+    rounding = np.where(is_single, _SINGLE, _TEXT) * sizes
+    return np.maximum(rounding, np.where(half_steps <= _COARSEST, half_steps, 0.0)).clip(_FINEST, _COARSEST)

@@ -37,7 +37,7 @@ class Field:
 
     def __get__(self, result: Any, owner: type | None = None) -> Any:
         if result is None:
-            return self.default
+            return self.default  # for a required field, that is what tells `dataclass` of no default
         value = stored(result, self.name)
         if isinstance(value, np.ndarray):
             value = value.view()
@@ -53,7 +53,7 @@ def stored(result: Any, name: str) -> Any:
     return value
 
 
-def field(*axes: str, default: Any = None) -> Any:
+def field(*axes: str, default: Any = dataclasses.MISSING) -> Any:
     return Field(axes, default)
 
 
@@ -78,8 +78,11 @@ def labels_of(matrix: Any) -> tuple[Any, Any]:
 
 
 @functools.cache
-def _defaults(kind: Any) -> dict[str, Any]:
-    return {each.name: each.default for each in dataclasses.fields(kind) if each.default is not dataclasses.MISSING}
+def _fields_of(kind: Any) -> tuple[frozenset[str], dict[str, Any]]:
+    """The names of a dataclass's fields, and the defaults of those that have one."""
+    fields = dataclasses.fields(kind)
+    defaults = {each.name: each.default for each in fields if each.default is not dataclasses.MISSING}
+    return frozenset(each.name for each in fields), defaults
 
 
 class Result:
@@ -88,9 +91,17 @@ class Result:
     @classmethod
     def _of(cls, fields: dict[str, Any], **more: Any) -> Self:
         """As the constructor, whose setting of each frozen field in turn takes longer than a small fit's arithmetic."""
+        names, defaults = _fields_of(cls)  # type: ignore[arg-type]
+        values = {**defaults, **fields, **more}
+        if values.keys() != names:
+            raise TypeError(f"{cls.__name__} lacks or does not take {', '.join(sorted(values.keys() ^ names))}")
         result = object.__new__(cls)
-        object.__setattr__(result, "__dict__", {**_defaults(cls), **fields, **more})  # type: ignore[arg-type]
+        object.__setattr__(result, "__dict__", values)
         return result
+
+    def _with(self, **changes: Any) -> Self:
+        """A copy with some fields changed. `dataclasses.replace` would compute the lazy ones and store their labels."""
+        return self._of(self.__dict__, **changes)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: stored(self, name) for name in self.__dict__}

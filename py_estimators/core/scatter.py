@@ -1,13 +1,15 @@
 """The mean and covariance of chosen rows, and the way from them to an Estimate."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from py_estimators.core.errors import InputError
 from py_estimators.core.estimate import Estimate
-from py_estimators.core.hyperplanes import Hyperplane, Hyperplanes, describe, hyperplane_as_in_r, hyperplanes_through
+from py_estimators.core.hyperplanes import Hyperplanes, describe, hyperplane_as_in_r, hyperplanes_through, on_all
 from py_estimators.core.inputs import Sample
 from py_estimators.core.metric import Metric
 from py_estimators.core.quantiles import chi2_quantile
@@ -36,12 +38,12 @@ class Scatter:
     size: int = 0
     log_determinant: float = -np.inf
     hyperplanes: Hyperplanes = ()
-    thin: bool = False  # regular, but too nearly singular for the kernels' moments
+    is_near_singular: bool = False  # regular, but not to the kernels' moments
     notes: tuple[str, ...] = ()
 
     @classmethod
-    def of_rows(cls, data: Standardized, chosen: Booleans, as_r: bool = False) -> "Scatter":
-        """The sample mean and covariance (divisor m - 1) of the chosen rows. R takes thin rows for an exact fit."""
+    def of_rows(cls, data: Standardized, chosen: Booleans) -> "Scatter":
+        """The sample mean and covariance (divisor m - 1) of the chosen rows."""
         p, shape = data.p, moment_shape(data.p)
         mean, covariance, fit = np.empty(p), np.empty((p, p)), np.zeros((p + 2, shape[1]))
         size, log_determinant, unexplained = summarize(
@@ -50,24 +52,38 @@ class Scatter:
         if unexplained > _ILL_CONDITIONED:
             return cls(data, mean, covariance, fit, size, log_determinant)
         rows = data.columns[:, chosen].T
-        hyperplanes: Hyperplanes = ()
-        if (apparent := hyperplane_as_in_r(data, chosen)) is not None:
-            hyperplanes = (apparent,) if as_r else hyperplanes_through(data, chosen)
-        thin = apparent is not None and not hyperplanes
+        seems_exact = hyperplane_as_in_r(data, chosen) is not None
+        hyperplanes = hyperplanes_through(data, chosen) if seems_exact else ()
         shift = rows[np.abs(rows).max(axis=1).argmin()]  # first about one of the rows, so that ties give exact zeros
         centred = rows - shift
         mean = centred.mean(axis=0)
-        scatter = cls.of_root(data, shift + mean, (centred - mean) / np.sqrt(max(size - 1, 1)), thin)
-        scatter.size, scatter.hyperplanes = size, hyperplanes
-        if hyperplanes:
-            scatter.log_determinant = -np.inf
-        return scatter
+        root = (centred - mean) / np.sqrt(max(size - 1, 1))
+        scatter = cls.of_root(data, shift + mean, root, seems_exact and not hyperplanes)
+        scatter.size = size
+        return scatter.on(hyperplanes)
 
     @classmethod
-    def of_root(cls, data: Standardized, mean: Doubles, root: Doubles, thin: bool = False) -> "Scatter":
+    def of_rows_as_in_r(cls, data: Standardized, chosen: Booleans) -> "Scatter":
+        """`of_rows` for R, to which near-singular rows are an exact fit, and which names just one hyperplane."""
+        scatter = cls.of_rows(data, chosen)
+        if scatter.is_near_singular or scatter.hyperplanes:
+            size, root = scatter.size, data.columns[:, chosen].T - scatter.mean
+            scatter = cls.of_root(data, scatter.mean, root / np.sqrt(max(size - 1, 1)))
+            scatter.size = size
+            scatter.on((hyperplane_as_in_r(data, chosen),))  # type: ignore[arg-type]
+        return scatter
+
+    def on(self, hyperplanes: Hyperplanes) -> "Scatter":
+        """Record the hyperplanes that hold its rows, if there are any."""
+        if hyperplanes:
+            self.hyperplanes, self.log_determinant = hyperplanes, -np.inf
+        return self
+
+    @classmethod
+    def of_root(cls, data: Standardized, mean: Doubles, root: Doubles, is_near_singular: bool = False) -> "Scatter":
         """The covariance root'·root, factorised by QR, which keeps twice the digits."""
         covariance = root.T @ root
-        floors = np.maximum((1e-18 if thin else 1e-4) * data.floors[::-1], 1e-30 * covariance.diagonal())
+        floors = np.maximum((1e-18 if is_near_singular else 1e-4) * data.floors[::-1], 1e-30 * covariance.diagonal())
         triangle: Any = np.linalg.qr(root, mode="r")
         if len(triangle) < data.p or (triangle.diagonal() ** 2 < floors).any():
             triangle = np.linalg.qr(np.vstack([triangle, np.diag(np.sqrt(floors))]), mode="r")
@@ -77,21 +93,21 @@ class Scatter:
         is_imprecise = (pivots**2 < _IMPRECISE * variances) & (variances > FAR)
         notes = (IMPRECISE_NOTE,) if is_imprecise.any() else ()
         log_determinant = 2 * float(np.log(np.abs(pivots)).sum())
-        return cls(data, mean, covariance, fit, log_determinant=log_determinant, thin=thin, notes=notes)
+        return cls(
+            data, mean, covariance, fit, log_determinant=log_determinant, is_near_singular=is_near_singular, notes=notes
+        )
 
-    @property
-    def hyperplane(self) -> Hyperplane | None:
-        """The first of the hyperplanes, if the rows lie on any."""
-        return self.hyperplanes[0] if self.hyperplanes else None
-
-    def metric(self, factor: float = 1.0) -> Metric:
-        return Metric(self.data.origin, self.data.unit, self.fit, self.hyperplanes, factor)
+    def metric(self, factor: float = 1.0) -> Callable[[], Metric]:
+        """What makes the metric. That can wait until a new row is measured."""
+        origin, unit = self.data.origin, self.data.unit
+        return partial(Metric.of_fit, origin, unit, self.fit, factor=factor, hyperplanes=self.hyperplanes)
 
     def distances(self, factor: float = 1.0) -> Doubles:
         """Squared distances of all rows, under the covariance times `factor`. Off a hyperplane they are infinite."""
-        if not self.hyperplanes:
-            return self.data.distances(self.fit, None, factor)
-        return self.metric(factor).distances(self.data, self.data.values)
+        distances = self.data.distances(self.fit, None, factor)
+        if self.hyperplanes:
+            distances[~on_all(self.hyperplanes, self.data.values)] = np.inf
+        return distances
 
 
 class Raw(NamedTuple):
@@ -128,12 +144,12 @@ def out_of_range(sample: Sample, column: int) -> InputError:
 
 
 def as_estimate(
+    result_type: type[EstimateType],
     sample: Sample,
     final: Scatter,
     factor: float,
     distances: Doubles,
     *,
-    result_type: type[EstimateType] = Estimate,  # type: ignore[assignment]
     raw: Raw | None = None,
     weights: Booleans | Doubles | None = None,
     cutoff: float | None = None,
@@ -148,7 +164,7 @@ def as_estimate(
     """
     frame = final.data.origin, final.data.unit, _RESTS_ON_CUT_VALUES
     center, covariance, correlation = in_data_units(sample, final.mean, final.covariance, factor, *frame)
-    if final.thin and not covariance.diagonal().all():  # it underflowed beside the column's outliers
+    if final.is_near_singular and not covariance.diagonal().all():  # it underflowed beside the column's outliers
         raise out_of_range(sample, int(covariance.diagonal().argmin()))
     if raw is not None:
         fields["raw_center"], fields["raw_covariance"], _ = in_data_units(sample, *raw[:3], *frame)

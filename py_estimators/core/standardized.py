@@ -9,7 +9,7 @@ from py_estimators.core import threads
 from py_estimators.kernels.buffers import Doubles, aligned, padded, scratch_rows
 from py_estimators.kernels.concentration import Rows, take_steps, workspace
 from py_estimators.kernels.fitting import lay_out_rows, measure_rows, moment_shape
-from py_estimators.kernels.selection import find_ranked, mark_nearest
+from py_estimators.kernels.selection import EARLIER_TIED, find_ranked, mark_nearest
 from py_estimators.kernels.simd import TILE
 from py_estimators.kernels.transforms import copy_to_columns, rotate, standardize
 from py_estimators.kernels.univariate import scratch_shape, standardize_robustly
@@ -36,15 +36,16 @@ class Standardized:
         origin: Doubles,
         unit: Doubles,
         floors: Doubles,
-        tied: int | None = None,
+        ties: Doubles | None = None,
         values: Doubles | None = None,
     ) -> None:
         """`columns` are the `values`, already standardised. `floors` has the variance that counts as zero in each,
-        the last column first.
+        the last column first, and `ties` the count of any value that fills half of it.
         """
-        self.n, self.p, self.origin, self.unit, self.tied_column = n, len(columns), origin, unit, tied
+        self.n, self.p, self.origin, self.unit = n, len(columns), origin, unit
         self.values = columns[:, :n].T if values is None else values
         self.by_column, self.floors = columns, floors
+        self.ties = np.zeros(self.p) if ties is None else ties
         self.spans = _passes(n, self.p)
 
     @classmethod
@@ -56,29 +57,35 @@ class Standardized:
 
     @classmethod
     def robustly(cls, values: Doubles, h: int) -> "Standardized":
-        """Centre on the medians and scale by about the h-th smallest absolute deviation.
-
-        `tied_column` is the first in which h values are equal, if there is one.
-        """
+        """Centre on the medians and scale by about the h-th smallest absolute deviation."""
         n, p = values.shape
         columns, out = as_columns(values), np.empty((4, p))
         threads.in_pieces(standardize_robustly, threads.spans(p, 2 * n), scratch_shape(n), columns, n, h - 1, out)
-        least = int(out[3].argmin())
-        return cls(columns, n, out[0], out[1], out[2], None if out[3, least] else least, values)
+        return cls(columns, n, out[0], out[1], out[2], out[3], values)
+
+    @functools.cached_property
+    def log_units(self) -> float:
+        """What turns a log-determinant in the standardised units into one in the data's."""
+        return 2 * float(np.log(self.unit).sum())
+
+    def tied_rows(self, h: int) -> Booleans | None:
+        """The rows that share a value, in the first column in which h rows do."""
+        is_tied = self.ties >= h
+        return self.columns[is_tied.argmax()] == 0.0 if is_tied.any() and 2 * h > self.n else None
 
     @property
     def columns(self) -> Doubles:
         """The standardised values, p by n."""
         return self.by_column[:, : self.n]
 
-    def rows(self, positions: np.ndarray | None = None) -> Rows:
+    def rows(self, positions: np.ndarray | None = None, ridge: float = 0.0) -> Rows:
         """All rows, or some in the order given, as concentration steps need them. This copies them."""
         n, columns, spans = self.n, self.by_column, self.spans
         if positions is not None:
             n, columns, spans = len(positions), as_columns(columns.take(positions, axis=1).T), ((0, len(positions)),)
         by_row = aligned(n, self.p + 1)
         threads.in_pieces(lay_out_rows, spans, None, columns, by_row)
-        return Rows(by_row, columns, self.floors)
+        return Rows(by_row, columns, self.floors, ridge)
 
     def moments(self, chosen: Booleans) -> Doubles:
         """The moments of the chosen rows."""
@@ -110,15 +117,15 @@ class Standardized:
         return chosen
 
     def concentrate(
-        self, starts: list[Booleans], size: int, steps: int, keep_ties: bool = False
+        self, starts: list[Booleans], size: int, steps: int, ties: int = EARLIER_TIED, ridge: float = 0.0
     ) -> list[tuple[float, Booleans]]:
         """Concentration steps from the fit of each set of rows. Returns each log-determinant and last subset."""
-        rows, subsets, out = self.rows(), np.array(starts), np.empty(len(starts))
+        rows, subsets, out = self.rows(ridge=ridge), np.array(starts), np.empty(len(starts))
         space = threads.once_a_thread(lambda: workspace(self.n, self.p))
         pieces = [slice(None)]
         if self.n * step_cost(self.p) * min(steps, 10) >= threads.PIECE:
             pieces = [slice(s, s + 1) for s in range(len(starts))]
-        threads.run(lambda some: take_steps(rows, subsets[some], size, keep_ties, steps, space(), out[some]), pieces)
+        threads.run(lambda some: take_steps(rows, subsets[some], size, ties, steps, space(), out[some]), pieces)
         return [(log_determinant, subsets[s]) for s, log_determinant in enumerate(out.tolist())]
 
 

@@ -22,10 +22,13 @@ from typing import Any
 import numpy as np
 
 from py_estimators.core.errors import InputError
+from py_estimators.core.labels import axes_of
+from py_estimators.core.migration import from_format_1
 
 FORMAT = "robconform result"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _MANIFEST = "result.json"
+_MOST_PACKED = 20  # `save` does not compress, and a file that was packed again this tightly is not one of its own
 
 
 class _Archive(zipfile.ZipFile):
@@ -34,6 +37,7 @@ class _Archive(zipfile.ZipFile):
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         self.arrays: dict[str, np.ndarray] = {}
+        self.format_version = FORMAT_VERSION
 
     def put(self, array: np.ndarray) -> str:
         """Store an array, and return its member's name."""
@@ -118,18 +122,25 @@ def load(path: str | os.PathLike[str]) -> Any:
     """
     try:
         with _Archive(path) as archive:
+            if sum(member.file_size for member in archive.filelist) > _MOST_PACKED * Path(path).stat().st_size:
+                raise ValueError(f"it unpacks to over {_MOST_PACKED} times its size")
             manifest = json.loads(archive.read(_MANIFEST))
             if manifest["format"] != FORMAT:
                 raise ValueError(f"its format is {manifest['format']!r}")
             if manifest["format_version"] > FORMAT_VERSION:
                 raise _NewerFile(f"format {manifest['format_version']}")
-            return _decode(manifest["result"], archive)
+            archive.format_version = manifest["format_version"]
+            if not isinstance(result := _decode(manifest["result"], archive), Storable):
+                raise ValueError("it holds no result")
+            return result
     except _NewerFile as error:
         raise InputError(
             f"{path} was saved by robconform {manifest['version']}, and this version does not know its {error}: "
             "upgrade robconform"
         ) from None
-    except (zipfile.BadZipFile, EOFError, KeyError, TypeError, ValueError) as error:
+    except (FileNotFoundError, IsADirectoryError, PermissionError):
+        raise
+    except Exception as error:  # damage can show in any of the libraries that read a part
         raise InputError(f"{path} is not a saved result, or is damaged: {error}") from error
 
 
@@ -162,10 +173,17 @@ def _encode(value: Any, archive: _Archive) -> Any:
 
 
 def _encode_level(labels: Any, archive: _Archive) -> Any:
+    import pandas as pd
+
     if labels.inferred_type.startswith("mixed"):  # such as 0, 1, "total"; an Arrow column has one type
         return _encode(labels.tolist(), archive)
+    if labels.dtype == "category":  # Arrow cannot read back categories that are intervals, as those of pd.cut
+        categories, codes = _encode(labels.categories, archive), _encode(np.asarray(labels.codes), archive)
+        return {"kind": "categories", "categories": categories, "codes": codes, "ordered": bool(labels.ordered)}
     member, buffer = f"{len(archive.filelist)}.feather", io.BytesIO()
     labels.to_frame(index=False, name="labels").to_feather(buffer, compression="uncompressed")
+    if not pd.Index(_column(buffer.getvalue())).equals(labels):
+        raise InputError(f"cannot save labels of type {labels.dtype}: convert them to text")
     archive.writestr(member, buffer.getvalue())
     return {"kind": "column", "member": member}
 
@@ -196,14 +214,37 @@ def _decode(stored: Any, archive: _Archive) -> Any:
             return {name: _decode(item, archive) for name, item in stored["items"].items()}
         case "record":
             fields = {name: _decode(item, archive) for name, item in stored["items"].items()}
-            return _record_type(stored["type"], set(fields))(**fields)
+            name = stored["type"]
+            if archive.format_version == 1:
+                name, fields = from_format_1(name, fields)
+            return _with_agreeing_axes(_record_type(name, set(fields))(**fields))
         case "column":
+            return _column(archive.read(stored["member"]))
+        case "categories":
             import pandas as pd
 
-            return pd.read_feather(io.BytesIO(archive.read(stored["member"])))["labels"]
+            codes, categories = _decode(stored["codes"], archive), _decode(stored["categories"], archive)
+            return pd.Categorical.from_codes(codes, categories, stored["ordered"])
         case "labels":
             return _labels([_decode(level, archive) for level in stored["levels"]], _decode(stored["names"], archive))
     raise _NewerFile(f"values of kind {stored['kind']!r}")
+
+
+def _column(content: bytes) -> Any:
+    import pandas as pd
+
+    return pd.read_feather(io.BytesIO(content))["labels"]
+
+
+def _with_agreeing_axes(record: Any) -> Any:
+    """Kernels check no index, so arrays of the wrong size must not get past here."""
+    lengths: dict[str, int] = {}
+    for name, axes in axes_of(record).items() if hasattr(record, "__dict__") else ():
+        if axes and isinstance(value := vars(record)[name], np.ndarray):
+            for axis, length in zip(axes, value.shape, strict=True):
+                if lengths.setdefault(axis, length) != length:
+                    raise ValueError(f"{name} has a wrong shape")
+    return record
 
 
 def _labels(levels: list[Any], names: list[Any]) -> Any:

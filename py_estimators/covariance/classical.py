@@ -1,18 +1,19 @@
 """Pearson's and Spearman's estimators."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from py_estimators.core import threads
-from py_estimators.core.errors import InputError
-from py_estimators.core.estimate import Estimate
-from py_estimators.core.exact_fit import within_hyperplanes
+from py_estimators.core.errors import ExactFitWarning, InputError
+from py_estimators.core.estimate import CorrelationEstimate, Estimate, refittable
 from py_estimators.core.hyperplanes import describe
-from py_estimators.core.inputs import Sample, as_sample
-from py_estimators.core.labels import stored
+from py_estimators.core.inputs import Sample, as_sample, warn
+from py_estimators.core.left_out import fitted_columns
+from py_estimators.core.metric import Metric
 from py_estimators.core.quantiles import chi2_quantile
 from py_estimators.core.scatter import Scatter, in_data_units, out_of_range
 from py_estimators.core.standardized import Standardized, as_columns, step_cost
@@ -22,7 +23,13 @@ from py_estimators.kernels.ranking import doubled_ranks, make_keys
 _PER_ROW_FIELDS = ("distances", "outliers", "cutoff", "exact_fit", "notes", "metric")
 
 
-def pearson(X: Any) -> Estimate:
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class ClassicalEstimate(Estimate):
+    """What `pearson` returns. It has the fields of `Estimate`."""
+
+
+@refittable
+def pearson(X: Any) -> ClassicalEstimate:
     """Compute the sample mean, covariance and correlation.
 
     The R calls are ``colMeans(X)``, ``cov(X)`` and ``cor(X)``.
@@ -34,7 +41,7 @@ def pearson(X: Any) -> Estimate:
 
     Returns
     -------
-    Estimate
+    ClassicalEstimate
         The covariance has the divisor n - 1. The distances are computed when they are first read, and only then does
         an exact fit raise its warning.
 
@@ -68,7 +75,7 @@ def pearson(X: Any) -> Estimate:
     center, covariance, correlation = in_data_units(sample, np.zeros(p), squares, 1 / (n - 1), mean, np.ones(p))
     later = _PerRow(sample)
     deferred: dict[str, Any] = {name: partial(later.field, name) for name in _PER_ROW_FIELDS}
-    return Estimate._of(
+    return ClassicalEstimate._of(
         deferred,
         method="Pearson",
         options={},
@@ -106,30 +113,35 @@ class _PerRow:
 
     def __init__(self, sample: Sample) -> None:
         self.sample = sample
-        self.estimate: Estimate | None = None
+        self.fields: dict[str, Any] = {}
 
     def field(self, name: str) -> Any:
-        if self.estimate is None:
-            self.estimate = within_hyperplanes(self.sample, _measure_all_rows)
-        return stored(self.estimate, name)
+        self.fields = self.fields or self._measure()
+        return self.fields[name]
+
+    def _measure(self) -> dict[str, Any]:
+        """The distances, which are measured without any redundant column."""
+        sample, p = self.sample, self.sample.values.shape[1]
+        scatter, fitted = _of_all_rows(sample.values), None
+        if hyperplanes := scatter.hyperplanes:
+            if not len(fitted := fitted_columns(p, hyperplanes)):
+                _require_variation(sample, np.ones(p, bool))
+            scatter = _of_all_rows(sample.values[:, fitted])
+        if exact_fit := describe(hyperplanes, sample, refitted=True):
+            warn(f"Exact fit: {exact_fit}, so the covariance is singular.", ExactFitWarning)
+        data = scatter.data
+        distances, cutoff = sample.spread(scatter.distances(), np.nan), chi2_quantile(data.p)
+        metric = Metric.of_fit(data.origin, data.unit, scatter.fit, hyperplanes=hyperplanes, fitted=fitted)
+        values = distances, distances >= cutoff, cutoff, exact_fit, scatter.notes, metric
+        return dict(zip(_PER_ROW_FIELDS, values, strict=True))
 
 
-def _measure_all_rows(sample: Sample) -> Estimate:
-    n, p = sample.values.shape
-    scatter = Scatter.of_rows(Standardized.robustly(sample.values, n // 2 + 1), np.ones(n, bool))
-    distances, cutoff = sample.spread(scatter.distances(), np.nan), chi2_quantile(p)
-    return Estimate(
-        distances=distances,
-        outliers=distances >= cutoff,
-        cutoff=cutoff,
-        used=sample.used,
-        exact_fit=describe(scatter.hyperplanes, sample),
-        notes=scatter.notes,
-        metric=scatter.metric(),
-    )
+def _of_all_rows(values: Doubles) -> Scatter:
+    return Scatter.of_rows(Standardized.robustly(values, len(values) // 2 + 1), np.ones(len(values), bool))
 
 
-def spearman(X: Any) -> Estimate:
+@refittable
+def spearman(X: Any) -> CorrelationEstimate:
     """Compute the correlation of the ranks. Ties share their average rank.
 
     The R call is ``cor(X, method = "spearman")``.
@@ -141,8 +153,8 @@ def spearman(X: Any) -> Estimate:
 
     Returns
     -------
-    Estimate
-        Only `correlation` is estimated: there is no centre or scatter in the data's units.
+    CorrelationEstimate
+        There is no centre or scatter in the data's units.
 
     Examples
     --------
@@ -158,8 +170,9 @@ def spearman(X: Any) -> Estimate:
     _require_variation(sample, squares.diagonal() == 0)
     zeros = np.zeros(p)
     correlation = in_data_units(sample, zeros, squares, 1.0, zeros, np.ones(p))[2]
-    return Estimate(
+    return CorrelationEstimate(
         method="Spearman",
+        options={},
         estimator="spearman",
         correlation=correlation,
         used=sample.used,

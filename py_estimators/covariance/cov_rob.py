@@ -6,29 +6,35 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import ArrayLike
 
-from py_estimators.core.errors import InputError, check_choice, check_flag, check_integer
-from py_estimators.core.estimate import Estimate
-from py_estimators.core.exact_fit import replays
+from py_estimators.core.departures import Departure, Rule, Rules, as_option, rules_for
+from py_estimators.core.errors import InputError, check_choice, check_integer
+from py_estimators.core.estimate import SubsetEstimate, refittable
 from py_estimators.core.inputs import MAX_ROWS, Sample, as_sample
 from py_estimators.core.quantiles import OUTLIER_LEVEL
 from py_estimators.core.random import RRandom, stream_of
 from py_estimators.core.scatter import Scatter
 from py_estimators.core.standardized import Standardized
-from py_estimators.covariance.guarded import Found, guarded_search, log_units
+from py_estimators.covariance.fit import Estimator, fit_in_order
 from py_estimators.covariance.mcd.factors import consistency_factor, subset_size
 from py_estimators.covariance.mcd.search import MAX_STARTS
-from py_estimators.covariance.set_aside import guarded_fit
-from py_estimators.covariance.starts import all_starts, check_nsamp, columns_of, drawn_starts, seed_option
+from py_estimators.covariance.random_search import Found, run_search
+from py_estimators.covariance.starts import all_starts, check_nsamp, columns_of, drawn_starts, replays, seed_option
 from py_estimators.covariance.subsets import SubsetSearch, reweighted
 from py_estimators.kernels.buffers import Doubles, Integers
+from py_estimators.kernels.concentration import workspace
 from py_estimators.kernels.ellipsoids import MASS_STEPS, try_determinants, try_ellipsoids
 from py_estimators.kernels.screening import bound_steps, can_screen, screen_for
+from py_estimators.kernels.selection import TIED
 from py_estimators.kernels.stream import Stream
 from py_estimators.kernels.weighting import Columns, Space, weighting_space
 
 # These reproduce MASS's choice of starts.
 _ALL_BELOW = 5000
 _STARTS_A_ROW, _MOST_STARTS = 500, 3000
+
+_WHOLE_SUBSET = Departure(
+    Rule.WHOLE_SUBSET, "R's steps had not converged, so the subset is the h rows nearest to its fit"
+)
 
 
 class _Ellipsoids(SubsetSearch):
@@ -46,38 +52,35 @@ class _Ellipsoids(SubsetSearch):
 class _Determinants(SubsetSearch):
     steps = 4
 
-    def __init__(self, data: Standardized, h: int, batches: Iterator[Integers], offset: float) -> None:
+    def __init__(self, data: Standardized, h: int, batches: Iterator[Integers], offset: float, rules: Rules) -> None:
         super().__init__(data, h, batches)
-        self.offset = offset
-        self.by_row = data.rows().by_row if can_screen(data.n, data.p) else None
+        self.offset, self.rules, self.rows = offset, rules, data.rows()
 
     def score(self, columns: Columns, starts: Integers, space: Space, scores: Doubles) -> None:
+        n, p = self.data.n, self.data.p
         scores.fill(-np.inf)
-        if self.by_row is not None:
-            bound_steps(self.by_row, starts, self.h, MASS_STEPS, screen_for(self.data.n, self.data.p), scores)
-        try_determinants(columns, starts, self.h, self.offset, space, scores)
+        if can_screen(n, p):
+            bound_steps(self.rows.by_row, starts, self.h, MASS_STEPS, screen_for(n, p), scores)
+        try_determinants(columns, self.rows, starts, self.h, self.offset, space, workspace(n, p), scores)
 
     def score_of(self, scatter: Scatter) -> float:
         return scatter.log_determinant
 
     def from_start(self, start: Integers) -> Found | None:
-        """The h rows nearest to the start's last fit, with their own determinant."""
-        return self.from_rows(self.data.nearest(self._last_step(start)[0], self.h))
-
-    def _last_step(self, start: Integers) -> tuple[Doubles, float, float]:
-        """The squared distances from the start's last fit, the one that chose that fit's rows, and the score."""
-        data, space, score = self.data, weighting_space(self.data.n, self.data.p), np.full(1, -np.inf)
-        reach = try_determinants(columns_of(data), start[None], self.h, self.offset, space, score)
-        return data.distances(space.fit), reach, float(score[0])
-
-
-class _DeterminantsAsInR(_Determinants):
-    def from_start(self, start: Integers) -> Found | None:
         """MASS cuts the last fit's distances where it cut those of the fit before, and so may not get h rows."""
-        distances, reach, score = self._last_step(start)
-        return Found((distances <= reach).astype(np.float64), score)
+        data, score = self.data, np.full(1, -np.inf)
+        space, work = weighting_space(data.n, data.p), workspace(data.n, data.p)
+        try_determinants(columns_of(data), self.rows, start[None], self.h, self.offset, space, work, score)
+        distances = data.distances(work.fit)
+        rows = distances <= data.ranked(work.distances, self.h - 1)[0] * TIED
+        as_in_r = Found(data, rows.astype(np.float64), float(score[0]) + data.log_units)
+        if Rule.WHOLE_SUBSET not in self.rules or (whole := self.from_rows(data.nearest(distances, self.h))) is None:
+            return as_in_r
+        is_same = np.array_equal(whole.roots, as_in_r.roots) and abs(whole.objective - as_in_r.objective) < 1e-9
+        return whole if is_same else whole._replace(departures=(_WHOLE_SUBSET,))
 
 
+@refittable
 def cov_rob(
     X: ArrayLike,
     *,
@@ -86,7 +89,7 @@ def cov_rob(
     nsamp: int | str = "best",
     seed: int | RRandom = 1,
     as_r: bool = False,
-) -> Estimate:
+) -> SubsetEstimate:
     """Estimate location and scatter by MASS's version of the MVE or the MCD, reweighted.
 
     The R call is ``set.seed(seed); MASS::cov.rob(X, method = method)``, or ``cov.mve`` or ``cov.mcd``. Its covariance
@@ -111,13 +114,13 @@ def cov_rob(
 
     Returns
     -------
-    Estimate
+    SubsetEstimate
         The reweighted estimate, with the raw one and the subset. `objective` is R's ``crit``.
 
     References
     ----------
     Rousseeuw and Leroy (1987), Robust Regression and Outlier Detection, chapter 7.
-    Venables and Ripley (2002), Modern Applied Statistics with S, section 11.3.
+    Venables and Ripley (2002), Modern Applied Statistics with S.
 
     Examples
     --------
@@ -132,37 +135,45 @@ def cov_rob(
     if h is not None:
         h = check_integer("h", h, 2, MAX_ROWS)
     nsamp = check_nsamp(nsamp, "best", "sample", "exact")
-    check_flag("as_r", as_r)
+    rules = rules_for(as_r)
     streams = replays(stream_of(seed))
-    options = {"method": method, "h": h, "nsamp": nsamp, **seed_option(seed), "as_r": bool(as_r)}
+    options = {"method": method, "h": h, "nsamp": nsamp, **seed_option(seed), "as_r": as_option(rules)}
 
-    def fit(sample: Sample) -> Estimate:
+    def regular_rows(sample: Sample) -> int:
         n, p = sample.values.shape
         sample.require_rows(p + 2, "cov_rob")
-        size = subset_size(n, p, 0.5) if h is None else check_integer("h", h, p + 1, n - 1)
-        data = Standardized.robustly(sample.values, size)
+        return subset_size(n, p, 0.5) if h is None else check_integer("h", h, p + 1, n - 1)
 
-        def search_of(frame: Standardized, units: float) -> SubsetSearch:
-            starts = _starts(n, p, nsamp, next(streams))
+    def fit(sample: Sample, data: Standardized, size: int) -> SubsetEstimate:
+        log_ranges = _log_ranges(sample, data) if method == "mcd" or 2 * data.ties.max() >= data.n else 0.0
+
+        def search_in(frame: Standardized) -> SubsetSearch:
+            starts = _starts(data.n, data.p, nsamp, next(streams))
             if method == "mve":
                 return _Ellipsoids(frame, size, starts)
             # MASS's log-determinants are of sums of squares, in interquartile ranges.
-            offset = units + p * math.log(size - 1) - _log_ranges(data)
-            return (_DeterminantsAsInR if as_r else _Determinants)(frame, size, starts, offset)
+            offset = frame.log_units + data.p * math.log(size - 1) - log_ranges
+            return _Determinants(frame, size, starts, offset, rules)
 
-        found = guarded_search(data, size, search_of, as_r)
-        factor = 1.0 if as_r else consistency_factor(p, OUTLIER_LEVEL)
+        found, factor = run_search(data, size, search_in, rules), 1.0
+        if Rule.CONSISTENCY in rules:
+            factor = consistency_factor(data.p, OUTLIER_LEVEL)
         names = {"method": f"MASS's {method.upper()}", "estimator": "cov_rob", "options": options}
-        return reweighted(sample, data, size, found, lambda share: factor, as_r, **names)
+        estimate = reweighted(sample, data, size, found, lambda share: factor, rules, **names)
+        if estimate.factors.consistency == 1:
+            return estimate
+        text = f"the covariance is multiplied by {factor:.4f}, without which it is too small on normal data"
+        return estimate._with(departures=(*estimate.departures, Departure(Rule.CONSISTENCY, text)))
 
-    return guarded_fit(as_sample(X), fit, lambda n, p: h or 0, as_r)
+    return fit_in_order(as_sample(X), Estimator(regular_rows, fit, isinstance(seed, RRandom)), rules)
 
 
-def _log_ranges(data: Standardized) -> float:
-    """The log-determinant of the squared interquartile ranges. Where one is zero, the whole range stands in."""
-    least, lower, upper, most = np.quantile(data.columns, (0, 0.25, 0.75, 1), axis=1)
-    ranges = np.where(upper > lower, upper - lower, most - least)
-    return 2 * float(np.log(ranges[ranges > 0]).sum()) + log_units(data)
+def _log_ranges(sample: Sample, data: Standardized) -> float:
+    """The log-determinant of the squared interquartile ranges, by which MASS divides the columns."""
+    lower, upper = np.quantile(data.columns, (0.25, 0.75), axis=1)
+    if (lower == upper).any():
+        raise InputError(f"R has no estimate, since {sample.name(int(np.argmax(lower == upper)))} has equal quartiles")
+    return 2 * float(np.log(upper - lower).sum()) + data.log_units
 
 
 def _starts(n: int, p: int, nsamp: int | str, stream: Stream) -> Iterator[Integers]:

@@ -2,21 +2,24 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 from numpy.typing import ArrayLike
 
-from py_estimators.core.errors import check_choice, check_flag, check_number
-from py_estimators.core.exact_fit import replays
+from py_estimators.core.departures import Departure, Rule, as_option, rules_for
+from py_estimators.core.errors import check_choice, check_number
+from py_estimators.core.estimate import refittable
 from py_estimators.core.inputs import Sample, as_sample
+from py_estimators.core.labels import Matrix, Vector, field
 from py_estimators.core.random import RRandom, stream_of
-from py_estimators.core.scatter import Raw, Scatter
-from py_estimators.core.thin import swept
-from py_estimators.covariance.guarded import Found, is_thin, log_units
+from py_estimators.core.scatter import Raw
+from py_estimators.core.standardized import Standardized
+from py_estimators.covariance.fit import Estimator, fit_in_order
 from py_estimators.covariance.loss import EFFICIENCIES, Biweight
+from py_estimators.covariance.random_search import Found
 from py_estimators.covariance.s import LEAST_BREAKDOWN, SEstimate, as_s_estimate, least_scale, regular_rows
-from py_estimators.covariance.s_search import space_at, weighted_scatter
-from py_estimators.covariance.set_aside import guarded_fit
-from py_estimators.covariance.starts import check_nsamp, columns_of, seed_option
+from py_estimators.covariance.s_search import iteration_for, space_at, weighted_scatter
+from py_estimators.covariance.starts import check_nsamp, columns_of, replays, seed_option
 from py_estimators.kernels.biweight import refine_m
 from py_estimators.kernels.buffers import Doubles
 
@@ -24,20 +27,30 @@ from py_estimators.kernels.buffers import Doubles
 _LEAST_FALL = 1e-7
 _MOST_ROUNDS = 50
 
+_S_SUFFICES = Departure(
+    Rule.MM_BREAKDOWN, "this is the S-estimate, which is already so efficient: R's next step voids its breakdown point"
+)
+
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class MMEstimate(SEstimate):
-    """An MM-estimate. It has the fields of `SEstimate`, and its raw estimate is the S-estimate that gave its scale.
+    """What `mm_estimate` returns. It has the fields of `SEstimate`.
 
     Attributes
     ----------
+    raw_center, raw_covariance, raw_distances : ndarray
+        The S-estimate that gave its scale, and the squared distances from that.
     iterations : int
         The rounds of reweighting. With 0, the estimate is the S-estimate.
     """
 
+    raw_center: Vector = field("columns")
+    raw_covariance: Matrix = field("columns", "columns")
+    raw_distances: Vector = field("index")
     iterations: int
 
 
+@refittable
 def mm_estimate(
     X: ArrayLike,
     *,
@@ -94,37 +107,33 @@ def mm_estimate(
     efficiency = check_number("efficiency", efficiency, 0.5, 0.999)
     check_choice("efficiency_of", efficiency_of, EFFICIENCIES)
     nsamp = check_nsamp(nsamp, "deterministic")
-    check_flag("as_r", as_r)
+    rules = rules_for(as_r)
     streams = replays(stream_of(seed))
     options = {"breakdown": breakdown, "efficiency": efficiency, "efficiency_of": efficiency_of, "nsamp": nsamp}
-    options |= {**seed_option(seed), "as_r": bool(as_r)}
+    options |= {**seed_option(seed), "as_r": as_option(rules)}
 
-    def fit(sample: Sample) -> MMEstimate:
-        data, found = least_scale(sample, breakdown, nsamp, streams, as_r)
-        loss, efficient = (
-            Biweight.with_breakdown(data.p, breakdown),
-            Biweight.with_efficiency(data.p, efficiency, efficiency_of),
-        )
-        raw, iterations = None, 0
-        if not found.is_exact:
-            start, factor = weighted_scatter(data, found)
-            raw = Raw(start.mean, start.covariance, factor, start.distances(factor))
-            if as_r or efficient.tuning > loss.tuning:  # a smaller constant would void the breakdown point
-                iterations, roots = _reweight(start, found, efficient)
-                if iterations:
-                    found, loss = found._replace(roots=roots), efficient
+    def fit(sample: Sample, data: Standardized, h: int) -> MMEstimate:
+        found, loss = least_scale(data, h, breakdown, nsamp, streams, rules), Biweight.with_breakdown(data.p, breakdown)
+        start, factor = weighted_scatter(data, found)
+        raw = Raw(start.mean, start.covariance, factor, start.distances(factor))
+        efficient = Biweight.with_efficiency(data.p, efficiency, efficiency_of)
+        if Rule.MM_BREAKDOWN in rules and efficient.tuning <= loss.tuning:
+            iterations, found = 0, found._replace(departures=(*found.departures, _S_SUFFICES))
+        else:
+            iterations, roots = _reweight(found, breakdown, efficient)
+            if iterations:
+                found, loss = found._replace(roots=roots), efficient
         names = {"method": "MM", "estimator": "mm_estimate", "options": options}
         return as_s_estimate(MMEstimate, sample, data, found, loss, raw=raw, iterations=iterations, **names)
 
-    return guarded_fit(as_sample(X), fit, lambda n, p: regular_rows(n, breakdown), as_r)
+    estimator = Estimator(partial(regular_rows, breakdown), fit, isinstance(seed, RRandom))
+    return fit_in_order(as_sample(X), estimator, rules)
 
 
-def _reweight(start: Scatter, found: Found, loss: Biweight) -> tuple[int, Doubles]:
+def _reweight(found: Found, breakdown: float, loss: Biweight) -> tuple[int, Doubles]:
     """Reweight from the S-estimate at its scale. Returns the rounds taken, 0 if they failed, and the weights' roots."""
-    data, objective = start.data, found.objective
-    if is_thin(start):
-        data = swept(data, found.roots > 0, data.n // 2 + 1)
-        start, objective = weighted_scatter(data, found)[0], objective - log_units(data)
-    space, tightness = space_at(start), 1 / (loss.tuning**2 * math.exp(objective / data.p))
-    rounds = refine_m(columns_of(data), tightness, _LEAST_FALL * 6 / loss.tuning**2, _MOST_ROUNDS, space)
+    data, space = found.frame, space_at(weighted_scatter(found.frame, found)[0])
+    precision = 1 / (loss.tuning**2 * math.exp((found.objective - data.log_units) / data.p))
+    iteration, least_fall = iteration_for(data, breakdown, tests_rank=False), _LEAST_FALL * 6 / loss.tuning**2
+    rounds = refine_m(columns_of(data), iteration, precision, least_fall, _MOST_ROUNDS, space)
     return rounds, space.roots[: data.n].copy()

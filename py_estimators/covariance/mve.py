@@ -6,18 +6,18 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from py_estimators.core.errors import check_flag, check_integer, check_number
-from py_estimators.core.estimate import Estimate
-from py_estimators.core.exact_fit import replays
+from py_estimators.core.departures import as_option, rules_for
+from py_estimators.core.errors import check_integer, check_number
+from py_estimators.core.estimate import SubsetEstimate, refittable
 from py_estimators.core.inputs import Sample, as_sample
 from py_estimators.core.random import RRandom, stream_of
 from py_estimators.core.scatter import Scatter
 from py_estimators.core.standardized import Standardized
-from py_estimators.covariance.guarded import Found, guarded_search
+from py_estimators.covariance.fit import Estimator, fit_in_order
 from py_estimators.covariance.mcd.factors import consistency_factor, subset_size
 from py_estimators.covariance.mcd.search import MAX_STARTS
-from py_estimators.covariance.set_aside import guarded_fit
-from py_estimators.covariance.starts import drawn_starts, seed_option
+from py_estimators.covariance.random_search import Found, run_search
+from py_estimators.covariance.starts import drawn_starts, replays, seed_option
 from py_estimators.covariance.subsets import SubsetSearch, reweighted
 from py_estimators.kernels.buffers import Doubles, Integers
 from py_estimators.kernels.ellipsoids import try_improved_ellipsoids
@@ -37,7 +37,10 @@ class _Search(SubsetSearch):
         return scatter.log_determinant + self.data.p * math.log(self.data.median(scatter.distances()) or math.ulp(0))
 
 
-def mve(X: ArrayLike, *, alpha: float = 0.5, nsamp: int = 500, seed: int | RRandom = 1, as_r: bool = False) -> Estimate:
+@refittable
+def mve(
+    X: ArrayLike, *, alpha: float = 0.5, nsamp: int = 500, seed: int | RRandom = 1, as_r: bool = False
+) -> SubsetEstimate:
     """Estimate location and scatter by the minimum volume ellipsoid (MVE), reweighted.
 
     The R call is ``set.seed(seed); rrcov::CovMve(X)``.
@@ -57,7 +60,7 @@ def mve(X: ArrayLike, *, alpha: float = 0.5, nsamp: int = 500, seed: int | RRand
 
     Returns
     -------
-    Estimate
+    SubsetEstimate
         The reweighted estimate, with the raw one and the subset. `objective` is p times the logarithm of R's ``crit``:
         the log-determinant of the subset's covariance once that is inflated to cover half of the rows.
 
@@ -77,21 +80,20 @@ def mve(X: ArrayLike, *, alpha: float = 0.5, nsamp: int = 500, seed: int | RRand
     """
     alpha = check_number("alpha", alpha, 0.5, 1)
     nsamp = check_integer("nsamp", nsamp, 1, MAX_STARTS)
-    check_flag("as_r", as_r)
+    rules = rules_for(as_r)
     streams = replays(stream_of(seed).copy())
-    options = {"alpha": alpha, "nsamp": nsamp, **seed_option(seed), "as_r": bool(as_r)}
+    options = {"alpha": alpha, "nsamp": nsamp, **seed_option(seed), "as_r": as_option(rules)}
 
-    def fit(sample: Sample) -> Estimate:
+    def regular_rows(sample: Sample) -> int:
         n, p = sample.values.shape
         sample.require_rows(p + 2, "The MVE")
-        h = subset_size(n, p, alpha)
-        data = Standardized.robustly(sample.values, h)
+        return subset_size(n, p, alpha)
 
-        def search_of(frame: Standardized, units: float) -> _Search:
-            return _Search(frame, h, drawn_starts(next(streams), n, p, nsamp))
+    def fit(sample: Sample, data: Standardized, h: int) -> SubsetEstimate:
+        def search_in(frame: Standardized) -> _Search:
+            return _Search(frame, h, drawn_starts(next(streams), data.n, data.p, nsamp))
 
-        found = guarded_search(data, h, search_of, as_r)
-        consistency = partial(consistency_factor, p)
-        return reweighted(sample, data, h, found, consistency, as_r, method="MVE", estimator="mve", options=options)
+        found, consistency = run_search(data, h, search_in, rules), partial(consistency_factor, data.p)
+        return reweighted(sample, data, h, found, consistency, rules, method="MVE", estimator="mve", options=options)
 
-    return guarded_fit(as_sample(X), fit, partial(subset_size, alpha=alpha), as_r)
+    return fit_in_order(as_sample(X), Estimator(regular_rows, fit), rules)

@@ -1,28 +1,49 @@
 """The Olive-Hawkins estimators: two concentrated starts, a choice between them, and reweighting."""
 
 import math
-from functools import partial
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from py_estimators.core.errors import check_choice, check_flag, check_integer
-from py_estimators.core.estimate import Estimate, Factors
-from py_estimators.core.exact_fit import within_hyperplanes
+from py_estimators.core.departures import as_option, rules_for
+from py_estimators.core.errors import check_choice, check_integer
+from py_estimators.core.estimate import Equivariance, Factors, ReweightedEstimate, refittable
 from py_estimators.core.extended import extended_sums
 from py_estimators.core.inputs import Sample, as_sample
+from py_estimators.core.near_singular import search_resolved
 from py_estimators.core.quantiles import OUTLIER_LEVEL, chi2_quantile
 from py_estimators.core.scatter import Raw, Scatter, as_estimate
 from py_estimators.core.standardized import Booleans, Standardized, make_fit
-from py_estimators.core.thin import search_resolved
+from py_estimators.covariance.fit import Estimator, fit_in_order
 from py_estimators.kernels.buffers import Doubles
-from py_estimators.kernels.selection import TIED
+from py_estimators.kernels.selection import ALL_TIED, TIED
 
 VARIANTS = ("fch", "rfch", "rmvn", "mba", "rmba")
 MAX_STEPS = 10_000
 
 
-def olive_hawkins(X: Any, *, variant: str = "rfch", n_steps: int = 5, as_r: bool = False) -> Estimate:
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class OliveHawkinsEstimate(ReweightedEstimate):
+    """What `olive_hawkins` returns. It has the fields of `ReweightedEstimate`.
+
+    Attributes
+    ----------
+    attractor : {"dgk", "median_ball"}
+        The start that the raw estimate came from.
+    """
+
+    attractor: str
+
+    def _equivariance(self) -> Equivariance:
+        return Equivariance.COMMON_UNIT  # the median ball is round in the data's own units
+
+    def _limiting_scale(self) -> float | None:
+        return 1.0 if self.options["variant"].startswith("r") else None
+
+
+@refittable
+def olive_hawkins(X: Any, *, variant: str = "rfch", n_steps: int = 5, as_r: bool = False) -> OliveHawkinsEstimate:
     """Estimate location and scatter by a method of the Olive-Hawkins family.
 
     The R call for ``variant="rmba"`` is ``WRS2:::rmba(X)``.
@@ -36,11 +57,11 @@ def olive_hawkins(X: Any, *, variant: str = "rfch", n_steps: int = 5, as_r: bool
     n_steps : int, default 5
         The number of C-steps from each of the two starts.
     as_r : bool, default False
-        Whether to leave an exact fit as R does, without fitting again within its hyperplane.
+        Whether to give R's answer even with tied or related columns, or a group of outliers that it accepts.
 
     Returns
     -------
-    Estimate
+    OliveHawkinsEstimate
         The estimate, with the `attractor` that it came from.
 
     References
@@ -58,17 +79,20 @@ def olive_hawkins(X: Any, *, variant: str = "rfch", n_steps: int = 5, as_r: bool
     """
     check_choice("variant", variant, VARIANTS)
     n_steps = check_integer("n_steps", n_steps, 0, MAX_STEPS)
-    check_flag("as_r", as_r)
-    fit = partial(_fit, variant=variant, n_steps=n_steps, as_r=bool(as_r))
-    return within_hyperplanes(as_sample(X), fit, as_r)
+    rules = rules_for(as_r)
+    options = {"variant": variant, "n_steps": n_steps, "as_r": as_option(rules)}
+    return fit_in_order(as_sample(X), Estimator(_regular_rows, lambda part, data, h: _fit(part, data, options)), rules)
 
 
-def _fit(sample: Sample, variant: str, n_steps: int, as_r: bool) -> Estimate:
+def _regular_rows(sample: Sample) -> int:
     n, p = sample.values.shape
     sample.require_rows(2 * p + 1, "An Olive-Hawkins estimator")
-    data = Standardized.robustly(sample.values, n // 2 + 1)
+    return n // 2 + 1
 
-    attractor, raw, kept = _choose_attractor(data, n_steps, by_location=not variant.endswith("mba"))
+
+def _fit(sample: Sample, data: Standardized, options: dict[str, Any]) -> OliveHawkinsEstimate:
+    n, p, variant = data.n, data.p, options["variant"]
+    attractor, raw, kept = _choose_attractor(data, options["n_steps"], by_location=not variant.endswith("mba"))
     raw_factor, raw_distances = _scale_to_median(raw, 0.5)
     final, factor, distances = raw, raw_factor, raw_distances
     for _ in range(2 if variant.startswith("r") else 0):
@@ -77,6 +101,7 @@ def _fit(sample: Sample, variant: str, n_steps: int, as_r: bool) -> Estimate:
         level = min(0.5 * OUTLIER_LEVEL * n / final.size, 0.995) if variant == "rmvn" else 0.5
         factor, distances = _scale_to_median(final, level)
     return as_estimate(
+        OliveHawkinsEstimate,
         sample,
         final,
         factor,
@@ -85,7 +110,7 @@ def _fit(sample: Sample, variant: str, n_steps: int, as_r: bool) -> Estimate:
         weights=kept,
         method=f"Olive-Hawkins ({variant.upper()})",
         estimator="olive_hawkins",
-        options={"variant": variant, "n_steps": n_steps, "as_r": as_r},
+        options=options,
         attractor=attractor,
         factors=Factors(raw_consistency=raw_factor, consistency=factor),
     )
@@ -97,8 +122,8 @@ def _choose_attractor(data: Standardized, steps: int, by_location: bool) -> tupl
     weights = np.square(data.unit / data.unit[data.unit.argmax()])  # the ball is round in the data's own units
     ball, radius = _median_ball(data, weights)
     starts = [np.ones(n, bool), ball]
-    outcomes = data.concentrate(starts, (n + 1) // 2, steps, keep_ties=True)
-    if min(outcomes[0][0], outcomes[1][0]) == -np.inf:  # a hyperplane, or only a thin direction
+    outcomes = data.concentrate(starts, (n + 1) // 2, steps, ALL_TIED)
+    if min(outcomes[0][0], outcomes[1][0]) == -np.inf:  # a hyperplane, or only near-singular rows
         outcomes = [_concentrate_resolved(data, start, steps) for start in starts]
     (dgk_determinant, dgk), (ball_determinant, ball) = outcomes
     if not ball_determinant < dgk_determinant:
@@ -110,7 +135,11 @@ def _choose_attractor(data: Standardized, steps: int, by_location: bool) -> tupl
 
 def _concentrate_resolved(data: Standardized, start: Booleans, steps: int) -> tuple[float, Booleans]:
     size = (data.n + 1) // 2
-    rows, scatter = search_resolved(data, size, lambda frame: frame.concentrate([start], size, steps, True)[0][1])
+
+    def concentrate(frame: Standardized) -> tuple[Booleans, None]:
+        return frame.concentrate([start], size, steps, ALL_TIED)[0][1], None
+
+    rows, _, scatter = search_resolved(data, size, concentrate)
     return scatter.log_determinant, rows
 
 

@@ -3,46 +3,65 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 from numpy.typing import ArrayLike
 
-from py_estimators.core.errors import check_flag, check_number
-from py_estimators.core.estimate import Estimate
-from py_estimators.core.exact_fit import replays
+from py_estimators.core.departures import Rule, Rules, as_option, rules_for
+from py_estimators.core.errors import check_number
+from py_estimators.core.estimate import Estimate, refittable
 from py_estimators.core.inputs import Sample, as_sample
+from py_estimators.core.labels import Vector, field
+from py_estimators.core.near_singular import NEAR_SINGULAR
 from py_estimators.core.random import RRandom, stream_of
-from py_estimators.core.scatter import as_estimate
-from py_estimators.core.standardized import Standardized
-from py_estimators.covariance.guarded import Found, Search, as_exact_fit, guarded_search, log_units
+from py_estimators.core.scatter import Scatter, as_estimate
+from py_estimators.core.standardized import Standardized, read_fit
+from py_estimators.covariance.fit import Estimator, fit_in_order
 from py_estimators.covariance.loss import Biweight
+from py_estimators.covariance.random_search import Found, Search, run_search
 from py_estimators.covariance.s_search import DeterministicSearch, FastSearch, weighted_scatter
-from py_estimators.covariance.set_aside import guarded_fit
-from py_estimators.covariance.starts import check_nsamp, seed_option
+from py_estimators.covariance.starts import check_nsamp, replays, seed_option
 from py_estimators.kernels.stream import Stream
 
 LEAST_BREAKDOWN = 0.001
+_LARGEST_PRECISION = (
+    1e8  # an inverse residual variance, in the columns' scales, at which moments keep half their digits
+)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class SEstimate(Estimate):
-    """An S-estimate. It has the fields of `Estimate`, with `objective` the log-determinant of its covariance.
+    """What `s_estimate` returns. It has the fields of `Estimate`.
 
     Attributes
     ----------
+    weights : ndarray of shape (n,)
+        Each row's weight, from 1 at the centre to 0 at the distance `tuning`.
+    objective : float
+        The log-determinant of the covariance.
     scale : float
         The 2p-th root of the covariance's determinant, which the estimate minimises. R calls it ``crit``.
     tuning : float
         The distance, not squared, from which a row has weight zero.
     """
 
+    weights: Vector = field("index")
+    objective: float
     scale: float
     tuning: float
+
+    def _limiting_scale(self) -> float | None:
+        return 1.0
+
+    def _facts(self) -> list[str]:
+        return [*super()._facts(), f"scale {self.scale:.6g}"]
 
 
 SEstimateType = TypeVar("SEstimateType", bound=SEstimate)
 
 
+@refittable
 def s_estimate(
     X: ArrayLike, *, breakdown: float = 0.5, nsamp: int | str = 500, seed: int | RRandom = 1, as_r: bool = False
 ) -> SEstimate:
@@ -85,64 +104,63 @@ def s_estimate(
     """
     breakdown = check_number("breakdown", breakdown, LEAST_BREAKDOWN, 0.5)
     nsamp = check_nsamp(nsamp, "deterministic")
-    check_flag("as_r", as_r)
+    rules = rules_for(as_r)
     streams = replays(stream_of(seed))
-    options = {"breakdown": breakdown, "nsamp": nsamp, **seed_option(seed), "as_r": bool(as_r)}
-    method = "Deterministic S" if nsamp == "deterministic" else "S"
+    options = {"breakdown": breakdown, "nsamp": nsamp, **seed_option(seed), "as_r": as_option(rules)}
+    names = {"method": "Deterministic S" if nsamp == "deterministic" else "S", "estimator": "s_estimate"}
 
-    def fit(sample: Sample) -> SEstimate:
-        data, found = least_scale(sample, breakdown, nsamp, streams, as_r)
-        loss = Biweight.with_breakdown(data.p, breakdown)
-        return as_s_estimate(
-            SEstimate, sample, data, found, loss, method=method, estimator="s_estimate", options=options
-        )
+    def fit(sample: Sample, data: Standardized, h: int) -> SEstimate:
+        found, loss = least_scale(data, h, breakdown, nsamp, streams, rules), Biweight.with_breakdown(data.p, breakdown)
+        return as_s_estimate(SEstimate, sample, data, found, loss, options=options, **names)
 
-    return guarded_fit(as_sample(X), fit, lambda n, p: regular_rows(n, breakdown), as_r)
+    estimator = Estimator(partial(regular_rows, breakdown), fit, isinstance(seed, RRandom))
+    return fit_in_order(as_sample(X), estimator, rules)
 
 
-def regular_rows(n: int, breakdown: float) -> int:
-    """How many of n rows decide the scale."""
+def regular_rows(breakdown: float, sample: Sample) -> int:
+    """How many of the rows decide the scale."""
+    n, p = sample.values.shape
+    # More than a share of 1 - breakdown on a hyperplane bring the scale down to zero, and any p rows lie on one.
+    sample.require_rows(max(math.ceil(p / (1 - breakdown)), p + 2), f"An S-estimate with breakdown={breakdown:g}")
     return math.floor(n * (1 - breakdown)) + 1
 
 
 def least_scale(
-    sample: Sample, breakdown: float, nsamp: int | str, streams: Iterator[Stream], as_r: bool
-) -> tuple[Standardized, Found]:
+    data: Standardized, h: int, breakdown: float, nsamp: int | str, streams: Iterator[Stream], rules: Rules
+) -> Found:
     """Find the location and shape of least scale."""
-    n, p = sample.values.shape
-    # More than a share of 1 - breakdown on a hyperplane bring the scale down to zero, and any p rows lie on one.
-    needed = max(math.ceil(p / (1 - breakdown)), p + 2)
-    sample.require_rows(needed, f"An S-estimate with breakdown={breakdown:g}")
-    h = regular_rows(n, breakdown)
-    data = Standardized.robustly(sample.values, h)
 
-    def search_of(frame: Standardized, units: float) -> Search:
+    def search_in(frame: Standardized) -> Search:
         if isinstance(nsamp, str):
-            return DeterministicSearch(frame, units, breakdown, as_r)
-        return FastSearch(frame, units, breakdown, as_r, nsamp, next(streams))
+            return DeterministicSearch(frame, breakdown, rules)
+        return FastSearch(frame, breakdown, rules, nsamp, next(streams))
 
-    return data, guarded_search(data, h, search_of, as_r)
+    if Rule.NEAR_SINGULAR not in rules:
+        return run_search(data, h, search_in, rules)
+    found = run_search(data, h, search_in, rules, _loses_digits)
+    return found if found.frame is data else found._replace(departures=(*found.departures, NEAR_SINGULAR))
+
+
+def _loses_digits(scatter: Scatter) -> bool:
+    return bool(read_fit(scatter.fit)[1].max() > _LARGEST_PRECISION)
 
 
 def as_s_estimate(
     result_type: type[SEstimateType], sample: Sample, data: Standardized, found: Found, loss: Biweight, **fields: Any
 ) -> SEstimateType:
     """The result for weights that this loss has given."""
-    if found.is_exact:
-        return as_exact_fit(sample, data, found, result_type, scale=0.0, tuning=loss.tuning, **fields)
     scatter, factor = weighted_scatter(data, found)
-    distances, objective = scatter.distances(factor), found.objective + log_units(data)
+    distances = scatter.distances(factor)
     return as_estimate(
+        result_type,
         sample,
         scatter,
         factor,
         distances,
-        result_type=result_type,
         weights=loss.weights(distances),
-        objective=objective,
-        scale=math.exp(objective / (2 * data.p)),
+        objective=found.objective,
+        scale=math.exp(found.objective / (2 * data.p)),
         tuning=loss.tuning,
-        notes=found.notes,
-        unmasked=found.unmasked,
+        departures=found.departures,
         **fields,
     )

@@ -5,19 +5,21 @@ What they find has the objective 2p·log(scale), the log-determinant of the esti
 
 import math
 from collections.abc import Iterable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from py_estimators.core import threads
+from py_estimators.core.departures import Departure, Rule, Rules
 from py_estimators.core.scatter import Scatter
 from py_estimators.core.standardized import Booleans, Standardized, step_cost
-from py_estimators.covariance.guarded import Found
 from py_estimators.covariance.loss import Biweight
 from py_estimators.covariance.mcd.deterministic import best_window, robust_starts
 from py_estimators.covariance.mcd.factors import subset_size
-from py_estimators.covariance.starts import columns_of, drawn_starts, score_starts
-from py_estimators.kernels.biweight import Rules, refine_s, try_s_starts
+from py_estimators.covariance.random_search import Found
+from py_estimators.covariance.starts import columns_of, drawn_starts, replays, score_starts
+from py_estimators.kernels.biweight import Iteration, refine_s, try_s_starts
 from py_estimators.kernels.buffers import Doubles, Integers
 from py_estimators.kernels.stream import Stream
 from py_estimators.kernels.weighting import Columns, Space, weighting_space
@@ -30,7 +32,12 @@ _QN_UP_TO = 1000  # rows
 
 _SMALL_SCALE = 0.5  # in the data's units: below it, R's search more and more often misses the least scale
 _OTHER_MINIMUM = 1e-4  # a fall in the logarithm of the scale that further rounds of R's would not explain
-_SMALL_UNITS_NOTE = "the data's small units mislead R's search, so the estimate comes from one that ignores units"
+_MAY_FAIL_RANK_TEST = 1e-5  # a hundred times R's tolerance
+_SMALL_UNITS = Departure(Rule.UNIT_FREE_SEARCH, "the data's small units mislead R's search, and this one ignores units")
+_NOT_STOPPED = Departure(
+    Rule.UNIT_FREE_SEARCH,
+    "R's iteration stops early on columns so collinear or so unequal in units, and this one goes on",
+)
 
 
 def weighted_scatter(data: Standardized, found: Found) -> tuple[Scatter, float]:
@@ -39,8 +46,8 @@ def weighted_scatter(data: Standardized, found: Found) -> tuple[Scatter, float]:
     roots, rows = found.roots[counts], data.columns[:, counts]
     roots /= math.sqrt(roots @ roots)
     mean = rows @ roots**2
-    scatter = Scatter.of_root(data, mean, ((rows - mean[:, None]) * roots).T, thin=True)
-    return scatter, math.exp((found.objective - scatter.log_determinant) / data.p)
+    scatter = Scatter.of_root(data, mean, ((rows - mean[:, None]) * roots).T, is_near_singular=True)
+    return scatter, math.exp((found.objective - data.log_units - scatter.log_determinant) / data.p)
 
 
 def space_at(scatter: Scatter) -> Space:
@@ -51,87 +58,105 @@ def space_at(scatter: Scatter) -> Space:
     return space
 
 
+def iteration_for(data: Standardized, breakdown: float, tests_rank: bool) -> Iteration:
+    tuning = Biweight.with_breakdown(data.p, breakdown).tuning
+    return Iteration(tuning, breakdown, True, data.log_units, tests_rank, data.unit / data.unit.max())
+
+
+def _may_fail_rank_test(found: Found) -> bool:
+    """R tests the rank of the scatter matrix in the data's units, by its QR decomposition."""
+    covariance = Scatter.of_rows(found.frame, found.roots > 0).covariance
+    matrix = covariance * (found.frame.unit / found.frame.unit.max())[:, None]
+    remainders = np.abs(np.diag(np.linalg.qr(matrix, mode="r")))
+    return not (remainders > _MAY_FAIL_RANK_TEST * np.linalg.norm(matrix, axis=0)).all()
+
+
 class _Refined(NamedTuple):
     found: Found
-    score: float  # the objective, but for a drift that is left
+    score: float  # the objective, but for a scale error that is left
 
 
 class DeterministicSearch:
     """Reweight from each of the deterministic MCD's starts."""
 
-    wants_safeguard = False
-
-    def __init__(self, data: Standardized, log_units: float, breakdown: float, as_r: bool) -> None:
-        self.data, self.as_r, self.met_singular_rows = data, as_r, False
-        units = data.unit / data.unit.max() if as_r else np.empty(0)
-        self.rules = Rules(Biweight.with_breakdown(data.p, breakdown).tuning, breakdown, log_units, units)
+    def __init__(self, data: Standardized, breakdown: float, rules: Rules) -> None:
+        self.data, self.rules, self.met_singular_rows = data, rules, False
+        self.iteration = iteration_for(data, breakdown, tests_rank=Rule.UNIT_FREE_SEARCH not in rules)
         self._refining_cost = _FAST_ROUNDS * data.n * step_cost(data.p)
 
     def run(self) -> Found | None:
-        data, half = self.data, subset_size(self.data.n, self.data.p, 0.5)
-        if data.tied_column is not None:
-            return None
-        if data.p == 1:
-            return self.from_rows(best_window(data, half))
-        starts = robust_starts(data, half, "qn" if data.n <= _QN_UP_TO else "tau")
-        subsets = [subset for _, subset in data.concentrate(starts, half, 1)]
-        return _least(threads.run(self._from_subset, subsets, self._refining_cost))
+        """The search without R's test of rank, with a record if that test would have changed the outcome."""
+        found = self._search(self.iteration)
+        if found is None or self.iteration.tests_rank or not _may_fail_rank_test(found):
+            return found
+        met_singular_rows, stopped = self.met_singular_rows, self._search(self.iteration._replace(tests_rank=True))
+        self.met_singular_rows = met_singular_rows
+        is_same = stopped is not None and np.abs(stopped.roots - found.roots).max() < 1e-11
+        return found if is_same else found._replace(departures=(_NOT_STOPPED,))
 
     def from_rows(self, rows: Booleans) -> Found | None:
-        return _least([self._from_subset(rows)])
+        return _least([self._from_subset(self.iteration, rows)])
 
-    def central_rows(self, found: Found, size: int) -> Booleans:
-        return self.data.nearest(weighted_scatter(self.data, found)[0].distances(), size)
+    def _search(self, iteration: Iteration) -> Found | None:
+        data, half = self.data, subset_size(self.data.n, self.data.p, 0.5)
+        if data.p == 1:
+            return _least([self._from_subset(iteration, best_window(data, half))])
+        starts = robust_starts(data, half, "qn" if data.n <= _QN_UP_TO else "tau")
+        subsets = [subset for _, subset in data.concentrate(starts, half, 1)]
+        return _least(threads.run(partial(self._from_subset, iteration), subsets, self._refining_cost))
 
-    def _from_subset(self, rows: Booleans) -> _Refined | None:
+    def _from_subset(self, iteration: Iteration, rows: Booleans) -> _Refined | None:
         scatter = Scatter.of_rows(self.data, rows)
         if scatter.hyperplanes:
             self.met_singular_rows = True
             return None
         space = space_at(scatter)
         space.roots[: self.data.n] = rows
-        return self._refined(space, 1.0, _DETERMINISTIC_ROUNDS)
+        return self._refined(iteration, space, 1.0, _DETERMINISTIC_ROUNDS)
 
-    def _refined(self, space: Space, drift: float, rounds: int) -> _Refined | None:
-        squared_reach, drift = refine_s(columns_of(self.data), self.rules, drift, rounds, space)
+    def _refined(self, iteration: Iteration, space: Space, scale_error: float, rounds: int) -> _Refined | None:
+        data = self.data
+        squared_reach, scale_error = refine_s(columns_of(data), iteration, scale_error, rounds, space)
         if not 0 < squared_reach < math.inf:
             self.met_singular_rows = True
             return None
-        objective = self.data.p * math.log(squared_reach / self.rules.tuning**2)
-        return _Refined(Found(space.roots[: self.data.n].copy(), objective), objective - self.data.p * math.log(drift))
+        objective = data.p * math.log(squared_reach / iteration.tuning**2) + data.log_units
+        return _Refined(
+            Found(data, space.roots[: data.n].copy(), objective), objective - data.p * math.log(scale_error)
+        )
 
 
 class FastSearch(DeterministicSearch):
     """Reweight twice from each random start, and go on from the best few."""
 
-    wants_safeguard = True
-
-    def __init__(
-        self, data: Standardized, log_units: float, breakdown: float, as_r: bool, count: int, stream: Stream
-    ) -> None:
-        super().__init__(data, log_units, breakdown, as_r)
-        self.count, self.stream = count, stream
+    def __init__(self, data: Standardized, breakdown: float, rules: Rules, count: int, stream: Stream) -> None:
+        super().__init__(data, breakdown, rules)
+        self.count, self.streams = count, replays(stream)
 
     def run(self) -> Found | None:
-        p, same_draws = self.data.p, self.stream.copy()
-        found = self._search(self.stream, self.rules, _FAST_ROUNDS)
-        if found is None or self.as_r or found.objective + self.rules.log_units >= 2 * p * math.log(_SMALL_SCALE):
+        p, found = self.data.p, super().run()
+        if (
+            found is None
+            or Rule.UNIT_FREE_SEARCH not in self.rules
+            or found.objective >= 2 * p * math.log(_SMALL_SCALE)
+        ):
             return found
-        equivariant = self._search(same_draws, self.rules._replace(log_units=math.nan), _DETERMINISTIC_ROUNDS)
+        equivariant = self._search(self.iteration._replace(has_scale_error=False))
         if equivariant is not None and equivariant.objective < found.objective - 2 * p * _OTHER_MINIMUM:
-            return equivariant._replace(notes=(_SMALL_UNITS_NOTE,))
+            return equivariant._replace(departures=(_SMALL_UNITS,))
         return found
 
-    def _search(self, stream: Stream, rules: Rules, rounds: int) -> Found | None:
-        data = self.data
+    def _search(self, iteration: Iteration) -> Found | None:
+        data, stream = self.data, next(self.streams)
+        rounds = _FAST_ROUNDS if iteration.has_scale_error else _DETERMINISTIC_ROUNDS
 
         def score(columns: Columns, starts: Integers, space: Space, scores: Doubles) -> float:
-            return try_s_starts(columns, starts, rules, space, np.full(_KEPT, np.inf), scores)
+            return try_s_starts(columns, starts, iteration, space, np.full(_KEPT, np.inf), scores)
 
         def refine(start: Integers) -> _Refined | None:
             space = weighting_space(data.n, data.p)
-            drift = score(columns_of(data), start[None], space, np.empty(1))
-            return self._refined(space, drift, rounds)
+            scale_error = score(columns_of(data), start[None], space, np.empty(1))
+            return self._refined(iteration, space, scale_error, rounds)
 
         kept: list[tuple[float, Integers]] = []
         wanted, singular_in_a_row = self.count, 0

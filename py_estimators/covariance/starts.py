@@ -35,6 +35,14 @@ def seed_option(seed: int | RRandom) -> dict[str, int]:
     return {"seed": int(seed)}
 
 
+def replays(stream: Stream) -> Iterator[Stream]:
+    """The stream for a first search, then copies of it as it was, so that each later search has the same seed."""
+    initial = stream.copy()
+    yield stream
+    while True:
+        yield initial.copy()
+
+
 def drawn_starts(stream: Stream, n: int, p: int, count: int) -> Iterator[Integers]:
     """That many random starts, in batches."""
     pool = np.arange(n, dtype=np.int32)

@@ -6,19 +6,23 @@ from typing import Any
 
 import numpy as np
 
-from py_estimators.core.estimate import Estimate, Factors
+from py_estimators.core.departures import Departure, Rule, Rules
+from py_estimators.core.estimate import Factors, SubsetEstimate
+from py_estimators.core.hyperplanes import ExactFitError
 from py_estimators.core.inputs import Sample
 from py_estimators.core.quantiles import chi2_quantile
 from py_estimators.core.scatter import Raw, Scatter, as_estimate
 from py_estimators.core.standardized import Booleans, Standardized
-from py_estimators.covariance.guarded import Found, as_exact_fit, log_units
-from py_estimators.covariance.mcd.factors import subset_size
+from py_estimators.covariance.random_search import Found
 from py_estimators.covariance.starts import columns_of, score_starts
 from py_estimators.kernels.buffers import Doubles, Integers
 from py_estimators.kernels.search import EQUAL
 from py_estimators.kernels.weighting import Columns, Space, weighting_space
 
 _WIDEST_GAP = 1e3  # the ratio of two successive squared distances beyond which the second is an outlier's
+_UNINFLATED = Departure(
+    Rule.COVERING_DISTANCE, "R inflates the raw covariance towards the nearest outlier, and this is not"
+)
 
 
 class SubsetSearch:
@@ -28,7 +32,7 @@ class SubsetSearch:
 
     def __init__(self, data: Standardized, h: int, batches: Iterable[Integers]) -> None:
         self.data, self.h, self.batches = data, h, batches
-        self.met_singular_rows, self.wants_safeguard = False, h >= subset_size(data.n, data.p, 0.5)
+        self.met_singular_rows = False
 
     def score(self, columns: Columns, starts: Integers, space: Space, scores: Doubles) -> None:
         """Run the kernel that scores these starts."""
@@ -52,14 +56,12 @@ class SubsetSearch:
     def from_start(self, start: Integers) -> Found | None:
         space, score = weighting_space(self.data.n, self.data.p), np.empty(1)
         self.score(columns_of(self.data), start[None], space, score)
-        return Found(space.roots[: self.data.n].copy(), float(score[0]))
+        return Found(self.data, space.roots[: self.data.n].copy(), float(score[0]) + self.data.log_units)
 
     def from_rows(self, rows: Booleans) -> Found | None:
-        scatter = Scatter.of_rows(self.data, rows)
-        return None if scatter.hyperplanes else Found(rows.astype(np.float64), self.score_of(scatter))
-
-    def central_rows(self, found: Found, size: int) -> Booleans:
-        return found.roots > 0
+        if (scatter := Scatter.of_rows(self.data, rows)).hyperplanes:
+            return None
+        return Found(self.data, rows.astype(np.float64), self.score_of(scatter) + self.data.log_units)
 
 
 def reweighted(
@@ -68,25 +70,32 @@ def reweighted(
     h: int,
     found: Found,
     consistency: Callable[[float], float],
-    as_r: bool,
+    rules: Rules,
     **names: Any,
-) -> Estimate:
+) -> SubsetEstimate:
     """Inflate the subset's covariance to cover h rows, then fit the rows that it does not flag.
 
     `consistency` gives the final covariance's factor from the share of rows kept.
     """
     subset = found.roots > 0
     raw = Scatter.of_rows(data, subset)
-    if found.is_exact or raw.hyperplanes:
-        return as_exact_fit(sample, data, found, Estimate, h=h, subset=sample.positions(subset)[:h], **names)
-    distances, raw_factor, kept = raw.distances(), 1.0, subset
+    if raw.hyperplanes:
+        raise ExactFitError(raw.hyperplanes)
+    distances, raw_factor, kept, departures = raw.distances(), 1.0, subset, found.departures
     if h < data.n:
-        raw_factor = _covering_distance(data, distances, h, as_r) / chi2_quantile(data.p, h / data.n)
+        # R takes the h/n quantile between the h-th distance and the next. With n - h outliers, that is one of theirs.
+        covering, following = data.ranked(distances, h - 1)
+        if Rule.COVERING_DISTANCE in rules and h > data.p + 1 and following > _WIDEST_GAP * covering:
+            departures += (_UNINFLATED,)
+        else:
+            covering += (1 - h / data.n) * (following - covering)
+        raw_factor = covering / chi2_quantile(data.p, h / data.n)
         distances /= raw_factor
         kept = distances < chi2_quantile(data.p)
     final = Scatter.of_rows(data, kept)
     factor = consistency(final.size / data.n) if final.size < data.n else 1.0
     return as_estimate(
+        SubsetEstimate,
         sample,
         final,
         factor,
@@ -95,20 +104,8 @@ def reweighted(
         weights=kept,
         h=h,
         subset=sample.positions(subset),
-        objective=found.objective + log_units(data),
+        objective=found.objective,
         factors=Factors(raw_consistency=raw_factor, consistency=factor),
-        notes=found.notes,
-        unmasked=found.unmasked,
+        departures=departures,
         **names,
     )
-
-
-def _covering_distance(data: Standardized, distances: Doubles, h: int, as_r: bool) -> float:
-    """The h/n quantile of the squared distances, which R interpolates between the h-th and the next.
-
-    With n - h outliers the next is one of them, and R's estimate breaks down.
-    """
-    last, following = data.ranked(distances, h - 1)
-    if not as_r and h > data.p + 1 and following > _WIDEST_GAP * last:
-        return last
-    return last + (1 - h / data.n) * (following - last)

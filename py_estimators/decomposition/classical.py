@@ -2,6 +2,7 @@
 
 from numpy.typing import ArrayLike
 
+from py_estimators.core.estimate import refittable
 from py_estimators.core.inputs import MAX_WIDE_COLUMNS, as_sample
 from py_estimators.decomposition.eigen import Rule
 from py_estimators.decomposition.options import Standardize, checked_options
@@ -10,6 +11,7 @@ from py_estimators.decomposition.span import Span, classical_axes
 from py_estimators.decomposition.subspace import components_to_keep
 
 
+@refittable
 def classical_pca(
     X: ArrayLike,
     *,
@@ -17,6 +19,7 @@ def classical_pca(
     standardize: Standardize = False,
     rotation: str | None = None,
     quantile: float = 0.975,
+    as_r: bool = False,
 ) -> PCAResult:
     """Find the principal components of the sample covariance, as `rrcov::PcaClassic`. They are not robust.
 
@@ -24,7 +27,7 @@ def classical_pca(
     ----------
     X : array-like of shape (n, p)
         The data, which may have more columns than rows. Rows with NaN or Inf are left out.
-    k, rotation, quantile
+    k, rotation, quantile, as_r
         As in `pca`.
     standardize : bool, {"sd", "mad", "qn"} or array-like of shape (p,), default False
         What to divide the columns by. True means their standard deviations.
@@ -39,7 +42,7 @@ def classical_pca(
     [25.0]
     """
     sample = as_sample(X, max_columns=MAX_WIDE_COLUMNS)
-    options = checked_options(sample, k, standardize, rotation, quantile)
+    options = checked_options(sample, k, standardize, rotation, quantile, as_r)
     sample.require_rows(2, "Classical PCA")
     span = Span(sample, options.standardize)
     mean, values, vectors = classical_axes(span.rows, span.resolution, options.k if type(options.k) is int else None)

@@ -1,10 +1,11 @@
 """The options that every PCA method shares."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from py_estimators.core import departures
 from py_estimators.core.errors import InputError, check_choice, check_integer, check_number
 from py_estimators.core.euclidean import lengths
 from py_estimators.core.inputs import Sample, as_new_rows
@@ -24,14 +25,29 @@ class Options(NamedTuple):
     standardize: bool | str | list[float]
     rotation: str | None
     quantile: float
+    rules: departures.Rules
+
+    def keywords(self) -> dict[str, Any]:
+        """As a result records them."""
+        keywords = self._asdict()
+        keywords["as_r"] = departures.as_option(keywords.pop("rules"))
+        return keywords
+
+    def robust_scale(self) -> tuple[Standardize, tuple[departures.Departure, ...]]:
+        """What `standardize` means where R takes the standard deviation, which one bad cell inflates."""
+        if self.standardize is True and departures.Rule.ROBUST_SCALE in self.rules:
+            text = "the columns are divided by their MADs, where R takes their standard deviations"
+            return "mad", (departures.Departure(departures.Rule.ROBUST_SCALE, text),)
+        return self.standardize, ()
 
 
 def checked_options(
-    sample: Sample, k: Rule, standardize: Standardize, rotation: str | None, quantile: float
+    sample: Sample, k: Rule, standardize: Standardize, rotation: str | None, quantile: float, as_r: bool
 ) -> Options:
     check_choice("rotation", rotation, ROTATIONS)
     quantile = check_number("quantile", quantile, 0.5, 1, ends=False)
-    return Options(_checked_k(k, sample.values.shape[1]), _checked_scale(standardize, sample), rotation, quantile)
+    k, scale = _checked_k(k, sample.values.shape[1]), _checked_scale(standardize, sample)
+    return Options(k, scale, rotation, quantile, departures.rules_for(as_r))
 
 
 def _checked_k(k: Rule, p: int) -> Rule:

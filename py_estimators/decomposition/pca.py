@@ -1,5 +1,7 @@
 """Principal component analysis of a covariance estimate."""
 
+import functools
+import inspect
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -8,26 +10,28 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from py_estimators.core.errors import DroppedRowsWarning, InputError, check_flag
-from py_estimators.core.estimate import Estimate
+from py_estimators.core.estimate import CorrelationEstimate, Estimate, refittable
 from py_estimators.core.inputs import Sample, as_sample
 from py_estimators.core.scales import locate_and_scale
 from py_estimators.core.standardized import as_columns
 from py_estimators.covariance.mcd.estimator import mcd
 from py_estimators.decomposition.eigen import Rule
-from py_estimators.decomposition.options import checked_options
+from py_estimators.decomposition.options import Options, checked_options
 from py_estimators.decomposition.result import PCAResult, as_result, notes_of
 from py_estimators.decomposition.subspace import principal_subspace
 from py_estimators.kernels.buffers import Doubles
 
 
+@refittable
 def pca(
     X: ArrayLike,
     *,
-    estimator: Callable[[Any], Estimate] | Estimate = mcd,
+    estimator: Callable[..., CorrelationEstimate] | CorrelationEstimate = mcd,
     k: Rule = None,
     standardize: bool = False,
     rotation: str | None = None,
     quantile: float = 0.975,
+    as_r: bool = False,
 ) -> PCAResult:
     """Find the principal components of a robust covariance matrix, as `rrcov::PcaCov`.
 
@@ -47,6 +51,8 @@ def pca(
         How to rotate the loadings.
     quantile : float, default 0.975
         The level of both cut-offs.
+    as_r : bool, default False
+        Whether to give R's numbers where the default corrects them. An `estimator` that takes `as_r` is given it too.
 
     Returns
     -------
@@ -66,8 +72,8 @@ def pca(
     """
     check_flag("standardize", standardize)
     sample = as_sample(X)
-    options = checked_options(sample, k, standardize, rotation, quantile)
-    estimate = _fitted(estimator, X, sample)
+    options = checked_options(sample, k, standardize, rotation, quantile, as_r)
+    estimate = _fitted(estimator, X, sample, options)
     subspace, spectrum = principal_subspace(*_frame(sample, estimate, standardize), options.k, estimate)
     return as_result(
         sample,
@@ -75,30 +81,34 @@ def pca(
         spectrum,
         options,
         estimate=estimate,
-        h=estimate.h,
+        h=getattr(estimate, "h", None),
+        set_aside=getattr(estimate, "set_aside", None),
+        departures=estimate.departures,
         method=f"PCA on {estimate.method}",
         estimator="pca",
         notes=notes_of(estimate),
     )
 
 
-def _fitted(estimator: Callable[[Any], Estimate] | Estimate, X: ArrayLike, sample: Sample) -> Estimate:
-    if isinstance(estimator, Estimate):
+def _fitted(estimator: Any, X: ArrayLike, sample: Sample, options: Options) -> CorrelationEstimate:
+    if isinstance(estimator, CorrelationEstimate):
         return estimator
     if not callable(estimator):
         raise InputError(f"estimator must be a function such as mcd or ogk, or its fit, not {type(estimator).__name__}")
+    if (as_r := options.keywords()["as_r"]) and "as_r" in inspect.signature(estimator).parameters:
+        estimator = functools.partial(estimator, as_r=as_r)
     if sample.used.all():
         return estimator(X)
     with warnings.catch_warnings(action="ignore", category=DroppedRowsWarning):  # it has been given once
         return estimator(X)
 
 
-def _frame(sample: Sample, estimate: Estimate, standardize: bool) -> tuple[Doubles, Doubles, Doubles]:
+def _frame(sample: Sample, estimate: CorrelationEstimate, standardize: bool) -> tuple[Doubles, Doubles, Doubles]:
     """The centre and scale of the columns, and the matrix to decompose."""
-    if not isinstance(estimate, Estimate):
+    if not isinstance(estimate, CorrelationEstimate):
         raise InputError(f"estimator must return an Estimate, not {type(estimate).__name__}")
     n, p = sample.values.shape
-    if estimate.covariance is None:
+    if not isinstance(estimate, Estimate):
         center, scale = locate_and_scale("mad", as_columns(sample.values), n)
         matrix = np.asarray(estimate.correlation)
     else:
@@ -106,7 +116,7 @@ def _frame(sample: Sample, estimate: Estimate, standardize: bool) -> tuple[Doubl
     relabelled = not (sample.columns is None or estimate.columns is None or sample.columns.equals(estimate.columns))
     if relabelled or matrix.shape != (p, p) or center.shape != (p,):
         raise InputError(f"estimator must return a centre and a covariance for the {p} columns of X, in their order")
-    rescaled = standardize and estimate.covariance is not None
+    rescaled = standardize and isinstance(estimate, Estimate)
     if rescaled:
         scale = np.sqrt(matrix.diagonal())
     if not scale.all():

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from py_estimators.core import threads
 from py_estimators.core.errors import InputError, check_choice
+from py_estimators.core.estimate import refittable
 from py_estimators.core.euclidean import lengths
 from py_estimators.core.inputs import MAX_WIDE_COLUMNS, as_sample
 from py_estimators.core.spatial_median import locate
@@ -31,6 +32,7 @@ _SPREAD_LOST = 1e8  # times their spread: data this far from zero have no usable
 _BLOCK = 16  # candidate directions that are projected on at once
 
 
+@refittable
 def pursuit_pca(
     X: ArrayLike,
     *,
@@ -40,6 +42,7 @@ def pursuit_pca(
     standardize: Standardize = False,
     rotation: str | None = None,
     quantile: float = 0.975,
+    as_r: bool = False,
 ) -> PCAResult:
     """Find principal components by projection pursuit, as `rrcov::PcaGrid` or `rrcov::PcaProj`.
 
@@ -58,8 +61,8 @@ def pursuit_pca(
     scale : {"mad", "qn", "sd"}
         The scale to maximise; R's `method`.
     standardize : bool, {"sd", "mad", "qn"} or array-like of shape (p,), default False
-        What to divide the columns by. True means their standard deviations, as in R.
-    rotation, quantile
+        What to divide the columns by. True means their MADs or, with `as_r`, their standard deviations.
+    rotation, quantile, as_r
         As in `pca`.
 
     Returns
@@ -79,13 +82,14 @@ def pursuit_pca(
     1
     """
     sample = as_sample(X, max_columns=MAX_WIDE_COLUMNS)
-    options = checked_options(sample, k, standardize, rotation, quantile)
+    options = checked_options(sample, k, standardize, rotation, quantile, as_r)
     if not isinstance(options.k, int | None):
         raise InputError(f"k must be a whole number or None, not {k!r}: projection pursuit has no spectrum to cut")
     check_choice("search", search, ("grid", "rows"))
     check_choice("scale", scale, ("mad", "qn", "sd"))
     sample.require_rows(3, "Projection pursuit")
-    span = Span(sample, options.standardize)
+    standardize, departures = options.robust_scale()
+    span = Span(sample, standardize)
     require_rank(span.rank, options.k)
 
     center, count = locate(span.columns, span.n)[0], options.k or span.rank
@@ -107,6 +111,7 @@ def pursuit_pca(
         whole_spectrum=count == span.rank,
         method="Projection pursuit PCA",
         estimator="pursuit_pca",
+        departures=departures,
     )
 
 

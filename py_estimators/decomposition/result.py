@@ -1,5 +1,6 @@
 """What a principal component analysis returns."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -7,10 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from py_estimators.core.departures import Departure, Rule
 from py_estimators.core.errors import ExactFitWarning
-from py_estimators.core.estimate import Estimate
+from py_estimators.core.estimate import CorrelationEstimate
 from py_estimators.core.inputs import Sample, as_new_rows, warn
-from py_estimators.core.labels import Flags, Labels, Matrix, Result, Vector, field, table
+from py_estimators.core.labels import Flags, Labels, Matrix, Positions, Result, Vector, field, table
 from py_estimators.core.notebook import Table, as_html
 from py_estimators.core.quantiles import chi2_quantile
 from py_estimators.core.storage import Storable
@@ -54,7 +56,7 @@ class Projection(Result):
     """
 
     scores: Matrix = field("index", "component_names")
-    rotated_scores: Matrix | None = field("index", "component_names")
+    rotated_scores: Matrix | None = field("index", "component_names", default=None)
     score_distances: Vector = field("index")
     orthogonal_distances: Vector = field("index")
     score_cutoff: float
@@ -115,6 +117,10 @@ class PCAResult(Projection, Storable):
         An orthogonal distance up to this is rounding error, and is given as zero.
     h : int or None
         The size of the subset that the fit rests on, if it has one.
+    set_aside : ndarray of int or None
+        The positions of a group of outliers that R's fit accepts, and that this one was made without.
+    departures : tuple of Departure
+        Each way in which the result is not R's.
     notes : tuple of str
         What a reader should know about this fit, such as an exact fit.
     estimate : Estimate or None
@@ -140,8 +146,10 @@ class PCAResult(Projection, Storable):
     complement: Matrix | None = field()
     resolution: float = 0.0
     h: int | None = None
+    set_aside: Positions | None = field(default=None)
+    departures: tuple[Departure, ...] = ()
     notes: tuple[str, ...] = ()
-    estimate: Estimate | None = None
+    estimate: CorrelationEstimate | None = None
     method: str
     estimator: str
     options: dict[str, object]
@@ -172,7 +180,12 @@ class PCAResult(Projection, Storable):
 
     def _lines(self) -> list[str]:
         heading, *lines = super()._lines()
-        return [f"{self.method}: {heading}", *lines, *(f"Note: {note}" for note in self.notes)]
+        return [
+            f"{self.method}: {heading}",
+            *lines,
+            *map(str, self.departures),
+            *(f"Note: {note}" for note in self.notes),
+        ]
 
     def _tables(self) -> dict[str, Table]:
         shares, names = self.explained_variance_ratio, self.component_names
@@ -195,43 +208,68 @@ def as_result(
     robust: bool = True,
     whole_spectrum: bool = True,
     notes: tuple[str, ...] = (),
+    departures: tuple[Departure, ...] = (),
+    aside: Flags | None = None,
     **fields: Any,
 ) -> PCAResult:
-    """Measure the rows against a fitted subspace, set the cut-offs, and rotate the loadings."""
+    """Measure the rows against a fitted subspace, set the cut-offs, and rotate the loadings.
+
+    The rows that were set `aside` have no part in the cut-offs, and are outliers even if no component shows it.
+    """
     (n, p), k = sample.values.shape, len(subspace.eigenvalues)
     distances = subspace.measure(sample.values)
     cutoff = subspace.resolution
     if k >= len(spectrum) or spectrum[k] > 0:  # with no variance left out, any row off the subspace is an outlier
-        cutoff = max(orthogonal_cutoff(distances.orthogonal, options.quantile, robust), cutoff)
+        fitted = distances.orthogonal if aside is None else distances.orthogonal[~aside]
+        cutoff = max(orthogonal_cutoff(fitted, options.quantile, robust), cutoff)
     cutoffs = chi2_quantile(k, options.quantile) ** 0.5, cutoff
     inside = np.count_nonzero(distances.orthogonal <= subspace.resolution)
     if k < p and inside > max(n / 2, k + 1):
         fact = f"{inside} of the {n} rows lie in the subspace of the {k} components"
-        if inside < n and not any(_EXACT_FIT in note for note in notes):  # an estimate has given its own warning
+        has_warned = any(departure.rule in (Rule.TIED_COLUMNS, Rule.RELATIONS) for departure in departures)
+        if inside < n and not has_warned and not any(_EXACT_FIT in note for note in notes):
             warn(f"Exact fit: {fact}. The others count as outliers.", ExactFitWarning)
         notes += (f"{_EXACT_FIT}: {fact}",)
     loadings, rotation = subspace.components * np.sqrt(subspace.eigenvalues), None
     if options.rotation:
-        rotation = rotations_of(loadings, options.rotation)
+        rotation, of_rotation = _rotation(loadings, options)
+        departures += of_rotation
         loadings = loadings @ rotation
+    per_row = _per_row(sample, subspace, distances, cutoffs, rotation)
+    if aside is not None:
+        fields["set_aside"] = sample.positions(aside)
+        per_row["outliers"][fields["set_aside"]] = True
     return PCAResult._of(
-        _per_row(sample, subspace, distances, cutoffs, rotation) | subspace._asdict(),
+        per_row | subspace._asdict(),
         all_eigenvalues=spectrum,
         explained_variance_ratio=spectrum[:k] / (spectrum.sum() if whole_spectrum else np.nan),
         loadings=loadings,
         rotation_matrix=rotation,
         notes=notes,
-        options={**options._asdict(), **(own_options or {})},
+        departures=departures,
+        options={**options.keywords(), **(own_options or {})},
         columns=sample.columns,
         **fields,
     )
 
 
-def notes_of(estimate: Estimate) -> tuple[str, ...]:
+def _rotation(loadings: Doubles, options: Options) -> tuple[Doubles, tuple[Departure, ...]]:
+    """The rotation matrix, and the record of it if R's iteration would have stopped elsewhere."""
+    assert options.rotation
+    if Rule.FINISHED_ROTATION not in options.rules:
+        return rotations_of(loadings, options.rotation, finishes=False), ()
+    rotation = rotations_of(loadings, options.rotation)
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        is_rs = np.array_equal(rotation, rotations_of(loadings, options.rotation, finishes=False))
+    text = f"R's {options.rotation} stops short of its optimum here, and this one goes on"
+    return rotation, () if is_rs else (Departure(Rule.FINISHED_ROTATION, text),)
+
+
+def notes_of(estimate: CorrelationEstimate) -> tuple[str, ...]:
     """What a PCA passes on from the covariance estimate that it rests on."""
-    if estimate.exact_fit is None:
+    if (exact_fit := getattr(estimate, "exact_fit", None)) is None:
         return tuple(estimate.notes)
-    return (f"the {estimate.method} estimate is an {_EXACT_FIT}: {estimate.exact_fit}", *estimate.notes)
+    return (f"the {estimate.method} estimate is an {_EXACT_FIT}: {exact_fit}", *estimate.notes)
 
 
 def _per_row(

@@ -7,18 +7,24 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from py_estimators.core import departures
 from py_estimators.core.errors import InputError, check_flag, check_integer, check_number
-from py_estimators.core.estimate import Estimate
+from py_estimators.core.estimate import refittable
 from py_estimators.core.euclidean import lengths
+from py_estimators.core.group import REMOTE_GAP
 from py_estimators.core.inputs import MAX_WIDE_COLUMNS, Sample, as_sample
-from py_estimators.core.labels import Flags, Positions, stored
+from py_estimators.core.labels import Flags, stored
 from py_estimators.core.quantiles import OUTLIER_LEVEL
 from py_estimators.core.random import RRandom, stream_of
-from py_estimators.core.standardized import as_columns
-from py_estimators.covariance.mcd.estimator import mcd
-from py_estimators.covariance.mcd.factors import alpha_for_size, subset_size
+from py_estimators.core.scales import locate_and_scale
+from py_estimators.core.standardized import Standardized, as_columns
+from py_estimators.covariance.fit import group_departure, masked_group
+from py_estimators.covariance.mcd import stages
+from py_estimators.covariance.mcd.estimator import McdEstimate, fit_mcd
+from py_estimators.covariance.mcd.factors import subset_size
+from py_estimators.decomposition import r_signs
 from py_estimators.decomposition.eigen import Rule, component_names
-from py_estimators.decomposition.options import Standardize, checked_options
+from py_estimators.decomposition.options import Options, Standardize, checked_options
 from py_estimators.decomposition.outlyingness import MAX_DIRECTIONS, outlyingness, univariate_mcd
 from py_estimators.decomposition.result import PCAResult, as_result, notes_of
 from py_estimators.decomposition.span import Axes, Span, classical_axes
@@ -30,9 +36,6 @@ _DEFAULT_ALPHA = 0.75
 _ROWS_A_DIMENSION = 5  # from which the MCD is fitted to the data themselves
 _STARTS_ON_DATA, _STARTS_ON_SCORES = 500, 250
 
-_MASKED = 10  # times the variance of the least outlying rows, in any direction
-_MASKED_NOTE = "the MCD's subset, being larger than h as in R, took in outliers; so it was fitted again with h rows"
-
 
 class _Search(NamedTuple):
     k: Rule
@@ -40,15 +43,17 @@ class _Search(NamedTuple):
     h: int
     alpha: float
     seed: int | RRandom
+    rules: departures.Rules  # for the MCD
 
 
 class _Fit(NamedTuple):
     subspace: Subspace
     spectrum: Doubles
-    h: int | None
-    notes: tuple[str, ...]
+    h: int
+    estimate: McdEstimate
 
 
+@refittable
 def robpca(
     X: ArrayLike,
     *,
@@ -61,6 +66,7 @@ def robpca(
     use_mcd: bool = True,
     rotation: str | None = None,
     quantile: float = 0.975,
+    as_r: bool = False,
 ) -> PCAResult:
     """Find robust principal components by ROBPCA, as ``set.seed(seed); rrcov::PcaHubert(X)``.
 
@@ -81,7 +87,7 @@ def robpca(
     seed : int or RRandom, default 1
         The seed of the MCD's random starts, or a stream to draw them from.
     standardize : bool, {"sd", "mad", "qn"} or array-like of shape (p,), default False
-        What to divide the columns by. True means their standard deviations, as in R, which outliers inflate.
+        What to divide the columns by. True means their MADs or, with `as_r`, their standard deviations.
     n_directions : int, default 250
         How many directions measure the outlyingness; R's `maxdir`.
     use_mcd : bool, default True
@@ -89,6 +95,8 @@ def robpca(
         This is R's `mcd`.
     rotation, quantile
         As in `pca`.
+    as_r : bool, default False
+        Whether to give R's numbers, with the signs that R gives the components, even where outliers mislead R.
 
     Returns
     -------
@@ -108,7 +116,7 @@ def robpca(
     (32, [True, True, True, True])
     """
     sample = as_sample(X, max_columns=MAX_WIDE_COLUMNS)
-    options = checked_options(sample, k, standardize, rotation, quantile)
+    options = checked_options(sample, k, standardize, rotation, quantile, as_r)
     kmax = check_integer("kmax", kmax, 1, MAX_WIDE_COLUMNS)
     if isinstance(options.k, int) and options.k > kmax:
         raise InputError(f"k = {options.k} exceeds kmax = {kmax}: raise kmax")
@@ -121,61 +129,112 @@ def robpca(
         stream_of(seed)
         own["seed"] = int(seed)
     count = options.k if isinstance(options.k, int) else 1
-    sample.require_rows(count + 2, f"ROBPCA with k = {count}")
+    standardize, of_scale = options.robust_scale()
+    same_seed = copy.deepcopy(seed)
 
-    span = Span(sample, options.standardize)
-    require_rank(span.rank, options.k)
-    search = _plan(span, options.k, kmax, alpha, seed)
-    if use_mcd and span.rank <= min(span.n // _ROWS_A_DIMENSION, kmax):
-        fit = _by_mcd(sample, span, search)
-    else:
-        fit = _by_projection(span, search, n_directions)
-    return as_result(
-        sample,
-        fit.subspace,
-        span.variances(fit.spectrum),
-        options,
-        own,
-        h=fit.h,
-        method="ROBPCA",
-        estimator="robpca",
-        notes=fit.notes,
-    )
+    def fit(part: Sample, seed: int | RRandom) -> tuple[Span, _Fit]:
+        part.require_rows(count + 2, f"ROBPCA with k = {count}")
+        span = Span(part, standardize)
+        require_rank(span.rank, options.k)
+        search = _plan(span, options, kmax, alpha, seed)
+        if not use_mcd or span.rank > min(span.n // _ROWS_A_DIMENSION, kmax):
+            return span, _by_projection(span, search, n_directions)
+        return span, _by_mcd(part, span, search) if options.rules else _by_mcd_as_in_r(span, search)
+
+    def result_of(span: Span, found: _Fit, aside: Flags | None = None) -> PCAResult:
+        return as_result(
+            sample,
+            found.subspace,
+            span.variances(found.spectrum),
+            options,
+            own,
+            aside=aside,
+            h=found.h,
+            method="ROBPCA",
+            estimator="robpca",
+            departures=(*of_scale, *([] if aside is None else [group_departure(aside)]), *found.estimate.departures),
+            notes=notes_of(found.estimate),
+        )
+
+    span, found = fit(sample, seed)
+    result = result_of(span, found)
+    if departures.Rule.GROUP not in options.rules:
+        return result
+    is_wide = span.n < _ROWS_A_DIMENSION * sample.values.shape[1]
+    if (frame := _leading_scores(span, kmax) if is_wide else _untied_columns(sample)) is None:
+        return result
+    accepted = ~stored(result, "outliers")[sample.used]
+    if is_wide:  # a row can be flagged for its orthogonal distance, and yet inflate the MCD of the scores
+        accepted |= (stored(found.estimate, "weights") > 0) & _has_remote_score(stored(result, "scores")[sample.used])
+    aside, notes = masked_group(frame, span.n // 2 if alpha is None else found.h, accepted, is_wide)
+    if aside is not None:
+        result = result_of(*fit(sample.part(~aside, np.arange(sample.values.shape[1])), same_seed), aside)
+    return result._with(notes=result.notes + notes)
 
 
-def _plan(span: Span, k: Rule, kmax: int, alpha: float | None, seed: int | RRandom) -> _Search:
-    n, kmax = span.n, min(kmax, span.rank)
+def _has_remote_score(scores: Doubles) -> Flags:
+    centers, spreads = locate_and_scale("mad", as_columns(scores), len(scores))
+    return (np.abs(scores - centers) > REMOTE_GAP * spreads).any(axis=1)
+
+
+def _untied_columns(sample: Sample) -> Standardized | None:
+    n = len(sample.values)
+    data = Standardized.robustly(sample.values, n // 2 + 1)
+    if (is_tied := 2 * data.ties >= n).any():
+        return None if is_tied.all() else Standardized.robustly(sample.values[:, ~is_tied], n // 2 + 1)
+    return data
+
+
+def _leading_scores(span: Span, kmax: int) -> Standardized | None:
+    """Wide data are searched for a group in their first classical components, which a remote group turns to itself."""
+    if not (count := min(span.n // _ROWS_A_DIMENSION, kmax)):
+        return None
+    return Standardized.robustly(span.rows @ classical_axes(span.rows, span.resolution, count).vectors, span.n // 2 + 1)
+
+
+def _plan(span: Span, options: Options, kmax: int, alpha: float | None, seed: int | RRandom) -> _Search:
+    n, k, kmax = span.n, options.k, min(kmax, span.rank)
     if alpha is None:
         h = subset_size(n, kmax, _DEFAULT_ALPHA)
         alpha = h / n
     else:
         h = subset_size(n, k if isinstance(k, int) else kmax, alpha)
-    return _Search(k, min(kmax, n - 2), h, alpha, seed)
+    return _Search(k, min(kmax, n - 2), h, alpha, seed, options.rules - {departures.Rule.GROUP})
 
 
 def _by_mcd(sample: Sample, span: Span, search: _Search) -> _Fit:
     """The components of the MCD of the data."""
-    names: Any = component_names(span.rank)
-    rows, shift = span.rows, np.zeros(span.rank)
-    if span.basis.vectors is None:  # unshifted, since the MCD tells exact fits by the values' own digits
+    rows, names, shift, scale = span.rows, component_names(span.rank), np.zeros(span.rank), np.ones(span.rank)
+    if span.basis.vectors is None:
+        # The MCD tells relations by the values' own digits, so only an extreme unit is taken out beforehand.
+        unit = span.scale * span.centred.unit
+        divisors = np.where((unit > 1e-100) & (unit < 1e100), 1.0, unit)
         with np.errstate(over="ignore"):
-            rows = (sample.values / span.scale / span.centred.unit).clip(-1e300, 1e300)
-        names, shift = sample.columns, span.offset
-    estimate = _mcd(rows, names, search.alpha, _STARTS_ON_DATA, search.seed)
-    inner, spectrum = _subspace_of(estimate, search.k)
-    inner = inner._replace(center=inner.center - shift)
-    return _Fit(_in_data_units(span, inner), spectrum, estimate.h, notes_of(estimate))
+            rows = (sample.values / divisors).clip(-1e308, 1e308)
+        names, shift, scale = sample.labels or sample.columns, span.offset, unit / divisors
+    estimate = _mcd(rows, names, _STARTS_ON_DATA, search)
+    covariance = stored(estimate, "covariance") / scale / scale[:, None]
+    center = stored(estimate, "center") / scale - shift
+    inner, spectrum = principal_subspace(center, scale, covariance, search.k, estimate)
+    return _Fit(_in_data_units(span, inner, None), spectrum, estimate.h, estimate)
 
 
-def _mcd(rows: Doubles, names: Any, alpha: float, starts: int, seed: int | RRandom) -> Estimate:
+def _by_mcd_as_in_r(span: Span, search: _Search) -> _Fit:
+    """R fits the MCD to the classical scores, and its components have the signs of that covariance's SVD."""
+    axes = r_signs.first_axes(span)
+    estimate = _mcd(span.rows @ axes, component_names(span.rank), _STARTS_ON_DATA, search)
+    center, covariance = stored(estimate, "center"), stored(estimate, "covariance")
+    inner, spectrum = principal_subspace(center, np.ones(span.rank), covariance, search.k, estimate)
+    signs = r_signs.agreement(inner.components, np.linalg.svd(covariance)[0])
+    assert inner.complement is not None
+    inner = inner._replace(center=axes @ center, components=axes @ inner.components, complement=axes @ inner.complement)
+    return _Fit(_in_data_units(span, inner, signs), spectrum, estimate.h, estimate)
+
+
+def _mcd(rows: Doubles, names: Any, starts: int, search: _Search) -> McdEstimate:
     """`names` are for the warning about an exact fit."""
-    sample: Any = Sample(rows, np.ones(len(rows), bool), names)
-    return mcd(sample, alpha=alpha, nsamp=starts, seed=seed)
-
-
-def _subspace_of(estimate: Estimate, k: Rule) -> tuple[Subspace, Doubles]:
-    center = stored(estimate, "center")
-    return principal_subspace(center, np.ones(len(center)), stored(estimate, "covariance"), k, estimate)
+    options = stages.Options(search.alpha, starts, rules=search.rules)
+    return fit_mcd(Sample(rows, np.ones(len(rows), bool), names), options, search.seed)
 
 
 def _by_projection(span: Span, search: _Search, n_directions: int) -> _Fit:
@@ -187,35 +246,16 @@ def _by_projection(span: Span, search: _Search, n_directions: int) -> _Fit:
     if k < span.rank:
         axes = classical_axes(span.rows[_near_subspace(span, first, k, search.h)], span.resolution, k)
         require_rank(len(axes.values), search.k)
-    vectors = axes.vectors[:, :k]
-    scores = (span.rows - axes.mean) @ vectors
-    estimate, notes = _mcd_of_scores(scores, least_outlying, search)
-    inner, _ = _subspace_of(estimate, search.k if isinstance(search.k, int) else None)
-    inner = inner._replace(center=axes.mean + vectors @ inner.center, components=vectors @ inner.components)
-    return _Fit(_in_data_units(span, inner._replace(complement=None)), first.values, search.h, notes)
-
-
-def _mcd_of_scores(scores: Doubles, least_outlying: Positions, search: _Search) -> tuple[Estimate, tuple[str, ...]]:
-    """The MCD, and the notes on it.
-
-    R's default alpha gives this MCD a few more rows than h, so that with nearly n - h outliers it must take one in.
-    R then falls back on the h rows in some units of the data, and is masked in the others.
-    """
-    n, k = scores.shape
-    same_seed = copy.deepcopy(search.seed)
-    estimate = _mcd(scores, component_names(k), search.alpha, _STARTS_ON_SCORES, search.seed)
-    is_safe = subset_size(n, k, search.alpha) <= search.h or estimate.exact_fit is not None
-    if is_safe or not _is_inflated(stored(estimate, "covariance"), scores[least_outlying]):
-        return estimate, notes_of(estimate)
-    estimate = _mcd(scores, component_names(k), alpha_for_size(search.h, n, k), _STARTS_ON_SCORES, same_seed)
-    return estimate, (_MASKED_NOTE, *notes_of(estimate))
-
-
-def _is_inflated(covariance: Doubles, regular: Doubles) -> bool:
-    offsets = regular - regular.mean(axis=0)
-    margin = offsets.T @ offsets * (_MASKED / (len(regular) - 1)) - covariance
-    spreads = np.sqrt(covariance.diagonal())
-    return bool(np.linalg.eigvalsh(margin / spreads / spreads[:, None])[0] < 0)
+    axes = axes._replace(vectors=axes.vectors[:, :k])
+    scores = (span.rows - axes.mean) @ axes.vectors
+    estimate = _mcd(scores, component_names(scores.shape[1]), _STARTS_ON_SCORES, search)
+    center, covariance = stored(estimate, "center"), stored(estimate, "covariance")
+    rule = search.k if isinstance(search.k, int) else None
+    inner = principal_subspace(center, np.ones(len(center)), covariance, rule, estimate)[0]
+    signs = None if search.rules else r_signs.signs_after_projection(span, axes, search.h, covariance, inner.components)
+    center, components = axes.mean + axes.vectors @ center, axes.vectors @ inner.components
+    inner = inner._replace(center=center, components=components, complement=None)
+    return _Fit(_in_data_units(span, inner, signs), first.values, search.h, estimate)
 
 
 def _near_subspace(span: Span, axes: Axes, k: int, h: int) -> Flags:
@@ -227,9 +267,11 @@ def _near_subspace(span: Span, axes: Axes, k: int, h: int) -> Flags:
     return distances <= cutoff + span.resolution
 
 
-def _in_data_units(span: Span, inner: Subspace) -> Subspace:
+def _in_data_units(span: Span, inner: Subspace, signs: Doubles | None) -> Subspace:
     """A subspace that was found in the span's coordinates, with what it knows of an exact fit."""
     subspace = span.subspace(inner.center, inner.components, inner.eigenvalues)
+    if signs is not None:
+        subspace = subspace._replace(components=span.basis.lift(inner.components * signs))
     resolution = inner.resolution * span.centred.unit
     if inner.complement is not None and span.basis.vectors is None:
         return subspace._replace(complement=inner.complement, resolution=resolution)

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from py_estimators.core.departures import Rule, rules_for
 from py_estimators.core.errors import InputError, check_flag, check_number
 from py_estimators.core.inputs import as_array, as_doubles, warn
 from py_estimators.core.labels import labels_of, with_labels
@@ -77,10 +78,10 @@ def varimax(loadings: Any, *, normalize: bool = True, full: bool = False, as_r: 
     >>> np.abs(varimax([[0.7, 0.5], [0.8, 0.4], [0.5, -0.7]])).round(1).tolist()
     [[0.9, 0.0], [0.9, 0.1], [0.0, 0.9]]
     """
-    check_flag("as_r", as_r)
+    finishes = Rule.FINISHED_ROTATION in rules_for(as_r)
     check_flag("normalize", normalize)
     stack = as_stack("loadings", loadings)
-    return _result(loadings, stack, _varimax_rotations(stack, as_r, normalize), full)
+    return _result(loadings, stack, _varimax_rotations(stack, finishes, normalize), full)
 
 
 def promax(loadings: Any, *, power: float = _PROMAX_POWER, full: bool = False, as_r: bool = False) -> Any:
@@ -109,9 +110,9 @@ def promax(loadings: Any, *, power: float = _PROMAX_POWER, full: bool = False, a
     >>> np.abs(promax([[0.8, 0.3], [0.8, 0.3], [0.3, 0.9], [0.3, 0.9]])).round(1).tolist()
     [[0.8, 0.0], [0.8, 0.0], [0.0, 0.9], [0.0, 0.9]]
     """
-    check_flag("as_r", as_r)
+    finishes = Rule.FINISHED_ROTATION in rules_for(as_r)
     stack = as_stack("loadings", loadings)
-    return _result(loadings, stack, _promax_rotations(stack, check_number("power", power, 1, 20), as_r), full)
+    return _result(loadings, stack, _promax_rotations(stack, check_number("power", power, 1, 20), finishes), full)
 
 
 def oblimin(
@@ -153,20 +154,23 @@ def oblimin(
     """
     gamma = check_number("gamma", gamma, -100, 1)
     check_flag("normalize", normalize)
-    check_flag("as_r", as_r)
+    finishes = Rule.FINISHED_ROTATION in rules_for(as_r)
     stack = as_stack("loadings", loadings)
-    return _result(loadings, stack, _oblimin_rotations(stack, as_r, normalize, gamma), full)
+    return _result(loadings, stack, _oblimin_rotations(stack, finishes, normalize, gamma), full)
 
 
-def rotations_of(loadings: Doubles, name: str, as_r: bool = False) -> Doubles:
-    """The k by k matrix that rotates loadings, or a stack of those for a stack."""
+def rotations_of(loadings: Doubles, name: str, finishes: bool = True) -> Doubles:
+    """The k by k matrix that rotates loadings, or a stack of those for a stack.
+
+    Unless it `finishes`, the iteration stops where R's does, even short of the optimum.
+    """
     stack = loadings.reshape(-1, *loadings.shape[-2:])
     if name == "varimax":
-        rotations = _varimax_rotations(stack, as_r)
+        rotations = _varimax_rotations(stack, finishes)
     elif name == "promax":
-        rotations = _promax_rotations(stack, _PROMAX_POWER, as_r)
+        rotations = _promax_rotations(stack, _PROMAX_POWER, finishes)
     else:
-        rotations = _oblimin_rotations(stack, as_r)
+        rotations = _oblimin_rotations(stack, finishes)
     return rotations.reshape(*loadings.shape[:-2], *rotations.shape[1:])
 
 
@@ -199,19 +203,19 @@ def _units(stack: Doubles) -> tuple[Doubles, Doubles]:
     return longest, np.ldexp(1.0, np.frexp(longest)[1])
 
 
-def _varimax_rotations(stack: Doubles, as_r: bool, normalize: bool = True) -> Doubles:
+def _varimax_rotations(stack: Doubles, finishes: bool, normalize: bool = True) -> Doubles:
     count, p, k = stack.shape
     rotations = np.empty((count, k, k))
     scaled = np.divide(stack, _row_lengths(stack) if normalize else _units(stack)[1], order="C")
-    varimax_rotations(scaled, bool(as_r), np.empty((p, k)), np.empty((4, k, k)), rotations)
+    varimax_rotations(scaled, finishes, np.empty((p, k)), np.empty((4, k, k)), rotations)
     return rotations
 
 
-def _oblimin_rotations(stack: Doubles, as_r: bool, normalize: bool = False, gamma: float = 0.0) -> Doubles:
+def _oblimin_rotations(stack: Doubles, finishes: bool, normalize: bool = False, gamma: float = 0.0) -> Doubles:
     if normalize:
         stack = stack / _row_lengths(stack)
     longest, units = _units(stack)
-    is_rescaled = ((longest < _USUAL_LENGTHS[0]) | (longest > _USUAL_LENGTHS[1])).ravel() & (not as_r)
+    is_rescaled = ((longest < _USUAL_LENGTHS[0]) | (longest > _USUAL_LENGTHS[1])).ravel() & finishes
     stack = stack / np.where(is_rescaled[:, None, None], units, 1.0)
     axes, converged = oblimin_axes(stack, gamma)
     # Such loadings are of a covariance matrix, and its short rows count for too little at the usual size.
@@ -225,9 +229,9 @@ def _oblimin_rotations(stack: Doubles, as_r: bool, normalize: bool = False, gamm
     return inverted(axes).mT
 
 
-def _promax_rotations(stack: Doubles, power: float, as_r: bool) -> Doubles:
+def _promax_rotations(stack: Doubles, power: float, finishes: bool) -> Doubles:
     """Varimax, then the least-squares map to its loadings' powers, scaled so that the factors have unit variance."""
-    orthogonal = _varimax_rotations(stack, as_r)
+    orthogonal = _varimax_rotations(stack, finishes)
     rotated = stack @ orthogonal
     if (np.linalg.matrix_rank(rotated) < stack.shape[2]).any():
         raise InputError("promax needs loadings whose columns are linearly independent")

@@ -5,7 +5,8 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from py_estimators.core.errors import check_flag
+from py_estimators.core import departures
+from py_estimators.core.estimate import refittable
 from py_estimators.core.euclidean import lengths
 from py_estimators.core.inputs import MAX_WIDE_COLUMNS, as_sample
 from py_estimators.core.scales import locate_and_scale, row_medians
@@ -21,9 +22,14 @@ _R_DELTA = 0.001  # PcaLocantore's tolerance, used only to reproduce it
 _R_STEPS = 1000
 
 _R_NOTE = "as in R, the eigenvalues are those of the rows' directions, so the score distances depend on the data's unit"
+_OF_SCORES = departures.Departure(
+    departures.Rule.SCORE_VARIANCES,
+    "the eigenvalues are those of the scores, where R takes those of the rows' directions",
+)
 _CYCLE_NOTE = "R's search for the centre never ends on these data, so the centre is the spatial median"
 
 
+@refittable
 def spherical_pca(
     X: ArrayLike,
     *,
@@ -65,17 +71,17 @@ def spherical_pca(
     [True, True, True]
     """
     sample = as_sample(X, max_columns=MAX_WIDE_COLUMNS)
-    options = checked_options(sample, k, standardize, rotation, quantile)
-    check_flag("as_r", as_r)
+    options = checked_options(sample, k, standardize, rotation, quantile, as_r)
+    uses_scores = departures.Rule.SCORE_VARIANCES in options.rules
     sample.require_rows(3, "Spherical PCA")
     span = Span(sample, "mad" if options.standardize is True else options.standardize)
 
-    notes = [_R_NOTE] if as_r else []
-    if as_r and (rough := _rough_median(sample.values, span.scale)):
+    notes = [] if uses_scores else [_R_NOTE]
+    if not uses_scores and (rough := _rough_median(sample.values, span.scale)):
         center, radius = span.place(rough[0] * span.scale), rough[1] / span.centred.unit
     else:
         center, radius = locate(span.columns, span.n)[0], 0.0
-        notes += [_CYCLE_NOTE] if as_r else []
+        notes += [] if uses_scores else [_CYCLE_NOTE]
     directions = span.rows - center
     distances = lengths(directions)
     has_direction = distances > max(radius, span.resolution)
@@ -85,19 +91,19 @@ def spherical_pca(
 
     scores = aligned(axes.vectors.shape[1], padded(span.n))
     np.matmul(axes.vectors.T, directions.T, out=scores[:, : span.n])
-    scores[:, : span.n] *= 1 / span.centred.unit if as_r else distances
+    scores[:, : span.n] *= distances if uses_scores else 1 / span.centred.unit
     spreads = locate_and_scale("mad", scores, span.n)[1]
-    spreads[spreads <= span.resolution / (span.centred.unit if as_r else 1.0)] = 0.0
+    spreads[spreads <= span.resolution / (1.0 if uses_scores else span.centred.unit)] = 0.0
     order = spreads.argsort(kind="stable")[::-1]
     values = spreads[order] ** 2
-    rule = components_to_keep(axes.values, "auto") if as_r and options.k == "auto" else options.k
+    rule = components_to_keep(axes.values, "auto") if not uses_scores and options.k == "auto" else options.k
     k = components_to_keep(values, rule)
     return as_result(
         sample,
         span.subspace(center, axes.vectors[:, order[:k]], values[:k]),
         span.variances(values),
         options,
-        {"as_r": bool(as_r)},
+        departures=(_OF_SCORES,) if uses_scores else (),
         method="Spherical PCA",
         estimator="spherical_pca",
         notes=tuple(notes),

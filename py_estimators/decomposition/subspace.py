@@ -1,5 +1,6 @@
 """A fitted subspace, and the distances of rows within it and from it."""
 
+import math
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -7,12 +8,13 @@ import numpy as np
 
 from py_estimators.core import threads
 from py_estimators.core.errors import InputError
-from py_estimators.core.estimate import Estimate
+from py_estimators.core.estimate import CorrelationEstimate, Estimate
 from py_estimators.core.euclidean import lengths
+from py_estimators.core.hyperplanes import Hyperplanes
 from py_estimators.core.metric import Metric
 from py_estimators.core.scales import locate_and_scale
 from py_estimators.core.scatter import IMPRECISE_NOTE
-from py_estimators.core.standardized import as_columns, read_fit
+from py_estimators.core.standardized import as_columns
 from py_estimators.decomposition.eigen import Rule, axes_of_root, count_components, oriented, principal_axes
 from py_estimators.kernels.buffers import Doubles
 
@@ -57,22 +59,33 @@ class Subspace(NamedTuple):
 
 
 def principal_subspace(
-    center: Doubles, scale: Doubles, covariance: Doubles, k: Rule, estimate: Estimate
+    center: Doubles, scale: Doubles, covariance: Doubles, k: Rule, estimate: CorrelationEstimate
 ) -> tuple[Subspace, Doubles]:
     """The subspace of the leading components of an estimate's scaled covariance, and all its eigenvalues."""
     (values,), (vectors,) = principal_axes(covariance[None])
-    is_regular = estimate.exact_fit is None and IMPRECISE_NOTE not in estimate.notes
-    if values[-1] == 0 and is_regular and isinstance(estimate.metric, Metric):
-        # A thin direction is lost in the covariance, but not in its square root.
-        metric, (_, precisions, coefficients) = estimate.metric, read_fit(estimate.metric.fit)
-        values, vectors = axes_of_root(
-            np.sqrt(metric.factor / precisions)[:, None] * coefficients * metric.unit / scale
-        )
+    if values[-1] == 0 and IMPRECISE_NOTE not in estimate.notes and (root := _regular_root(estimate)) is not None:
+        values, vectors = axes_of_root(root / scale)  # a near-singular covariance loses what its square root keeps
         vectors = oriented(vectors)
     k, resolution = components_to_keep(values, k), 0.0
     if k == np.count_nonzero(values) < len(values):  # the rows of an exact fit are off it by rounding alone
         resolution = 1e-5 * float((np.sqrt(covariance.diagonal()) @ np.abs(vectors[:, k:])).max())
+    if isinstance(estimate, Estimate) and estimate.exact_fit and len(estimate.fitted_columns) <= k < len(values):
+        resolution = max(resolution, _thickness(estimate.metric.hyperplanes, scale))
     return Subspace(center, scale, vectors[:, :k], values[:k], vectors[:, k:], resolution), values
+
+
+def _thickness(hyperplanes: Hyperplanes, scale: Doubles) -> float:
+    """How far from the relations, in the scaled columns, their recorded rounding can put a row."""
+    relations = [plane for plane in hyperplanes if len(plane.columns) > 1]
+    normals = [plane.normal * (scale[plane.columns] / plane.unit) for plane in relations]
+    return math.hypot(
+        *(plane.tolerance / math.hypot(*normal) for plane, normal in zip(relations, normals, strict=True))
+    )
+
+
+def _regular_root(estimate: CorrelationEstimate) -> Doubles | None:
+    metric = getattr(estimate, "metric", None)
+    return metric.root() if isinstance(metric, Metric) and not metric.hyperplanes and estimate.estimator else None
 
 
 def components_to_keep(eigenvalues: Doubles, k: Rule, most: int | None = None) -> int:

@@ -11,6 +11,7 @@ from py_estimators.core import threads
 from py_estimators.core.errors import InputError
 from py_estimators.core.estimate import Estimate
 from py_estimators.core.labels import Matrix, Vector
+from py_estimators.covariance.mrcd.estimator import MrcdEstimate
 from py_estimators.inference.populations import Population
 
 _NEW_ROWS_PER_ROW = 3
@@ -34,7 +35,7 @@ def tested_distances(fit: Any) -> Vector:
 
 def is_wide(fit: Estimate) -> bool:
     """Whether this is an MRCD whose subset spans only a part of the space."""
-    return fit.estimator == "mrcd" and len(fit.center) >= (fit.h or 0)
+    return isinstance(fit, MrcdEstimate) and len(fit.fitted_columns) >= fit.h
 
 
 def sample_count(n: int, p: int) -> int:

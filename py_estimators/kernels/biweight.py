@@ -1,8 +1,8 @@
 """The inner loops of the S- and MM-estimators with Tukey's biweight.
 
-Fits are kept as shapes, of determinant 1. A row at squared distance d² has u = min(d²·tightness, 1), the loss
-1 - (1 - u)³ and the weight (1 - u)², where the *tightness* is 1 / (c·s)² for the tuning constant c and the scale s.
-So the S-estimate is the fit of greatest tightness among those whose mean loss is the breakdown point.
+Fits are kept as shapes, of determinant 1. A row at squared distance d² has u = min(d²·λ, 1), the loss 1 - (1 - u)³ and
+the weight (1 - u)². Here λ = 1 / (c·s)² is the *precision* that goes with the tuning constant c and the scale s, so the
+S-estimate is the fit of greatest precision among those whose mean loss is the breakdown point.
 """
 
 import math
@@ -23,27 +23,25 @@ _SETTLED = 1e-13  # a mean change in the roots of the weights that is only round
 _MOST_SOLVING_STEPS = 300
 
 
-class Rules(NamedTuple):
-    """The loss of an S search, and the two ways in which rrcov's depends on the data's units.
-
-    rrcov takes a start's scale from a matrix that is not a shape, which puts the next tightness off by a *drift*.
-    `log_units`, what the data's units add to a log-determinant, reproduces that; with NaN there is no drift.
-    rrcov also stops at a scatter matrix that only its units make ill-conditioned. `units`, those of the columns in the
-    user's order, reproduce that; empty, they do not.
-    """
+class Iteration(NamedTuple):
+    """The loss of an S search, and the two ways in which rrcov's iteration depends on the data's units."""
 
     tuning: float
     breakdown: float
-    log_units: float
-    units: Doubles
+    # rrcov takes a start's scale from a matrix that is not a shape, so the next precision has a *scale error*.
+    has_scale_error: bool
+    log_units: float  # what the data's units add to a log-determinant
+    # rrcov stops at a scatter matrix that fails its test of rank, which the units alone can bring about.
+    tests_rank: bool
+    units: Doubles  # (p,): of the columns in the user's order
 
 
 @inner
-def _mean_loss(distances: Doubles, n: int, tightness: float) -> tuple[float, float]:
-    """The mean loss, and its derivative by the logarithm of the tightness."""
+def _mean_loss(distances: Doubles, n: int, precision: float) -> tuple[float, float]:
+    """The mean loss, and its derivative by the logarithm of the precision."""
     losses = slopes = full(0.0, LANES)
     for row in range(0, n, LANES):
-        u = where(first(n - row, LANES), load(distances, row, LANES), 0.0) * tightness
+        u = where(first(n - row, LANES), load(distances, row, LANES), 0.0) * precision
         u = where(u < 1.0, u, 1.0)
         losses += u * (3.0 + u * (u - 3.0))
         slopes += u * (1.0 - u) * (1.0 - u)
@@ -51,25 +49,25 @@ def _mean_loss(distances: Doubles, n: int, tightness: float) -> tuple[float, flo
 
 
 @inner
-def _solve(distances: Doubles, n: int, breakdown: float, tightness: float) -> float:
-    """The tightness at which the mean loss is the breakdown point, by Newton's method: the loss is concave in it."""
+def _solve(distances: Doubles, n: int, breakdown: float, precision: float) -> float:
+    """The precision at which the mean loss is the breakdown point, by Newton's method: the loss is concave in it."""
     for _ in range(_MOST_SOLVING_STEPS):
-        loss, slope = _mean_loss(distances, n, tightness)
+        loss, slope = _mean_loss(distances, n, precision)
         step = (breakdown - loss) / slope
         if not step > -0.9:
             step = -0.9
-        tightness *= 1.0 + step
-        if abs(step) < 1e-9 or tightness == np.inf:
+        precision *= 1.0 + step
+        if abs(step) < 1e-9 or precision == np.inf:
             break
-    return tightness
+    return precision
 
 
 @inner
-def _weigh(distances: Doubles, n: int, tightness: float, roots: Doubles) -> float:
+def _weigh(distances: Doubles, n: int, precision: float, roots: Doubles) -> float:
     """Replace the roots of the weights, and return their mean change."""
     changes = full(0.0, LANES)
     for row in range(0, n, LANES):
-        root = 1.0 - load(distances, row, LANES) * tightness
+        root = 1.0 - load(distances, row, LANES) * precision
         root = where(first(n - row, LANES) & (root > 0.0), root, 0.0)
         changes += magnitude(root - load(roots, row, LANES))
         store(roots, row, root)
@@ -120,18 +118,20 @@ def _copy(source: Doubles, n: int, target: Doubles) -> None:
 
 
 @inner
-def _reweight(data: Columns, tightness: float, units: Doubles, space: Space) -> float:
+def _reweight(data: Columns, precision: float, iteration: Iteration, space: Space) -> float:
     """Weigh, fit and measure the rows again. Returns the mean change in the roots of the weights.
 
-    A singular fit gives NaN and leaves the distances as they were. With the `units` of `Rules`, so does one that fails
-    R's test of rank, and the weights stay too.
+    A singular fit gives NaN and leaves the distances as they were. If the rank is tested, so does a fit that fails the
+    test, and the weights stay too.
     """
-    if len(units):
+    if iteration.tests_rank:
         _copy(space.roots, data.n, space.spare[0])
-    change = _weigh(space.distances, data.n, tightness, space.roots)
-    if fit_weighted(data, space) or _is_deficient(space.moments, units, space.remainder):
-        if len(units):
-            _copy(space.spare[0], data.n, space.roots)
+    change = _weigh(space.distances, data.n, precision, space.roots)
+    is_singular = fit_weighted(data, space)
+    if iteration.tests_rank and (is_singular or _is_deficient(space.moments, iteration.units, space.remainder)):
+        _copy(space.spare[0], data.n, space.roots)
+        return np.nan
+    if is_singular:
         return np.nan
     _measure_by_shape(data, space)
     return change
@@ -152,70 +152,77 @@ def _weigh_start(start: Integers, n: int, roots: Doubles) -> None:
 
 
 @kernel
-def try_s_starts(data: Columns, starts: Integers, rules: Rules, space: Space, best: Doubles, scores: Doubles) -> float:
-    """Score each start by 1 / tightness after two rounds: NaN if it is singular, inf if it is not among the `best`.
+def try_s_starts(
+    data: Columns, starts: Integers, iteration: Iteration, space: Space, best: Doubles, scores: Doubles
+) -> float:
+    """Score each start by 1 / precision after two rounds: NaN if it is singular, inf if it is not among the `best`.
 
-    `best` holds the least scores so far, in order. The last start's distances stay in `space`, and its drift is
-    returned.
+    `starts` has the shape (count, p + 1) and `scores` (count,). `best` holds the least scores so far, in order.
+    The last start's distances stay in `space`, and its scale error is returned.
     """
-    n, p, distances, drift = data.n, len(data.values), space.distances, 1.0
+    n, p, distances, scale_error = data.n, len(data.values), space.distances, 1.0
     for s in range(len(starts)):
         scores[s] = np.nan
-        if fit_start(data, starts[s], space):
+        if fit_start(data, starts[s], space.remainder, space.fit):
             continue
-        if len(rules.units):
+        if iteration.tests_rank:
             _weigh_start(starts[s], n, space.roots)
-        log_determinant = _measure_by_shape(data, space) + rules.log_units
-        drift = 1.0 if math.isnan(log_determinant) else math.exp((log_determinant / 2 - 1.0) / p) / math.sqrt(p)
-        tightness = (_NORMAL_MAD / rules.tuning / _median_distance(n, space)) ** 2
+        log_determinant = _measure_by_shape(data, space) + iteration.log_units
+        scale_error = math.exp((log_determinant / 2 - 1.0) / p) / math.sqrt(p) if iteration.has_scale_error else 1.0
+        precision = (_NORMAL_MAD / iteration.tuning / _median_distance(n, space)) ** 2
         for _ in range(_START_ROUNDS):
-            tightness *= rules.breakdown / _mean_loss(distances, n, tightness)[0]
-            if math.isnan(_reweight(data, tightness, rules.units, space)):
+            precision *= iteration.breakdown / _mean_loss(distances, n, precision)[0]
+            if math.isnan(_reweight(data, precision, iteration, space)):
                 break
-            tightness, drift = tightness * drift, 1.0
-        if not len(rules.units):
-            drift = 1.0
+            precision, scale_error = precision * scale_error, 1.0
+        if not iteration.tests_rank:
+            scale_error = 1.0
         scores[s], place = np.inf, len(best) - 1
-        if best[place] < np.inf and not _mean_loss(distances, n, 1.0 / (best[place] * drift))[0] < rules.breakdown:
+        if (
+            best[place] < np.inf
+            and not _mean_loss(distances, n, 1.0 / (best[place] * scale_error))[0] < iteration.breakdown
+        ):
             continue
-        scores[s] = 1.0 / (_solve(distances, n, rules.breakdown, rules.tuning**-2) * drift)
+        scores[s] = 1.0 / (_solve(distances, n, iteration.breakdown, iteration.tuning**-2) * scale_error)
         while place and scores[s] < best[place - 1]:
             best[place] = best[place - 1]
             place -= 1
         best[place] = scores[s]
-    return drift
+    return scale_error
 
 
 @kernel
-def refine_s(data: Columns, rules: Rules, drift: float, rounds: int, space: Space) -> tuple[float, float]:
+def refine_s(data: Columns, iteration: Iteration, scale_error: float, rounds: int, space: Space) -> tuple[float, float]:
     """Solve the scale for the distances in `space`, then step it and reweight in turn.
 
-    Returns 1 / tightness, or 0 if the weighted rows became singular, and the drift that is left. The last weights stay
-    in `space`.
+    Returns 1 / precision, or 0 if the weighted rows became singular, and the scale error that is left.
+    The last weights stay in `space`.
     """
-    tightness = _solve(space.distances, data.n, rules.breakdown, 1.0)
+    precision = _solve(space.distances, data.n, iteration.breakdown, 1.0)
     for done in range(rounds):
-        tightness *= rules.breakdown / _mean_loss(space.distances, data.n, tightness)[0]
-        change = _reweight(data, tightness, rules.units, space)
+        precision *= iteration.breakdown / _mean_loss(space.distances, data.n, precision)[0]
+        change = _reweight(data, precision, iteration, space)
         if math.isnan(change):
-            return (1.0 / tightness if len(rules.units) else 0.0), drift
-        tightness, drift = tightness * drift, 1.0
+            return (1.0 / precision if iteration.tests_rank else 0.0), scale_error
+        precision, scale_error = precision * scale_error, 1.0
         if done and change < _SETTLED:
             break
-    return 1.0 / tightness, drift
+    return 1.0 / precision, scale_error
 
 
 @kernel
-def refine_m(data: Columns, tightness: float, least_fall: float, rounds: int, space: Space) -> int:
+def refine_m(
+    data: Columns, iteration: Iteration, precision: float, least_fall: float, rounds: int, space: Space
+) -> int:
     """Reweight from the distances in `space` at a fixed scale, until the mean loss falls by no more than `least_fall`.
 
     Returns the rounds taken, or 0 if they did not lower the loss. The last weights stay in `space`.
     """
-    initial = loss = _mean_loss(space.distances, data.n, tightness)[0]
+    initial = loss = _mean_loss(space.distances, data.n, precision)[0]
     done, fall = 0, np.inf
     while done < rounds and fall > least_fall:
-        if math.isnan(_reweight(data, tightness, data.floors[:0], space)):
+        if math.isnan(_reweight(data, precision, iteration, space)):
             return 0
-        previous, loss = loss, _mean_loss(space.distances, data.n, tightness)[0]
+        previous, loss = loss, _mean_loss(space.distances, data.n, precision)[0]
         done, fall = done + 1, previous - loss
     return done if loss <= initial else 0

@@ -1,4 +1,8 @@
-"""The concentration step (C-step) of the MCD and the Olive-Hawkins estimators: refit on the rows nearest to the fit."""
+"""The concentration step (C-step): refit on the h rows nearest to the fit, which never raises the determinant.
+
+This is theorem 1 of Rousseeuw and Van Driessen (1999). The MCD, the MRCD, MASS's MCD and the Olive-Hawkins estimators
+all take their steps here.
+"""
 
 from typing import NamedTuple
 
@@ -15,30 +19,32 @@ Members = NDArray[np.unsignedinteger]  # a set of rows: one word a tile, one bit
 
 _WORD = np.dtype(f"u{TILE // 8}")
 FAR = 1e3  # in robust scales: rows beyond this leave the others too few digits
+_LEAST_PROGRESS = 0.999  # MASS's
 _MOST_CANCELLATION = 64.0  # moments that shrank by more than this are summed afresh
 
 
 class Rows(NamedTuple):
-    """Standardised data in both layouts, and for each stored variable the variance that counts as zero."""
+    """Standardised data in both layouts."""
 
-    by_row: Doubles
-    by_column: Doubles
-    floors: Doubles
+    by_row: Doubles  # (n, p + 1): stored rows
+    by_column: Doubles  # (p, padded n)
+    floors: Doubles  # (p,): for each stored variable, the variance that counts as zero
+    ridge: float = 0.0  # is added to the diagonal of a subset's sums of squares
 
 
 class Work(NamedTuple):
     """One thread's current subset, moments and fit, and its scratch space."""
 
-    members: Members
-    moments: Doubles
-    fit: Doubles
-    distances: Doubles
-    entering: Integers
-    leaving: Integers
-    spare: Doubles
-    remainder: Doubles
-    residuals: Doubles
-    clipped: Doubles
+    members: Members  # (tiles,)
+    moments: Doubles  # moment_shape(p)
+    fit: Doubles  # (p + 2, as wide as the moments)
+    distances: Doubles  # (padded n,): squared, from the fit that chose the members
+    entering: Integers  # (padded n,)
+    leaving: Integers  # (padded n,)
+    spare: Doubles  # (3, padded n)
+    remainder: Doubles  # moment_shape(p)
+    residuals: Doubles  # (p, TILE)
+    clipped: Doubles  # (1, p + 1)
 
 
 def no_members(n: int) -> Members:
@@ -81,10 +87,10 @@ def empty(members: Members) -> None:
 
 
 @inlined
-def forget(work: Work) -> None:
-    """Empty the subset."""
-    empty(work.members)
-    clear(work.moments)
+def _clear_moments(rows: Rows, moments: Doubles) -> None:
+    clear(moments)
+    for j in range(len(rows.floors) if rows.ridge else 0):
+        moments[j, j] = rows.ridge
 
 
 @inlined
@@ -122,7 +128,7 @@ def _is_singular_when_clipped(rows: Rows, work: Work) -> bool:
             reach = max(reach, abs(by_row[index[position], j]))
         if reach < least:
             anchor, least = index[position], reach
-    clear(work.moments)
+    _clear_moments(rows, work.moments)
     work.leaving[0] = 0
     for position in range(size):
         reach = FAR
@@ -153,25 +159,23 @@ def _refit(rows: Rows, work: Work) -> tuple[bool, float]:
 
 
 @inlined
-def sum_members(rows: Rows, work: Work) -> None:
-    clear(work.moments)
+def _sum_members(rows: Rows, work: Work) -> None:
+    _clear_moments(rows, work.moments)
     accumulate(rows.by_row, work.entering, _list_members(len(rows.by_row), work), 1.0, work.moments)
 
 
 @inlined
 def fit_members(rows: Rows, work: Work) -> bool:
     """Fit the subset from its rows. Returns whether it is singular."""
-    sum_members(rows, work)
+    _sum_members(rows, work)
     return _refit(rows, work)[0]
 
 
 @inlined
-def choose_nearest(n: int, size: int, keep_ties: bool, work: Work) -> tuple[int, int]:
+def _choose_nearest(n: int, size: int, ties: int, work: Work) -> tuple[int, int]:
     """Make the subset the `size` rows of least distance. Lists and counts the rows that enter and leave."""
     distances = work.distances
-    limit, later_limit, end = boundary(distances, n, size, work.spare)
-    if keep_ties:
-        end = n
+    limit, later_limit, end = boundary(distances, n, size, ties, work.spare)
     entered = left = 0
     for row in range(0, n, TILE):
         before = peek(work.members, row // TILE)
@@ -187,37 +191,54 @@ def choose_nearest(n: int, size: int, keep_ties: bool, work: Work) -> tuple[int,
 
 
 @inlined
-def concentrate(rows: Rows, size: int, keep_ties: bool, steps: int, work: Work) -> float:
+def concentrate(rows: Rows, size: int, ties: int, steps: int, offset: float | None, work: Work) -> float:
     """Step from `work.fit` until the subset repeats or is singular, at most `steps` times.
 
     Leaves the last subset and its fit in `work`, and returns their log-determinant, -inf if singular.
     After the first step, the moments are updated by the rows that changed.
+
+    With an `offset`, MASS's rule also applies: it stops once a step lowers the log-determinant plus that offset by less
+    than a thousandth, and returns the log-determinant before that step.
     """
     n, p = len(rows.by_row), len(rows.floors)
-    forget(work)
-    peak, unclipped = 0.0, -np.inf
+    empty(work.members)
+    _clear_moments(rows, work.moments)
+    peak, unclipped, previous = 0.0, -np.inf, np.inf
     for _ in range(steps):
         measure(rows.by_column, 0, n, work.fit, work.residuals, work.distances)
-        entered, left = choose_nearest(n, size, keep_ties, work)
+        entered, left = _choose_nearest(n, size, ties, work)
         if entered + left == 0:
             break
         accumulate(rows.by_row, work.entering, entered, 1.0, work.moments)
         peak = max(peak, _largest_square(work.moments, p))
         accumulate(rows.by_row, work.leaving, left, -1.0, work.moments)
         if unclipped > -np.inf or (left and peak > _MOST_CANCELLATION * _largest_square(work.moments, p)):
-            sum_members(rows, work)
+            _sum_members(rows, work)
             peak = 0.0
         singular, unclipped = _refit(rows, work)
         if singular:
             return -np.inf
+        if offset is not None:
+            current = max(log_determinant_of(work.fit), unclipped)
+            if current + offset >= _LEAST_PROGRESS * (previous + offset):
+                return previous
+            previous = current
     return max(log_determinant_of(work.fit), unclipped)
 
 
 @kernel
 def take_steps(
-    rows: Rows, subsets: NDArray[np.bool_], size: int, keep_ties: bool, steps: int, work: Work, out: Doubles
+    rows: Rows, subsets: NDArray[np.bool_], size: int, ties: int, steps: int, work: Work, out: Doubles
 ) -> None:
-    """`concentrate`, from the fit of each subset. The last one replaces it, and its log-determinant goes to `out`."""
+    """`concentrate`, from the fit of each subset.
+
+    Parameters
+    ----------
+    subsets : (starts, n)
+        The rows to start from. The last subset replaces each.
+    out : (starts,)
+        Gets their log-determinants.
+    """
     for s in range(len(subsets)):
         chosen = subsets[s]
         for tile in range(len(work.members)):
@@ -229,6 +250,6 @@ def take_steps(
         if not steps:
             out[s] = -np.inf if singular else log_determinant_of(work.fit)
             continue
-        out[s] = concentrate(rows, size, keep_ties, steps, work)
+        out[s] = concentrate(rows, size, ties, steps, None, work)
         for row in range(len(chosen)):
             chosen[row] = holds(work.members, row)

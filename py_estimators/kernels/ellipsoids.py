@@ -1,7 +1,8 @@
 """The inner loops of rrcov's minimum volume ellipsoid and of MASS's two searches.
 
 Each kernel gives every start a score, a log-determinant: NaN if the start is singular, -inf if the h rows that it leads
-to are, and possibly inf if an earlier start did better. The last start's rows stay in `space.roots`.
+to are, and possibly inf if an earlier start did better. `starts` has the shape (count, p + 1), and `scores` (count,).
+The two kernels for ellipsoids leave the last start's rows in `space.roots`.
 """
 
 import math
@@ -9,38 +10,23 @@ import math
 import numpy as np
 
 from .buffers import Doubles, Integers
+from .concentration import Rows, Work, concentrate
 from .fitting import log_determinant_of
 from .jit import inlined, inner, kernel
-from .selection import TIED, count_up_to, median, ranked
-from .simd import LANES, count, first, full, load, magnitude, store, total, where
+from .selection import ALL_TIED, FIRST_WITHIN, boundary, count_up_to, median, ranked
+from .simd import LANES, first, load, store, where
 from .weighting import Columns, Space, fit_start, fit_weighted, measure_all
 
 MASS_STEPS = 4
-_MASS_PROGRESS = 0.999
 
 
 @inner
-def _choose(distances: Doubles, n: int, limit: float, most: int, roots: Doubles) -> bool:
-    """Choose the first `most` rows within the limit, which is R's rule for ties. Returns whether the choice changed."""
-    changes, chosen = full(0.0, LANES), 0
+def _choose(n: int, h: int, ties: int, space: Space) -> None:
+    """Give a root of 1 to the h rows nearest to the fit, and 0 to the others."""
+    limit, later_limit, end = boundary(space.distances, n, h, ties, space.spare)
     for row in range(0, n, LANES):
-        within = first(n - row, LANES) & (load(distances, row, LANES) <= limit)
-        root = where(within, 1.0, 0.0)
-        changes += magnitude(root - load(roots, row, LANES))
-        store(roots, row, root)
-        chosen += count(within)
-    row = n
-    while chosen > most:
-        row -= 1
-        chosen -= int(roots[row])
-        roots[row] = 0.0
-    return total(changes) > 0.0
-
-
-@inlined
-def _reach(n: int, h: int, space: Space) -> float:
-    """The squared distance within which h rows lie."""
-    return ranked(space.distances, n, None, h - 1, space.spare)[0]
+        limits = where(first(end - row, LANES), limit, later_limit)
+        store(space.roots, row, where(first(n - row, LANES) & (load(space.distances, row, LANES) <= limits), 1.0, 0.0))
 
 
 @inlined
@@ -56,10 +42,10 @@ def try_improved_ellipsoids(data: Columns, starts: Integers, h: int, space: Spac
     n, p, best = data.n, len(data.values), np.inf
     for s in range(len(starts)):
         scores[s] = np.nan
-        if fit_start(data, starts[s], space):
+        if fit_start(data, starts[s], space.remainder, space.fit):
             continue
         measure_all(data, space)
-        _choose(space.distances, n, _reach(n, h, space) * TIED, h, space.roots)
+        _choose(n, h, FIRST_WITHIN, space)
         scores[s] = -np.inf
         if fit_weighted(data, space):
             continue
@@ -76,44 +62,33 @@ def try_ellipsoids(data: Columns, starts: Integers, h: int, space: Space, scores
     n, p, best = data.n, len(data.values), np.inf
     for s in range(len(starts)):
         scores[s] = np.nan
-        if fit_start(data, starts[s], space):
+        if fit_start(data, starts[s], space.remainder, space.fit):
             continue
         measure_all(data, space)
         scores[s] = np.inf
         if _may_beat(best, h, data, space):
-            reach = _reach(n, h, space)
-            _choose(space.distances, n, reach * TIED, n, space.roots)
+            reach = ranked(space.distances, n, None, h - 1, space.spare)[0]
+            _choose(n, h, ALL_TIED, space)
             scores[s] = log_determinant_of(space.fit) + p * math.log(reach)
             best = min(best, scores[s])
 
 
 @kernel
-def try_determinants(data: Columns, starts: Integers, h: int, offset: float, space: Space, scores: Doubles) -> float:
-    """MASS's MCD: a few concentration steps. Returns the squared distance that chose the last start's last rows.
+def try_determinants(
+    data: Columns, rows: Rows, starts: Integers, h: int, offset: float, space: Space, work: Work, scores: Doubles
+) -> None:
+    """MASS's MCD: a few concentration steps. The last start's state stays in `work`.
 
     MASS stops by a ratio of log-determinants, which depends on their units. `offset` turns ours into those.
     `scores` must hold a lower bound for each, or -inf.
     """
-    n, reach, best = data.n, np.nan, np.inf
+    best = np.inf
     for s in range(len(starts)):
         if scores[s] > best:
             scores[s] = np.inf
-            continue
-        scores[s] = np.nan
-        if fit_start(data, starts[s], space):
-            continue
-        for step in range(MASS_STEPS):
-            measure_all(data, space)
-            reach = _reach(n, h, space) * TIED
-            if not _choose(space.distances, n, reach, h, space.roots) and step:
-                break
-            if fit_weighted(data, space):
-                scores[s] = -np.inf
-                break
-            score = log_determinant_of(space.fit)
-            if step and score + offset >= _MASS_PROGRESS * (scores[s] + offset):
-                break
-            scores[s] = score
-        if scores[s] > -np.inf:
-            best = min(best, scores[s])
-    return reach
+        elif fit_start(data, starts[s], space.remainder, work.fit):
+            scores[s] = np.nan
+        else:
+            scores[s] = concentrate(rows, h, FIRST_WITHIN, MASS_STEPS, offset, work)
+            if scores[s] > -np.inf:
+                best = min(best, scores[s])

@@ -19,6 +19,7 @@ from .screening import (
     screen_for,
     setbacks_after,
 )
+from .selection import EARLIER_TIED
 from .simd import LANES, TILE, load, peek, poke, store
 from .stream import WORDS, Stream, draw
 
@@ -165,8 +166,8 @@ def _try_start(rows: Rows, size: int, start: Integers, stream: Stream, room: Roo
         _add(room.grown, row)
     for taken in range(len(start), n + 1):
         _copy(room.grown, work.members)
-        singular = fit_members(Rows(rows.by_row, rows.by_column, room.start_floors), work)
-        log_determinant = concentrate(rows, size, False, 1 if singular else START_STEPS, work)
+        singular = fit_members(Rows(rows.by_row, rows.by_column, room.start_floors, 0.0), work)
+        log_determinant = concentrate(rows, size, EARLIER_TIED, 1 if singular else START_STEPS, None, work)
         if not singular or log_determinant == -np.inf or taken == n:
             _offer(log_determinant, work.fit, work.members, best)
             return
@@ -236,7 +237,7 @@ def refine(rows: Rows, size: int, steps: int, fits: Doubles, work: Work, best: B
     _clear(best)
     for i in range(len(fits)):
         _copy_fit(fits[i], work.fit)
-        _offer(concentrate(rows, size, False, steps, work), work.fit, work.members, best)
+        _offer(concentrate(rows, size, EARLIER_TIED, steps, None, work), work.fit, work.members, best)
 
 
 @kernel

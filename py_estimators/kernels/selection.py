@@ -15,6 +15,9 @@ from .jit import inlined, inner, kernel
 from .simd import LANES, count, first, full, load, magnitude, pack, peek, smallest, store, where
 
 TIED = 1 + 1e-11  # distances within this ratio are equal but for rounding, as those of a start's own rows always are
+# Which rows a subset takes when its edge falls among tied ones: the earlier of those, as robustbase does; all of them,
+# as Olive and Hawkins do; or the first of all the rows up to the edge, as MASS and rrcov's MVE do.
+EARLIER_TIED, ALL_TIED, FIRST_WITHIN = range(3)
 SAMPLE = 16
 _LONG = 8192
 _LARGEST_SAMPLE = 8192
@@ -144,16 +147,19 @@ def count_up_to(values: Doubles, n: int, limit: float) -> int:
 
 
 @inlined
-def boundary(distances: Doubles, n: int, size: int, spare: Doubles) -> tuple[float, float, int]:
+def boundary(distances: Doubles, n: int, size: int, ties: int, spare: Doubles) -> tuple[float, float, int]:
     """The `size` least distances are those up to a limit, and from some row on those up to a lower one.
 
-    Returns both limits and that row. Among equally distant rows the earlier ones stay, as in R, and rounding does not
-    make them unequal.
+    Returns both limits and that row. `ties` is the rule for equally distant rows, which rounding does not make unequal.
     """
     limit, following = ranked(distances, n, None, size - 1, spare)
     if following > limit * TIED:
         return limit, limit, n
     lower, upper = min(limit / TIED - 1e-300, 1e308), limit * TIED
+    if ties == ALL_TIED:
+        return upper, upper, n
+    if ties == FIRST_WITHIN:
+        lower = -1.0
     room, end = size - count_up_to(distances, n, lower), 0
     while end < n:
         vector = load(distances, end, LANES)
@@ -170,7 +176,7 @@ def boundary(distances: Doubles, n: int, size: int, spare: Doubles) -> tuple[flo
 @kernel
 def mark_nearest(distances: Doubles, size: int, spare: Doubles, chosen: NDArray[np.bool_]) -> None:
     """Flag the `size` rows of least distance."""
-    limit, later_limit, end = boundary(distances, len(chosen), size, spare)
+    limit, later_limit, end = boundary(distances, len(chosen), size, EARLIER_TIED, spare)
     for row in range(len(chosen)):
         chosen[row] = distances[row] <= (limit if row < end else later_limit)
 

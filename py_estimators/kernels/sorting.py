@@ -38,12 +38,6 @@ def _merging_network(places: range) -> Network:
         yield from zip(places[1:-1:2], places[2::2], strict=True)
 
 
-# A network for single values also sorts runs, if each comparison merges two runs and splits them again.
-_MERGES = np.array(list(_sorting_network(range(SHORT // RUN))))
-# It begins with the network for each smaller power of two, which ends here.
-_ENDS = np.array([len(list(_sorting_network(range(2**power)))) for power in range((SHORT // RUN).bit_length())])
-
-
 def _exchanges(network: Iterable[tuple[int, int]], *arguments: Any) -> Any:
     """An instruction that applies a network to runs, each of which is given as a block and an index."""
 
@@ -75,19 +69,27 @@ def _merge_runs(_: Any, lower: Any, lower_index: Any, upper: Any, upper_index: A
 
 @inner
 def sort_block(block: Doubles, n: int) -> None:
-    """Sort the first n values of each lane, for n up to SHORT."""
-    runs = -(-n // RUN)
+    """Sort the first n values of each lane.
+
+    A network for single values also sorts runs, if each comparison merges two runs and splits them again. This one is
+    Batcher's merge exchange (Knuth, The Art of Computer Programming, algorithm 5.2.2M).
+    """
+    runs, top = -(-n // RUN), 1
     for i in range(n, runs * RUN):
         store(block, i * LANES, full(np.inf, LANES))
     for run in range(runs):
         _sort_run(block, run * RUN * LANES)
-    power = 0
-    while 1 << power < runs:
-        power += 1
-    for merge in range(_ENDS[power]):
-        lower, upper = _MERGES[merge, 0], _MERGES[merge, 1]
-        if upper < runs:
-            _merge_runs(block, lower * RUN * LANES, block, upper * RUN * LANES)
+    while 2 * top < runs:
+        top *= 2
+    bit = top
+    while bit:
+        span, wanted, distance = 2 * top, 0, bit
+        while span >= 2 * bit:
+            for i in range(runs - distance):
+                if i & bit == wanted:
+                    _merge_runs(block, i * RUN * LANES, block, (i + distance) * RUN * LANES)
+            span, wanted, distance = span // 2, bit, span // 2 - bit
+        bit //= 2
 
 
 @inlined

@@ -82,6 +82,22 @@ def _count_within(sample: Doubles, n: int, center: float, reach: float) -> int:
     return within
 
 
+@inlined
+def _largest_tie(sample: Doubles, n: int, median: float) -> int:
+    """A value that fills half of a sample is its median, or else is every value on one side of it."""
+    low = high = at_low = at_median = at_high = 0
+    while low < n - 1 and sample[low] >= median:
+        low += 1
+    while high < n - 1 and sample[high] <= median:
+        high += 1
+    for i in range(0, n, LANES):
+        values, is_real = load(sample, i, LANES), first(n - i, LANES)
+        at_low += count(is_real & (magnitude(values - sample[low]) <= 0.0))
+        at_median += count(is_real & (magnitude(values - median) <= 0.0))
+        at_high += count(is_real & (magnitude(values - sample[high]) <= 0.0))
+    return max(at_low, at_median, at_high)
+
+
 @kernel
 def standardize_robustly(
     start: int, stop: int, scratch: Doubles, samples: Doubles, n: int, rank: int, out: Doubles
@@ -89,7 +105,8 @@ def standardize_robustly(
     """Centre each sample on its median, in place, and divide it by a unit: the power of two just above its absolute
     deviation of the given rank. If that is zero or a far outlier's, the median of those that are not zero sets it.
 
-    The rows of `out` get the median, the unit, the variance that counts as zero (last sample first) and that deviation.
+    The rows of `out`, of shape (4, samples), get the median, the unit, the variance that counts as zero (last sample
+    first), and the count of any value that fills half of the sample.
     """
     for head in range(start, stop, group_size(n)):
         group = samples[head : min(head + group_size(n), stop)]
@@ -103,7 +120,7 @@ def standardize_robustly(
                 scale = typical if deviation == 0.0 or deviation > FAR * typical else deviation
             fraction, exponent = math.frexp(min(max(scale, 1e-300), 1e300))
             unit, j = math.ldexp(1.0, exponent), head + s
-            out[0, j], out[1, j], out[3, j] = center, unit, deviation
+            out[0, j], out[1, j], out[3, j] = center, unit, _largest_tie(sample, n, center)
             out[2, -1 - j] = ZERO_VARIANCE * fraction * fraction
             standardize_column(sample, n, center, unit)
 

@@ -125,7 +125,7 @@ def _finish(normalized: Doubles, rotation: Doubles, rotated: Doubles, criterion:
 
 
 @kernel
-def varimax_rotations(stack: Doubles, as_r: bool, rotated: Doubles, work: Doubles, out: Doubles) -> None:
+def varimax_rotations(stack: Doubles, finishes: bool, rotated: Doubles, work: Doubles, out: Doubles) -> None:
     """The k by k rotation of each p by k matrix, whose rows have at most unit length.
 
     `rotated` is p by k and `work` is 4 by k by k. Each round's SVD starts from the last one's vectors.
@@ -147,5 +147,5 @@ def varimax_rotations(stack: Doubles, as_r: bool, rotated: Doubles, work: Double
             _multiply(left, True, right, rotation)
             if criterion < previous * (1 + _TOLERANCE):
                 break
-        if not as_r:
+        if finishes:
             _finish(stack[s], rotation, rotated, criterion)

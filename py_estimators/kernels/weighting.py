@@ -19,24 +19,24 @@ RANK_TOLERANCE = 1e-7  # of a column's length, as in R's QR decomposition: it de
 
 
 class Columns(NamedTuple):
-    """Standardised data, one padded row a column, and for each stored variable the variance that counts as zero."""
+    """Standardised data, one padded row a column."""
 
-    values: Doubles
+    values: Doubles  # (p, padded n)
     n: int
-    floors: Doubles
+    floors: Doubles  # (p,): for each stored variable, the variance that counts as zero
 
 
 class Space(NamedTuple):
     """One thread's current weights, fit and squared distances, and its scratch space."""
 
-    roots: Doubles
-    fit: Doubles
-    distances: Doubles
-    moments: Doubles
-    remainder: Doubles
-    residuals: Doubles
-    batch: Doubles
-    spare: Doubles
+    roots: Doubles  # (padded n,)
+    fit: Doubles  # (p + 2, as wide as the moments)
+    distances: Doubles  # (padded n,)
+    moments: Doubles  # moment_shape(p)
+    remainder: Doubles  # one row more than the moments
+    residuals: Doubles  # (p, TILE)
+    batch: Doubles  # (as many rows, padded _BATCH)
+    spare: Doubles  # (3, padded n)
 
 
 @reused
@@ -177,17 +177,17 @@ def _orthogonalize(rows: Doubles, p: int, fit: Doubles) -> bool:
 
 
 @inlined
-def fit_start(data: Columns, start: Integers, space: Space) -> bool:
-    """Fit p + 1 rows. Returns whether they are singular, and the fit is then of no use."""
-    values, rows, p = data.values, space.remainder, len(data.values)
+def fit_start(data: Columns, start: Integers, rows: Doubles, fit: Doubles) -> bool:
+    """Fit p + 1 rows, with `Space.remainder` as `rows`. Returns whether they are singular, which spoils the fit."""
+    values, p = data.values, len(data.values)
     for i in range(p + 1):
         store(rows, (i, p - p % LANES), full(0.0, LANES))
         for j in range(p):  # about the first row, so that ties give exact zeros
             poke(rows, (i, j), peek(values, (p - 1 - j, peek(start, i))) - peek(values, (p - 1 - j, peek(start, 0))))
         poke(rows, (i, p), 1.0)
-    singular = _orthogonalize(rows, p, space.fit)
+    singular = _orthogonalize(rows, p, fit)
     for j in range(p):
-        space.fit[p, j] += peek(values, (p - 1 - j, peek(start, 0)))
+        fit[p, j] += peek(values, (p - 1 - j, peek(start, 0)))
     return singular
 
 

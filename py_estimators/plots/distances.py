@@ -16,7 +16,6 @@ from py_estimators.core.inputs import Sample, as_new_rows
 from py_estimators.core.labels import Vector
 from py_estimators.core.quantiles import chi2_quantile
 from py_estimators.covariance.classical import pearson
-from py_estimators.inference.calibration import dimensions
 from py_estimators.inference.outliers import OutlierTest
 from py_estimators.plots.canvas import GUIDE, add_legend, column_names, draw_ellipse, flagged_scatter
 
@@ -38,7 +37,7 @@ def index_plot(result: Estimate | OutlierTest, *, n_labels: int = 6, ax: Axes | 
     Axes
     """
     distances = _distances(result)
-    cutoffs = None, math.sqrt(result.cutoff or 0)
+    cutoffs = None, math.sqrt(result.cutoff)
     rows = np.arange(len(distances))
     ax = flagged_scatter(
         rows, distances, result.outliers, labels=result.index, cutoffs=cutoffs, n_labels=n_labels, ax=ax
@@ -66,11 +65,11 @@ def qq_plot(estimate: Estimate, *, n_labels: int = 6, ax: Axes | None = None) ->
     -------
     Axes
     """
-    distances, freedom = _distances(estimate), max(dimensions(estimate)[1], 1)
+    distances, freedom = _distances(estimate), max(len(estimate.fitted_columns), 1)
     n = np.count_nonzero(estimate.used)
     quantiles = np.full(len(distances), np.nan)
     quantiles[np.argsort(distances)[:n]] = np.sqrt(chdtri(freedom, (n - 0.5 - np.arange(n)) / n))
-    cutoffs = None, math.sqrt(estimate.cutoff or 0)
+    cutoffs = None, math.sqrt(estimate.cutoff)
     ax = flagged_scatter(
         quantiles, distances, estimate.outliers, labels=estimate.index, cutoffs=cutoffs, n_labels=n_labels, ax=ax
     )
@@ -103,7 +102,7 @@ def distance_plot(estimate: Estimate, X: ArrayLike, *, n_labels: int = 6, ax: Ax
         raise InputError(f"classical distances say nothing for {n} rows of {p} columns: use index_plot")
     reference = pearson(sample.values)
     classical = sample.spread(np.sqrt(reference.distances), np.nan)
-    cutoffs = math.sqrt(reference.cutoff or 0), math.sqrt(estimate.cutoff or 0)
+    cutoffs = math.sqrt(reference.cutoff), math.sqrt(estimate.cutoff)
     ax = flagged_scatter(
         classical, robust, estimate.outliers, labels=estimate.index, cutoffs=cutoffs, n_labels=n_labels, ax=ax
     )
@@ -170,9 +169,8 @@ def _diagonal(ax: Axes, x: Vector) -> None:
 def _distances(result: Estimate | OutlierTest) -> Vector:
     """The distances, not squared."""
     if not isinstance(result, Estimate | OutlierTest):
-        raise InputError(f"this plot needs a covariance estimate, not {type(result).__name__}: a PCA has outlier_map")
-    if result.distances is None:
-        raise InputError(f"A {result.method} estimate has no distances to plot. Use mcd, ogk or olive_hawkins.")
+        kind = type(result).__name__
+        raise InputError(f"a {kind} has no distances to plot: use a covariance estimate, or outlier_map for a PCA")
     return np.sqrt(np.asarray(result.distances))
 
 

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
 from py_estimators.core.errors import InputError
@@ -44,6 +44,7 @@ class Components(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Wrapper):
     n_components: int | float | str | None = field(default=None, kw_only=False)
     standardize: bool = False
     quantile: float = 0.975
+    as_r: bool = False
 
     def _options(self, X: Matrix) -> dict[str, Any]:
         options = super()._options(X)
@@ -81,7 +82,7 @@ class RobustPCA(Components):
     ----------
     n_components : int, float, str or None
         The `k` of `py_estimators.pca`.
-    standardize, quantile
+    standardize, quantile, as_r
         As in `py_estimators.pca`.
     estimator : object or callable, optional
         One of the covariance classes' objects, by default ``MCD()``, or a function such as `py_estimators.spearman`.
@@ -94,7 +95,7 @@ class RobustPCA(Components):
     def _options(self, X: Matrix) -> dict[str, Any]:
         estimator = self.estimator or mcd
         if isinstance(estimator, Detector):
-            estimator = estimator._call
+            estimator = (clone(estimator).set_params(as_r=True) if self.as_r else estimator)._call
         if not callable(estimator) or isinstance(estimator, type):
             raise InputError(f"estimator must be MCD(), OGK() or the like, or a function; got {estimator!r}.")
         return super()._options(X) | {"estimator": estimator}
@@ -108,7 +109,7 @@ class ROBPCA(Components):
     ----------
     n_components : int, float, str or None
         The `k` of `py_estimators.robpca`.
-    kmax, alpha, n_directions, use_mcd, standardize, quantile
+    kmax, alpha, n_directions, use_mcd, standardize, quantile, as_r
         As in `py_estimators.robpca`.
     random_state : int, RRandom, RandomState or None
         An integer is R's seed, and None is seed 1.
@@ -132,11 +133,9 @@ class SphericalPCA(Components):
     ----------
     n_components : int, float, str or None
         The `k` of `py_estimators.spherical_pca`.
-    as_r, standardize, quantile
+    standardize, quantile, as_r
         As in `py_estimators.spherical_pca`.
     """
-
-    as_r: bool = False
 
     _function = staticmethod(spherical_pca)
 
@@ -149,7 +148,7 @@ class PursuitPCA(Components):
     ----------
     n_components : int, float, str or None
         The `k` of `py_estimators.pursuit_pca`.
-    search, scale, standardize, quantile
+    search, scale, standardize, quantile, as_r
         As in `py_estimators.pursuit_pca`.
     """
 
@@ -167,7 +166,7 @@ class ClassicalPCA(Components):
     ----------
     n_components : int, float, str or None
         The `k` of `py_estimators.classical_pca`.
-    standardize, quantile
+    standardize, quantile, as_r
         As in `py_estimators.classical_pca`.
     """
 

@@ -11,7 +11,6 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_is_fitted
 
 from py_estimators.core.errors import check_number
-from py_estimators.core.estimate import Estimate
 from py_estimators.core.inputs import as_sample
 from py_estimators.core.labels import Flags, Matrix, Positions, Vector
 from py_estimators.inference.outliers import outlier_test
@@ -56,18 +55,13 @@ class Detector(OutlierMixin, Wrapper, EmpiricalCovariance):
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:
         """Fit the rows of X, of shape (n, p). Incomplete rows are left out, and y is ignored."""
-        fit: Estimate = self._call(self._training_rows(X))
+        fit = self._call(self._training_rows(X))
         self.estimate_ = fit
         self.location_ = np.array(fit.center)
-        self.raw_location_ = _copy(fit.raw_center)
-        self.raw_covariance_ = _copy(fit.raw_covariance)
+        self.raw_location_ = _copy(getattr(fit, "raw_center", None))
+        self.raw_covariance_ = _copy(getattr(fit, "raw_covariance", None))
         self.dist_ = np.array(fit.distances)
-        if fit.weights is not None:
-            self.support_ = np.array(fit.weights, dtype=bool)
-        elif fit.subset is not None:
-            self.support_ = self._in_subset()
-        else:
-            self.support_ = np.array(fit.used)
+        self.support_ = np.array(fit.weights, dtype=bool) if hasattr(fit, "weights") else self._in_subset()
         return self
 
     def _in_subset(self) -> Flags:

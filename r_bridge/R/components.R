@@ -13,12 +13,14 @@ component_arguments <- function(options, names = character()) {
   arguments
 }
 
+signs_of <- function(loadings) apply(loadings, 2, function(column) sign(column[which.max(abs(column))]))
+
 component_fields <- function(fit, X, options) {
   used <- finite_rows(X)
   k <- fit@k
   partial <- fit@cutoff.od > 1e-12 * sqrt(fit@eigenvalues[1]) # otherwise it is a quantile of rounding errors, or unused
   spectrum <- fit@eig0[fit@eig0 > 1e-12 * fit@eig0[1] | seq_along(fit@eig0) <= k] # the rest is a matter of rounding
-  signs <- apply(fit@loadings, 2, function(column) sign(column[which.max(abs(column))])) # PcaHubert's are LAPACK's
+  signs <- signs_of(fit@loadings) # PcaHubert's are LAPACK's
   components <- sweep(unclass(fit@loadings), 2, signs, "*")
   list(
     used = used, center = vec(fit@center), k = as.integer(k), eigenvalues = vec(fit@eigenvalues),
@@ -37,7 +39,10 @@ fit_PcaHubert <- function(X, seed = 1, options = list()) {
   if ("k" %in% names(options) && is.null(options[["k"]])) options$k <- option(options, "kmax", 10)
   arguments <- component_arguments(options, c(kmax = "kmax", alpha = "alpha", n_directions = "maxdir", use_mcd = "mcd"))
   call <- with_arguments(bquote(rrcov::PcaHubert(.(finite_X(X)))), arguments)
-  adapt(call, X, function(fit) c(component_fields(fit, X, options), list(h = as.integer(fit@quan))), seed)
+  adapt(call, X, function(fit) {
+    signs <- if (isTRUE(options[["as_r"]])) vec(signs_of(fit@loadings))
+    c(component_fields(fit, X, options), list(h = as.integer(fit@quan), signs = signs))
+  }, seed)
 }
 
 fit_PcaClassic <- function(X, seed = 1, options = list()) {

@@ -34,7 +34,7 @@ fit_cov.rob <- function(X, seed = 1, options = list()) {
   }, seed)
 }
 
-# In plain R, with distances and scores that differ only by rounding taken as ties. The option `from` gives the subset.
+# In plain R, with distances and scores that differ only by rounding taken as ties.
 
 swap_draw <- function(n, size) {
   pool <- seq_len(n)
@@ -91,17 +91,14 @@ subset_fields <- function(X, h, best, options, consistency) {
   ))
 }
 
-given_rows <- function(X, options) if (!is.null(options[["from"]])) match(options[["from"]] + 1, which(finite_rows(X)))
-
 trimming_factor <- function(share, p) share / stats::pchisq(stats::qchisq(share, p), p + 2)
 
-plain_mve <- function(x, h, nsamp, rows) {
+plain_mve <- function(x, h, nsamp) {
   improved <- function(rows) {
     fit <- rows_fit(x, rows)
     if (!is.null(fit)) list(rows = rows, score = fit$log_det + ncol(x) * log(stats::median(fit$d2)))
   }
-  if (h == nrow(x)) rows <- seq_len(h)
-  if (!is.null(rows)) return(improved(rows))
+  if (h == nrow(x)) return(improved(seq_len(h)))
   state <- get(".Random.seed", globalenv())
   starts <- replicate(nsamp, swap_draw(nrow(x), ncol(x) + 1), simplify = FALSE)
   assign(".Random.seed", state, globalenv()) # as CovMve leaves it
@@ -111,7 +108,7 @@ plain_mve <- function(x, h, nsamp, rows) {
 fit_plain_mve <- function(X, seed = 1, options = list()) {
   n <- sum(finite_rows(X))
   h <- robustbase::h.alpha.n(option(options, "alpha", 0.5), n, ncol(X))
-  call <- bquote(plain_mve(.(finite_X(X)), .(h), .(option(options, "nsamp", 500)), .(given_rows(X, options))))
+  call <- bquote(plain_mve(.(finite_X(X)), .(h), .(option(options, "nsamp", 500))))
   adapt(call, X, function(best) subset_fields(X, h, best, options, function(share) trimming_factor(share, ncol(X))), seed)
 }
 
@@ -136,30 +133,24 @@ mass_steps <- function(x, fit, h, offset) {
   list(rows = which(fit$d2 <= reach), score = score, nearest = sort(order(fit$d2)[seq_len(h)]))
 }
 
-plain_cov_rob <- function(x, method, h, nsamp, as_r, rows) {
+plain_cov_rob <- function(x, method, h, nsamp, as_r) {
+  if (any(apply(x, 2, stats::IQR) == 0)) stop("a column has equal quartiles")
   p <- ncol(x)
   volume <- function(fit) fit$log_det + p * log(p * reach_of(fit, h))
   starts <- mass_starts(nrow(x), p, nsamp)
   if (method == "mve") {
-    if (!is.null(rows)) return(list(rows = rows, score = volume(rows_fit(x, rows))))
     return(best_of_starts(x, starts, function(fit) list(rows = within_reach(fit, h), score = volume(fit))))
   }
-  if (is.null(rows)) {
-    ranges <- apply(x, 2, function(column) if (stats::IQR(column) > 0) stats::IQR(column) else diff(range(column)))
-    offset <- p * log(h - 1) - 2 * sum(log(ranges))
-    best <- best_of_starts(x, starts, function(fit) mass_steps(x, fit, h, offset))
-    if (as_r) return(best)
-    rows <- best$nearest
-  }
-  list(rows = rows, score = rows_fit(x, rows)$log_det)
+  offset <- p * log(h - 1) - 2 * sum(log(apply(x, 2, stats::IQR)))
+  best <- best_of_starts(x, starts, function(fit) mass_steps(x, fit, h, offset))
+  if (as_r) best else list(rows = best$nearest, score = rows_fit(x, best$nearest)$log_det)
 }
 
 fit_plain_cov_rob <- function(X, seed = 1, options = list()) {
   h <- option(options, "h", (sum(finite_rows(X)) + ncol(X) + 1) %/% 2)
   as_r <- option(options, "as_r", FALSE)
   call <- bquote(plain_cov_rob(
-    .(finite_X(X)), .(option(options, "method", "mve")), .(h), .(option(options, "nsamp", "best")), .(as_r),
-    .(given_rows(X, options))
+    .(finite_X(X)), .(option(options, "method", "mve")), .(h), .(option(options, "nsamp", "best")), .(as_r)
   ))
   factor <- if (as_r) 1 else trimming_factor(0.975, ncol(X))
   adapt(call, X, function(best) subset_fields(X, h, best, options, function(share) factor), seed)

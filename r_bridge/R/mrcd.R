@@ -21,3 +21,17 @@ fit_CovMrcd <- function(X, seed = 1, options = list()) {
     )
   })
 }
+
+# CovMrcd needs two columns. In one, the best subset is a window of the sorted values, and rho is at its least.
+fit_mrcd_of_one_column <- function(X, seed = 1, options = list()) {
+  if (!is.null(options[["rho"]])) unsupported("This reference takes no rho.")
+  adapt(bquote(robustbase::Qn(.(finite_X(X))[, 1])), X, function(scale) {
+    x <- sort(X[finite_rows(X), 1])
+    h <- ceiling(option(options, "alpha", 0.5) * length(x))
+    variances <- vapply(seq_len(length(x) - h + 1), function(i) stats::var(x[i:(i + h - 1)]), 0)
+    best <- which.min(variances)
+    variance <- 1e-6 * scale^2 + (1 - 1e-6) * trimming_factor(h / length(x), 1) * variances[best]
+    center <- mean(x[best:(best + h - 1)])
+    list(used = finite_rows(X), h = as.integer(h), center = vec(center), covariance = matrix(variance))
+  })
+}

@@ -56,3 +56,16 @@ fit_covOGK <- function(X, seed = 1, options = list()) {
     c(fields, list(raw_consistency = factor))
   })
 }
+
+# Neither package takes one column, where OGK has nothing to orthogonalise. This is its definition there.
+fit_ogk_of_one_column <- function(X, seed = 1, options = list()) {
+  call <- bquote(.(ogk_functions(options)$scale)(.(finite_X(X))[, 1], mu.too = TRUE))
+  adapt(call, X, function(estimates) {
+    x <- X[finite_rows(X), 1]
+    distances <- ((x - estimates[1]) / estimates[2])^2
+    factor <- stats::median(distances) / stats::qchisq(0.5, 1)
+    kept <- distances < factor * stats::qchisq(option(options, "beta", 0.9), 1)
+    variance <- mean((x[kept] - mean(x[kept]))^2)
+    ogk_fields(X, options, estimates[1], matrix(estimates[2]^2 * factor), distances, kept, mean(x[kept]), matrix(variance))
+  })
+}

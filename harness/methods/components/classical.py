@@ -8,6 +8,7 @@ from harness.evidence.equivalents import Equivalent
 from harness.methods.components.common import Components, hbk, other_case, wide_tables
 from harness.methods.loadings import two_clusters
 from harness.model.case import Case, Dataset
+from harness.model.guarantees import Guarantees
 from harness.model.method import Reference
 from harness.model.samples import Samples
 from harness.model.trial import Trial
@@ -19,6 +20,9 @@ class ClassicalPca(Components):
     name = "classical_pca"
     title = "Classical PCA"
     is_robust = False
+    guarantees = Guarantees(
+        efficiency=0.999, breakdown=0.0, takes_columns=(), follows="a common unit", is_calibrated=False
+    )
     references = (
         Reference(
             "PcaClassic",

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from harness.evidence.equivalents import Equivalent
-from harness.methods.loadings import FINISH, finished_rotation
+from harness.evidence.equivalents import Departure, Equivalent
+from harness.methods.loadings import FINISH, FINISHED_ROTATION
 from harness.methods.spec import Spec
 from harness.model.case import Case, Dataset
 from harness.model.fields import UP_TO_SIGN, Fields
@@ -30,6 +30,7 @@ class Components(Spec):
     takes_wide_data = True
     usual_options = {"k": 2}
     adapter_options: tuple[str, ...] = (FINISH,)
+    departures: tuple[Departure, ...] = (FINISHED_ROTATION,)
     reasons = {
         "small_residual": "An orthogonal distance is what remains of a row, and so has the rounding of the largest "
         "score: 32 ε times the largest standard deviation over the orthogonal cut-off."
@@ -46,10 +47,15 @@ class Components(Spec):
 
     def equivalents(self, trial: Trial) -> Iterator[Equivalent]:
         yield from super().equivalents(trial)
-        if trial.case.options.get("rotation"):
-            yield from finished_rotation(trial)
         if not trial.case.options.get("standardize"):
             yield from within_the_span(trial)
+
+
+def _divided_by_mads(trial: Trial) -> Iterator[Equivalent]:
+    yield Equivalent("the same call with the MADs for its scales", trial.case_with(standardize="mad"))
+
+
+ROBUST_SCALE = Departure("robust_scale", "standardise the columns by their MADs", _divided_by_mads)
 
 
 def with_resolved_spectrum(fields: Fields) -> Fields:

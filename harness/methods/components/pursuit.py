@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from harness.evidence.equivalents import Equivalent
-from harness.methods.components.common import Components, hbk, octane, other_case, wide_tables
+from harness.methods.components.common import ROBUST_SCALE, Components, hbk, octane, other_case, wide_tables
 from harness.methods.spec import Spec
 from harness.model.case import Case, Dataset
 from harness.model.fields import Field, Fields, Unit
+from harness.model.guarantees import Guarantees
 from harness.model.method import Gives, Options, Reference
 from harness.model.samples import Samples
 from harness.model.tolerances import Tolerance
@@ -79,6 +80,16 @@ class PursuitPca(_OnSpatialMedian, Components):
     name = "pursuit_pca"
     title = "Projection pursuit PCA"
     reasons = _OnSpatialMedian.reasons | Components.reasons
+    departures = (ROBUST_SCALE, *Components.departures)
+    guarantees = Guarantees(
+        efficiency=0.01,
+        bias=0.1,
+        finds_groups=0.0,
+        breakdown=0.25,
+        takes_columns=(),
+        follows="a common unit",
+        is_calibrated=False,
+    )
     references = (_reference("PcaGrid", {}), _reference("PcaProj", {"search": "rows"}))
 
     def read(self, result: Any, X: np.ndarray) -> Fields:
@@ -97,14 +108,19 @@ class PursuitPca(_OnSpatialMedian, Components):
 
     def equivalents(self, trial: Trial) -> Iterator[Equivalent]:
         case = trial.case
-        if case.options.get("standardize") not in (True, "sd"):
+        if case.options.get("standardize") not in (True, "sd", "mad"):
             yield from super().equivalents(trial)
             return
         X = case.data.values
-        scale = X[np.isfinite(X).all(axis=1)].std(axis=0, ddof=1)
+        rows = X[np.isfinite(X).all(axis=1)]
+        scale = rows.std(axis=0, ddof=1)
+        if case.options["standardize"] == "mad":
+            scale = 1.4826 * np.median(np.abs(rows - np.median(rows, axis=0)), axis=0)
+            # The grid orders its axes by their MADs, which are now equal. We keep their order; R's rounding would not.
+            scale /= 1 + 1e-9 * np.arange(len(scale)) * (len(scale) <= len(rows))
         scale[scale == 0] = 1.0
         yield Equivalent(
-            "R's answer for columns that were divided by their standard deviations beforehand",
+            "R's answer for columns that were divided by their scales beforehand",
             other_case(case, X / scale, "scaled", standardize=False),
             lambda fields: fields | {"center": fields["center"] * scale, "scale": scale},
             defect="does not scale the rows that it scores",

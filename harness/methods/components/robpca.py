@@ -2,20 +2,72 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from harness.evidence.equivalents import Equivalent, of_twin
-from harness.evidence.formulas import alpha_for_size, subset_size
+from harness.evidence.equivalents import NEAR_SINGULAR, Equivalent, of_twin
+from harness.evidence.formulas import subset_size
+from harness.evidence.reduced import GROUP, RELATIONS, TIED_COLUMNS
 from harness.methods import method_named
-from harness.methods.components.common import Components, hbk, octane, other_case, wide_tables, with_resolved_spectrum
+from harness.methods.components.common import (
+    ROBUST_SCALE,
+    Components,
+    hbk,
+    octane,
+    other_case,
+    wide_tables,
+    with_resolved_spectrum,
+)
 from harness.model.case import Case, Dataset, Twin
-from harness.model.fields import STREAM, Fields
+from harness.model.fields import DEPARTURES, STREAM, Field, Fields, Unit
+from harness.model.guarantees import Guarantees
 from harness.model.method import Options, Reference
 from harness.model.samples import Samples, changed
 from harness.model.trial import Trial
 
-_MASKED = 4  # R's variance in some direction of the subspace, over that of the right answer
+
+def _without_the_group(trial: Trial) -> Iterator[Equivalent]:
+    case, answer = trial.case, trial.candidate_fields
+    if "set_aside" in answer:
+        others = np.delete(case.data.values, answer["set_aside"], axis=0)
+        options = {"as_r": True} if set(answer[DEPARTURES]) == {"group"} else {}
+        smaller = other_case(case, others, "part", **options)
+        yield Equivalent(f"R's answer for the other {len(others)} rows", smaller, _without_rows)
+
+
+def _without_rows(fields: Fields) -> Fields:
+    """What does not depend on the rows that are measured. The rest follows from it, and is checked as such."""
+    return {name: value for name, value in fields.items() if name in _OF_THE_FIT}
+
+
+_OF_THE_FIT = ("h", "k", "center", "scale", "components", "eigenvalues", "all_eigenvalues", "orthogonal_cutoff")
+
+
+def _without_stream(fields: Fields) -> Fields:
+    return {name: value for name, value in fields.items() if name != STREAM}
+
+
+def _as_pca_of_mcd(trial: Trial) -> Iterator[Equivalent]:
+    """With few columns ROBPCA is the PCA of an MCD, and what is known of that estimator applies."""
+    case = trial.case
+    X, options = case.data.values, case.options
+    n, p = int(np.isfinite(X).all(axis=1).sum()), X.shape[1]
+    if not options.get("use_mcd", True) or options.get("standardize") or p > min(n // 5, options.get("kmax", 10)):
+        return
+    alpha = options.get("alpha") or subset_size(n, p, 0.75) / n
+    shared = {name: options[name] for name in ("k", "rotation", "quantile") if name in options}
+    other = method_named("pca").case(
+        case.data,
+        {"k": "auto", "estimator_options": {"alpha": alpha, "as_r": bool(options.get("as_r"))}} | shared,
+        case.seed,
+    )
+    yield Equivalent(
+        "the PCA of the MCD, which ROBPCA is on so few columns",
+        replace(other, time_limit=case.time_limit),
+        lambda fields: with_resolved_spectrum(_without_stream(fields)),
+        defect="has an unsound MCD on these data",
+    )
 
 
 class Robpca(Components):
@@ -24,11 +76,21 @@ class Robpca(Components):
     other_names = ("ROBPCA",)
     usual_on = ("wide",)
     usual_options = {}
+    fields = (*Components.fields, Field("signs", "k", Unit.DISCRETE, "components"))
+    departures = (
+        ROBUST_SCALE,
+        replace(GROUP, equivalents=_without_the_group),
+        *(replace(departure, equivalents=_as_pca_of_mcd) for departure in (TIED_COLUMNS, RELATIONS, NEAR_SINGULAR)),
+        *Components.departures,
+    )
+    guarantees = Guarantees(
+        efficiency=0.6, breakdown=0.2, takes_columns=(), follows="a common unit", is_calibrated=False
+    )
     references = (
         Reference(
             "PcaHubert",
             "rrcov",
-            on_all_tables=({}, {"k": 2, "use_mcd": False}),
+            on_all_tables=({}, {"k": 2, "use_mcd": False}, {"as_r": True}),
             on_a_few=(
                 *({"k": 2, "alpha": alpha, "use_mcd": use} for alpha in (0.5, 0.75, 1.0) for use in (True, False)),
                 *({"k": 2, "standardize": scale} for scale in (True, "mad")),
@@ -41,6 +103,21 @@ class Robpca(Components):
         ),
     )
 
+    def read(self, result: Any, X: np.ndarray) -> Fields:
+        """With `as_r` the components have R's signs, which are then compared too."""
+        fields = super().read(result, X)
+        if getattr(result, "options", {}).get("as_r"):
+            components = fields["components"]
+            fields["signs"] = np.sign(np.take_along_axis(components, np.abs(components).argmax(axis=0)[None], 0)[0])
+        return fields
+
+    def aligned(self, trial: Trial) -> Trial:
+        """R's MCD stops drawing at an exact fit. In the rotated columns that it gets, rounding decides when that is."""
+        fields, (n, p) = trial.reference_fields, trial.case.data.values.shape
+        if n >= 5 * p and len(fields.get("all_eigenvalues", range(p))) < p:
+            trial = replace(trial, reference_outcome=replace(trial.reference_outcome, fields=_without_stream(fields)))
+        return super().aligned(trial)
+
     def implied(self, case: Case, fields: Fields) -> Fields:
         implied = super().implied(case, fields)
         if fields.keys() >= {"eigenvalues", "all_eigenvalues"}:  # the shares are those of the h least outlying rows
@@ -50,13 +127,18 @@ class Robpca(Components):
 
     def equivalents(self, trial: Trial) -> Iterator[Equivalent]:
         yield from super().equivalents(trial)
-        yield from _as_pca_of_mcd(trial.case)
-        yield from _with_h_rows(trial)
+        yield from _as_pca_of_mcd(trial)
         yield from _in_a_larger_unit(trial)
 
     def own_cases(self, samples: Samples) -> Iterator[Case]:
         for data in wide_tables(samples):
-            choices: tuple[Options, ...] = ({}, {"k": 2}, {"k": 4, "alpha": 0.75}, {"k": 3, "standardize": True})
+            choices: tuple[Options, ...] = (
+                {},
+                {"k": 2},
+                {"k": 3, "as_r": True},
+                {"k": 4, "alpha": 0.75},
+                {"k": 3, "standardize": True},
+            )
             yield from (self.case(data, options, seed) for seed, options in enumerate(choices, 1))
         yield from (self.case(samples.contaminated(n, 12), {"k": 3}) for n in (22, 23, 700))  # every pair, or 250
         X = hbk(samples)
@@ -72,46 +154,6 @@ class Robpca(Components):
             X[:5] += 30 * X[7]
             for unit in (0.1, 1):
                 yield self.case(Dataset(f"hard/five-of-30/{seed}/times-{unit}", X * unit), {"k": 5})
-
-
-def _without_stream(fields: Fields) -> Fields:
-    return {name: value for name, value in fields.items() if name != STREAM}
-
-
-def _as_pca_of_mcd(case: Case) -> Iterator[Equivalent]:
-    """With few columns ROBPCA is the PCA of an MCD, and what is known of that estimator applies."""
-    X, options = case.data.values, case.options
-    n, p = int(np.isfinite(X).all(axis=1).sum()), X.shape[1]
-    if not options.get("use_mcd", True) or options.get("standardize") or p > min(n // 5, options.get("kmax", 10)):
-        return
-    alpha = options.get("alpha") or subset_size(n, p, 0.75) / n
-    shared = {name: options[name] for name in ("k", "rotation", "quantile") if name in options}
-    other = method_named("pca").case(
-        case.data, {"k": "auto", "estimator_options": {"alpha": alpha}} | shared, case.seed
-    )
-    yield Equivalent(
-        "the PCA of the MCD, which ROBPCA is on so few columns",
-        replace(other, time_limit=case.time_limit),
-        lambda fields: with_resolved_spectrum(_without_stream(fields)),
-        defect="has an unsound MCD on these data",
-    )
-
-
-def _with_h_rows(trial: Trial) -> Iterator[Equivalent]:
-    """If R's last MCD is masked, the alpha that gives that MCD just h rows."""
-    answer, reference = trial.candidate_fields, trial.reference_fields
-    if not {"h", "used", "k"} <= answer.keys() or answer["k"] != reference.get("k"):
-        return
-    loadings = reference["components"] * np.sqrt(reference["eigenvalues"])
-    whitened = (answer["components"] / np.sqrt(answer["eigenvalues"])).T @ loadings
-    if np.linalg.norm(whitened, 2) ** 2 > _MASKED:
-        alpha = alpha_for_size(answer["h"], int(answer["used"].sum()), answer["k"])
-        yield Equivalent(
-            "R's answer with the alpha that gives its last MCD h rows",
-            other_case(trial.case, trial.case.data.values, "h-rows", k=answer["k"], alpha=alpha),
-            _without_stream,
-            defect="is masked, because its last MCD takes more than h rows",
-        )
 
 
 def _in_a_larger_unit(trial: Trial) -> Iterator[Equivalent]:

@@ -8,6 +8,7 @@ import numpy as np
 from harness.evidence.equivalents import Departure, Equivalent
 from harness.methods.components.common import Components, hbk, octane, wide_tables
 from harness.model.case import Case, Dataset
+from harness.model.guarantees import Guarantees
 from harness.model.method import Options, Reference
 from harness.model.samples import Samples
 from harness.model.trial import Trial
@@ -39,6 +40,15 @@ def _with_eigenvalues_of_scores(trial: Trial) -> Iterable[Equivalent]:
 class SphericalPca(Components):
     name = "spherical_pca"
     title = "Spherical PCA"
+    guarantees = Guarantees(
+        efficiency=0.5,
+        bias=0.05,
+        finds_groups=0.0,
+        breakdown=0.25,
+        takes_columns=(),
+        follows="a common unit",
+        is_calibrated=False,
+    )
     references = (
         Reference(
             "PcaLocantore",
@@ -51,10 +61,11 @@ class SphericalPca(Components):
     )
     departures = (
         Departure(
-            "eigenvalues_of_scores",
+            "score_variances",
             "take the eigenvalues from the rows' scores and not from their directions, which frees the flags of units",
             _with_eigenvalues_of_scores,
         ),
+        *Components.departures,
     )
 
     def equivalents(self, trial: Trial) -> Iterator[Equivalent]:

@@ -5,17 +5,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from harness.evidence.equivalents import Equivalent, of_twin, without_collinearity
-from harness.evidence.exact_fits import EXACT_FIT
+from harness.evidence.equivalents import NEAR_SINGULAR, Equivalent, of_twin, without_collinearity
 from harness.evidence.implied import chi2
 from harness.evidence.invariants import broken_property, is_singular
+from harness.evidence.reduced import REDUCTIONS
 from harness.evidence.rounding import ROUNDING_DECIDES
-from harness.methods import masking
 from harness.methods.mcd import known
 from harness.methods.mcd.stages import McdStages
 from harness.methods.spec import Spec
 from harness.model.case import Case, Dataset, Twin
 from harness.model.fields import FACTORS, Fields
+from harness.model.guarantees import Guarantees
 from harness.model.method import Options, Reference
 from harness.model.samples import Samples, changed
 from harness.model.trial import Trial
@@ -33,14 +33,24 @@ def _is_searched(case: Case, fields: Fields) -> bool:
     return not is_given and p > 1 and fields.get("h", 0) < n and fields.get("objective") != -np.inf
 
 
-def _needless_exact_fit(trial: Trial) -> str | None:
-    """A hyperplane with fewer than h rows is an exact fit only if R's reweighted rows lie on it too."""
+def _needless_relation(trial: Trial) -> str | None:
+    """A relation that fewer than half of the rows satisfy is no reason to leave an answer of R's that is regular."""
     reference, rows = trial.reference_fields, trial.candidate_fields.get("hyperplane_rows")
-    if rows is None or "h" not in reference or len(rows) >= reference["h"] or reference.get("exact_fit"):
+    if rows is None or "h" not in reference or reference.get("exact_fit") or len(trial.candidate_fields["normals"]) > 1:
         return None
-    if broken_property(reference, trial.case) or is_singular(reference):
+    if (
+        2 * len(rows) >= np.count_nonzero(reference["used"])
+        or broken_property(reference, trial.case)
+        or is_singular(reference)
+    ):
         return None
-    return f"The candidate's exact fit holds {len(rows)} rows, fewer than h, and R finds none."
+    return f"The candidate's exact fit holds only {len(rows)} rows, and R finds none."
+
+
+def _in_uncorrelated_columns(trial: Trial) -> Iterator[Equivalent]:
+    if trial.case.options.get("nsamp") == "deterministic":
+        return _thin_without_a_seed(trial)
+    return without_collinearity(trial.case, trial.candidate_fields)
 
 
 def _thin_without_a_seed(trial: Trial) -> Iterator[Equivalent]:
@@ -64,9 +74,10 @@ class Mcd(Spec):
     other_names = ("MinCovDet", "min_cov_det", "det_mcd", "MCD")
     is_default = True
     usual_on = ("tall",)
-    departures = (EXACT_FIT, masking.FROM_OUR_SUBSET)
+    departures = (*REDUCTIONS, replace(NEAR_SINGULAR, equivalents=_in_uncorrelated_columns))
     known_differences = (*known.ALL, ROUNDING_DECIDES)
     adapter_options = tuple(known.SOUND_FACTORS)
+    guarantees = Guarantees(efficiency=0.7)
     references = (
         Reference(
             "covMcd",
@@ -113,8 +124,6 @@ class Mcd(Spec):
         if n <= 3 * p and not known.SOUND_FACTORS.items() <= case.options.items():
             claim = "R's answer without the small-sample factors that lie outside (0, 10]"
             yield Equivalent(claim, trial.case_with(**known.SOUND_FACTORS), is_binding=True)
-        if not self.is_affine_equivariant(case.options) and trial.reference_fields.get("exact_fit", True):
-            yield from _thin_without_a_seed(trial)
         if p == 1:
             exact = {option: value for option, value in case.options.items() if option not in ("nsamp", "scale")}
             mirrored = Dataset(f"{case.data.name}/twin", -case.data.values)
@@ -125,7 +134,7 @@ class Mcd(Spec):
 
     def objections(self, trial: Trial) -> Iterator[str]:
         yield from super().objections(trial)
-        if why := _needless_exact_fit(trial):
+        if why := _needless_relation(trial):
             yield why
 
     def stages(self, X: np.ndarray, options: Options, seed: int) -> McdStages:

@@ -19,6 +19,15 @@ _STEPS_AT_ONCE = 50_000_000  # times rows: Ctrl-C can act between such runs
 _LARGE = 2_000_000  # values
 
 
+def subset_without_search(data: Standardized, h: int) -> Booleans | None:
+    """The MCD's subset where it is plain: all the rows, h that are tied in a column, or the best of one variable."""
+    if h == data.n:
+        return np.ones(h, bool)
+    if (tied := data.tied_rows(h)) is not None:
+        return tied
+    return best_window(data, h) if data.p == 1 else None
+
+
 def best_window(data: Standardized, h: int) -> Booleans:
     """The exact MCD of one variable: the h consecutive values of least variance; among equals, the middle window."""
     order = data.columns[0].argsort()

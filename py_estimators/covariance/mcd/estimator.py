@@ -1,25 +1,37 @@
 """The minimum covariance determinant estimator: its options, and the way through its stages."""
 
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from py_estimators.core.departures import Rule, as_option, rules_for
 from py_estimators.core.errors import InputError, check_choice, check_flag, check_integer, check_number
-from py_estimators.core.estimate import Estimate, Factors
-from py_estimators.core.exact_fit import within_hyperplanes
+from py_estimators.core.estimate import Factors, SubsetEstimate, refittable
 from py_estimators.core.inputs import MAX_ROWS, Sample, as_sample
+from py_estimators.core.near_singular import NEAR_SINGULAR
 from py_estimators.core.quantiles import chi2_quantile
 from py_estimators.core.random import RRandom, stream_of
-from py_estimators.core.scatter import Raw, Scatter, as_estimate
+from py_estimators.core.scatter import Raw, as_estimate
 from py_estimators.core.standardized import Booleans, Standardized
+from py_estimators.covariance.fit import Estimator, fit_in_order
 from py_estimators.covariance.mcd import stages
 from py_estimators.covariance.mcd.factors import subset_size
-from py_estimators.covariance.mcd.search import MAX_STARTS, Draws
+from py_estimators.covariance.mcd.search import Draws
 from py_estimators.covariance.mcd.stages import Found, Options
+from py_estimators.covariance.starts import check_nsamp, seed_option
 
 CONVENTIONS = ("robustbase-0.99", "robustbase-0.95")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class McdEstimate(SubsetEstimate):
+    """What `mcd` returns. It has the fields of `SubsetEstimate`."""
+
+    def _limiting_scale(self) -> float | None:
+        return 1.0 if self.options["reweight"] else None
 
 
 class _Given(NamedTuple):
@@ -29,6 +41,7 @@ class _Given(NamedTuple):
     subset: Booleans | None
 
 
+@refittable
 def mcd(
     X: ArrayLike | Sample,
     *,
@@ -45,7 +58,7 @@ def mcd(
     subset: ArrayLike | None = None,
     converge: bool = False,
     as_r: bool = False,
-) -> Estimate:
+) -> McdEstimate:
     """Estimate location and scatter by the minimum covariance determinant (MCD).
 
     The R call is ``set.seed(seed); robustbase::covMcd(X)``.
@@ -77,18 +90,18 @@ def mcd(
     converge : bool, default False
         Whether to take C-steps until the subset repeats. R stops after a few when n * p exceeds 100,000.
     as_r : bool, default False
-        Whether to give R's answer even where it is not robust: no fit within the hyperplane of an exact fit,
-        thin directions taken for exact fits, and no safeguard against masking.
+        Whether to give R's answer even where it is not robust: with tied columns, relations among the columns, nearly
+        collinear ones, or a group of outliers that R's fit accepts.
 
     Returns
     -------
-    Estimate
+    McdEstimate
         The reweighted estimate, with the raw one and the subset.
 
     Warns
     -----
     ExactFitWarning
-        If at least h rows lie on a hyperplane.
+        If a column is tied, or follows from others, in half of the rows.
 
     References
     ----------
@@ -105,10 +118,7 @@ def mcd(
     (52, True)
     """
     alpha = check_number("alpha", alpha, 0.5, 1)
-    if isinstance(nsamp, str):
-        check_choice("nsamp, if not a number,", nsamp, ("exact", "deterministic"))
-    else:
-        nsamp = check_integer("nsamp", nsamp, 1, MAX_STARTS)
+    nsamp = check_nsamp(nsamp, "exact", "deterministic")
     check_flag("correction", correction)
     check_choice("convention", convention, CONVENTIONS)
     check_flag("reweight", reweight)
@@ -120,38 +130,41 @@ def mcd(
     if start is not None and subset is not None:
         raise InputError("give either start or subset, not both")
     check_flag("converge", converge)
-    check_flag("as_r", as_r)
+    rules = rules_for(as_r)
     options = Options(
-        alpha,
-        nsamp,
-        bool(correction),
-        convention,
-        bool(reweight),
-        group_size,
-        max_groups,
-        scale,
-        bool(converge),
-        bool(as_r),
+        alpha, nsamp, bool(correction), convention, bool(reweight), group_size, max_groups, scale, bool(converge), rules
     )
-    stream, sample = stream_of(seed), as_sample(X)
-    sample.require_rows(sample.values.shape[1] + 2, "The MCD")
-    given = _given_rows(sample, alpha, start, subset)
-    keywords = _keywords(options, seed, given)
+    return fit_mcd(as_sample(X), options, seed, start, subset)
 
-    draws = Draws(stream, isinstance(seed, RRandom), nsamp, group_size, max_groups)
+
+def fit_mcd(
+    sample: Sample, options: Options, seed: int | RRandom, start: Any = None, subset: Any = None
+) -> McdEstimate:
+    """`mcd`, once its options are checked."""
+
+    def regular_rows(sample: Sample) -> int:
+        n, p = sample.values.shape
+        sample.require_rows(p + 2, "The MCD")
+        return subset_size(n, p, options.alpha)
+
+    is_shared = isinstance(seed, RRandom)
+    draws = Draws(stream_of(seed), is_shared, options.nsamp, options.group_size, options.max_groups)
+    given, keywords = _given_rows(sample, regular_rows(sample), start, subset), options._asdict()
+    rules = keywords.pop("rules")
+    keywords |= {"as_r": as_option(rules), **seed_option(seed), **_given_options(given)}
+    if given.starts:  # the user has chosen the rows
+        rules -= {Rule.GROUP}
     fit = partial(_fit, options=options, draws=draws, given=given, keywords=keywords)
-    return within_hyperplanes(sample, fit, as_r)
+    return fit_in_order(sample, Estimator(regular_rows, fit, is_shared), rules)
 
 
-def _fit(sample: Sample, options: Options, draws: Draws, given: _Given, keywords: dict[str, object]) -> Estimate:
-    """One pass through the stages, on the data or on their part within a hyperplane."""
-    n, p = sample.values.shape
-    sample.require_rows(p + 2, "The MCD")
-    h = subset_size(n, p, options.alpha)
-    data = Standardized.robustly(sample.values, h)
-
+def _fit(
+    sample: Sample, data: Standardized, h: int, options: Options, draws: Draws, given: _Given, keywords: dict[str, Any]
+) -> McdEstimate:
+    """One pass through the stages."""
+    n, p = data.n, data.p
     if given.subset is not None and np.count_nonzero(rows := given.subset[sample.used]) == h:
-        found = Found(rows, Scatter.of_rows(data, rows, options.as_r))
+        found = Found(rows, options.scatter(data, rows))
     else:
         starts = [rows[sample.used] for rows in given.starts]
         found = stages.search(data, h, options, draws, [rows for rows in starts if np.count_nonzero(rows) > p])
@@ -166,7 +179,9 @@ def _fit(sample: Sample, options: Options, draws: Draws, given: _Given, keywords
         cutoff *= data.ranked(raw.distances, n // 2 - 1)[0] / chi2_quantile(p, 0.5)
     # As in R, a search that its step limit cut short reports the subset that would have come next.
     best = data.nearest(raw.distances, h) if found.by_fast_mcd or is_exact else found.rows
+    is_near_singular = raw.scatter.is_near_singular or final.scatter.is_near_singular
     return as_estimate(
+        McdEstimate,
         sample,
         final.scatter,
         final.factor,
@@ -178,21 +193,21 @@ def _fit(sample: Sample, options: Options, draws: Draws, given: _Given, keywords
         method=found.method,
         estimator="mcd",
         options=keywords,
-        unmasked=found.unmasked,
+        departures=(NEAR_SINGULAR,) if is_near_singular else (),
         h=h,
         subset=sample.positions(best),
-        objective=raw.scatter.log_determinant + 2 * float(np.log(data.unit).sum()),
+        objective=raw.scatter.log_determinant + data.log_units,
         factors=Factors(*raw.factors, *final.factors),
         notes=tuple(final.notes),
     )
 
 
-def _given_rows(sample: Sample, alpha: float, start: Any, subset: Any) -> _Given:
-    """Check `start` and `subset`. Within a hyperplane, a subset that no longer has the right size serves as a start."""
-    n, p = sample.values.shape
+def _given_rows(sample: Sample, h: int, start: Any, subset: Any) -> _Given:
+    """Check `start` and `subset`. If fewer columns are fitted and h changes with them, a subset serves as a start."""
+    p = sample.values.shape[1]
     if subset is not None:
         rows = sample.spread(sample.chosen("subset", subset), False)
-        if len(subset) != (h := subset_size(n, p, alpha)):
+        if len(subset) != h:
             raise InputError(f"subset must have h = {h} rows, not {len(subset)}")
         return _Given([rows], rows)
     if start is None:
@@ -204,13 +219,8 @@ def _given_rows(sample: Sample, alpha: float, start: Any, subset: Any) -> _Given
     return _Given(starts, None)
 
 
-def _keywords(options: Options, seed: int | RRandom, given: _Given) -> dict[str, object]:
-    """What would fit the estimate again, as plain values."""
-    keywords = options._asdict()
-    if not isinstance(seed, RRandom):
-        keywords["seed"] = int(seed)
+def _given_options(given: _Given) -> dict[str, Any]:
+    """The user's rows as plain values."""
     if given.subset is not None:
-        keywords["subset"] = np.flatnonzero(given.subset).tolist()
-    elif given.starts:
-        keywords["start"] = [np.flatnonzero(rows).tolist() for rows in given.starts]
-    return keywords
+        return {"subset": np.flatnonzero(given.subset).tolist()}
+    return {"start": [np.flatnonzero(rows).tolist() for rows in given.starts]} if given.starts else {}

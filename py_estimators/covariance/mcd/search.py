@@ -52,7 +52,7 @@ class Draws:
         stream = self._initial.copy()
         rows = fast_mcd(data, h, self._nsamp, stream, *self._groups)
         if self._shared is not None:
-            if Scatter.of_rows(data, rows, as_r=True).hyperplanes:
+            if Scatter.of_rows_as_in_r(data, rows).hyperplanes:
                 _draw_until_exact_fit(data, h, self._nsamp, self._shared, *self._groups)
             else:
                 self._shared[:] = stream

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from py_estimators.core.departures import Rule, Rules
 from py_estimators.core.hyperplanes import on_all
+from py_estimators.core.near_singular import search_resolved
 from py_estimators.core.quantiles import OUTLIER_LEVEL
 from py_estimators.core.scatter import Scatter
 from py_estimators.core.standardized import Booleans, Standardized
-from py_estimators.core.thin import search_resolved, swept
-from py_estimators.covariance import masking
-from py_estimators.covariance.mcd.deterministic import best_from, best_window, converged, robust_starts
+from py_estimators.covariance.mcd.deterministic import best_from, converged, robust_starts, subset_without_search
 from py_estimators.covariance.mcd.factors import consistency_factor, small_sample_factors
 from py_estimators.covariance.mcd.search import Draws
 from py_estimators.kernels.buffers import Doubles
@@ -25,14 +25,17 @@ class Options(NamedTuple):
 
     alpha: float
     nsamp: int | str
-    correction: bool
-    convention: str
-    reweight: bool
-    group_size: int
-    max_groups: int
-    scale: str | None
-    converge: bool
-    as_r: bool
+    correction: bool = True
+    convention: str = "robustbase-0.99"
+    reweight: bool = True
+    group_size: int = 300
+    max_groups: int = 5
+    scale: str | None = None
+    converge: bool = False
+    rules: Rules = frozenset()
+
+    def scatter(self, data: Standardized, rows: Booleans) -> Scatter:
+        return (Scatter.of_rows if Rule.NEAR_SINGULAR in self.rules else Scatter.of_rows_as_in_r)(data, rows)
 
 
 class Found(NamedTuple):
@@ -42,7 +45,6 @@ class Found(NamedTuple):
     scatter: Scatter
     method: str = "MCD"
     by_fast_mcd: bool = False
-    unmasked: bool = False
 
 
 class Stage(NamedTuple):
@@ -58,11 +60,12 @@ class Stage(NamedTuple):
 
 def search(data: Standardized, h: int, options: Options, draws: Draws, starts: list[Booleans]) -> Found:
     """Find the h rows whose covariance has the least determinant, from the given starts if there are any."""
-    if (rows := _without_search(data, h)) is not None:
+    is_plain = options.nsamp != "deterministic" or h == data.n or data.p == 1  # R's six starts can miss a tied column
+    if is_plain and (rows := subset_without_search(data, h)) is not None:
         draws.skip(data, h, r_searches=not starts and data.p > 1 and h < data.n)
-        return Found(rows, Scatter.of_rows(data, rows, options.as_r))
+        return Found(rows, options.scatter(data, rows))
 
-    def search_in(frame: Standardized) -> Booleans:
+    def search_in(frame: Standardized) -> tuple[Booleans, None]:
         if starts:
             rows = best_from(frame, starts, h)
         elif options.nsamp == "deterministic":
@@ -70,62 +73,41 @@ def search(data: Standardized, h: int, options: Options, draws: Draws, starts: l
             rows = best_from(frame, robust_starts(frame, h, scale), h)
         else:
             rows = draws.search(frame, h)
-        return converged(frame, rows, h) if options.converge else rows
+        return converged(frame, rows, h) if options.converge else rows, None
 
-    if options.as_r:
-        rows = search_in(data)
-        scatter = Scatter.of_rows(data, rows, as_r=True)
+    if Rule.NEAR_SINGULAR in options.rules:
+        rows, _, scatter = search_resolved(data, h, search_in)
     else:
-        rows, scatter = search_resolved(data, h, search_in)
+        rows = search_in(data)[0]
+        scatter = options.scatter(data, rows)
     if starts:
         return Found(rows, scatter)
     if options.nsamp == "deterministic":
         return Found(rows, scatter, "Deterministic MCD")
-    if (clean := _unmasking_subset(rows, scatter, h, options)) is not None:
-        return Found(clean, Scatter.of_rows(data, clean), unmasked=True)
     return Found(rows, scatter, by_fast_mcd=True)
-
-
-def _without_search(data: Standardized, h: int) -> Booleans | None:
-    if h == data.n:
-        return np.ones(h, bool)
-    if data.tied_column is not None:
-        return data.columns[data.tied_column] == 0.0
-    return best_window(data, h) if data.p == 1 else None
-
-
-def _unmasking_subset(rows: Booleans, scatter: Scatter, h: int, options: Options) -> Booleans | None:
-    data = scatter.data
-    if options.as_r or isinstance(options.nsamp, str) or scatter.hyperplanes:
-        return None
-    if not masking.may_be_masked(data.n, data.p, h, options.nsamp):
-        return None
-    evidence = masking.find_masking(swept(data, rows, h) if scatter.thin else data, rows, h)
-    return evidence.subset if evidence else None
 
 
 def correct(found: Found, h: int, options: Options) -> Stage:
     """The raw estimate: the subset's covariance, made consistent at the normal distribution."""
     rows, scatter, data = found.rows, found.scatter, found.scatter.data
-    notes = [masking.NOTE] if found.unmasked else []
+    notes: list[str] = []
     factors = consistency_factor(data.p, h / data.n), _small_sample_factor("raw", data, options, notes)
     factor = math.prod(factors)
     if data.p == 1 and h < data.n:  # R's divisor is h for one column
         factor *= (h - 1) / h
     if hyperplanes := scatter.hyperplanes:  # as in R, an exact fit comes from all the rows on it
         rows = on_all(hyperplanes, data.values)
-        if options.as_r and not rows.all():  # but R first looks for a hyperplane that holds every row
-            hyperplanes = Scatter.of_rows(data, np.ones(data.n, bool), as_r=True).hyperplanes or hyperplanes
+        if not rows.all():  # but R first looks for a hyperplane that holds every row
+            hyperplanes = options.scatter(data, np.ones(data.n, bool)).hyperplanes or hyperplanes
             rows = on_all(hyperplanes, data.values)
-        scatter = Scatter.of_rows(data, rows, options.as_r)
-        scatter.hyperplanes, scatter.log_determinant = hyperplanes, -np.inf
+        scatter = options.scatter(data, rows).on(hyperplanes)
     return Stage(rows, scatter, factors, factor, scatter.distances(factor), notes)
 
 
 def reweight(raw: Stage, kept: Booleans, h: int, options: Options) -> Stage:
     """The final estimate: the covariance of the rows that the raw one does not flag, made consistent."""
     data, notes, factors = raw.scatter.data, raw.notes.copy(), (1.0, 1.0)
-    scatter = Scatter.of_rows(data, kept, options.as_r)
+    scatter = options.scatter(data, kept)
     if scatter.size < data.n:
         by_share_kept = h == data.n or options.convention == "robustbase-0.95"
         share = scatter.size / data.n if by_share_kept else OUTLIER_LEVEL

@@ -2,34 +2,35 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from py_estimators.core import threads
-from py_estimators.core.errors import InputError, check_choice, check_flag, check_number
-from py_estimators.core.estimate import Estimate, Factors
+from py_estimators.core.departures import Departure, Rule, Rules, as_option, rules_for
+from py_estimators.core.errors import InputError, check_choice, check_number
+from py_estimators.core.estimate import Estimate, Factors, refittable
 from py_estimators.core.inputs import MAX_WIDE_COLUMNS, Sample, as_sample
-from py_estimators.core.labels import Matrix, Vector, field
+from py_estimators.core.labels import Matrix, Positions, Vector, field, stored
 from py_estimators.core.quantiles import chi2_quantile
 from py_estimators.core.scatter import out_of_range
-from py_estimators.core.standardized import Booleans, Standardized, step_cost
+from py_estimators.core.standardized import Booleans
+from py_estimators.covariance.fit import Estimator, fit_in_order
 from py_estimators.covariance.mcd.deterministic import first_of_least
 from py_estimators.covariance.mcd.factors import consistency_factor
 from py_estimators.covariance.mrcd.cutoff import deleted_distances, outlier_cutoff
-from py_estimators.covariance.mrcd.frame import Frame, robust_frame
+from py_estimators.covariance.mrcd.frame import R_LEAST_SCALE, Frame, robust_frame
 from py_estimators.covariance.mrcd.metric import LazyMatrix, RegularizedMetric
 from py_estimators.covariance.mrcd.regularization import choose_rho
 from py_estimators.covariance.mrcd.starts import FARTHEST, as_standardized, starting_subsets
 from py_estimators.kernels.buffers import Doubles
-from py_estimators.kernels.concentration import workspace
-from py_estimators.kernels.ridge import take_ridge_steps
 
 TARGETS = ("identity", "equicorrelation")
 _MAX_EQUICORRELATED_COLUMNS = 100_000  # that target visits every pair
 _MAX_DIMENSIONS = 5_000  # of the rows' span
 _MAX_STEPS = 200
+_ROWS_A_COLUMN = 3  # with fewer, no column is left out and no group is sought
 _LARGEST_CONDITION = 1e20  # beyond it, the smallest variances keep fewer than six digits
 MATRICES = ("covariance", "correlation", "precision", "target")
 
@@ -49,11 +50,19 @@ class MrcdEstimate(Estimate):
     deleted_distances : ndarray of shape (n,)
         Like `distances`, but each row of the subset is measured against the fit without it. With few rows for the
         columns, only these can be compared between rows inside and outside the subset.
+    h, subset
+        The size of the subset, and the sorted positions of its rows.
     objective : float
         The log-determinant of the covariance: R's ``crit``.
+    factors : Factors
+        What the subset's covariance was multiplied by.
     """
 
-    rho: float = 0.0
+    h: int
+    subset: Positions = field()
+    objective: float
+    factors: Factors
+    rho: float
     target: Matrix = field("columns", "columns")
     precision: Matrix = field("columns", "columns")
     deleted_distances: Vector = field("index")
@@ -61,10 +70,19 @@ class MrcdEstimate(Estimate):
     def __getstate__(self) -> dict[str, Any]:
         return dict(self.__dict__)  # the matrices stay unformed
 
+    def _completed(self, fields: dict[str, Any]) -> dict[str, Any]:
+        """A tied column has its variance in the target, and no correlation."""
+        covariance, fitted = fields["covariance"], np.ix_(fields["metric"].fitted, fields["metric"].fitted)
+        target, spreads = np.diag(covariance.diagonal()), np.sqrt(covariance.diagonal())
+        target[fitted], spreads[spreads == 0] = stored(self, "target"), 1.0
+        units = np.outer(spreads, spreads)
+        return fields | {"target": target, "precision": np.linalg.pinv(covariance / units, hermitian=True) / units}
+
     def _facts(self) -> list[str]:
-        return [*super()._facts(), f"rho = {self.rho:.4g}"]
+        return [*super()._facts(), f"h = {self.h}", f"rho = {self.rho:.4g}"]
 
 
+@refittable
 def mrcd(
     X: ArrayLike,
     *,
@@ -121,30 +139,38 @@ def mrcd(
         raise InputError("rho must be below 1, or the covariance would be the target alone")
     check_choice("target", target, TARGETS)
     max_condition = check_number("max_condition", max_condition, 1, 1e12, ends=False)
-    check_flag("as_r", as_r)
+    rules = rules_for(as_r)
     options: dict[str, object] = {"alpha": alpha, "rho": rho, "target": target}
-    options |= {"max_condition": max_condition, "as_r": bool(as_r)}
+    options |= {"max_condition": max_condition, "as_r": as_option(rules)}
     sample = _checked_sample(X, target)
     n, p = sample.values.shape
-    h = math.ceil(alpha * n)
+    fit = partial(_fit, start=start, options=options, rules=rules)
+    if start is not None or n < _ROWS_A_COLUMN * p:
+        return fit(sample, math.ceil(alpha * n))
+    estimator = Estimator(lambda part: math.ceil(alpha * len(part.values)), lambda part, data, h: fit(part, h))
+    return fit_in_order(sample, estimator, rules - {Rule.RELATIONS})  # the target keeps a relation regular
+
+
+def _fit(sample: Sample, h: int, start: Any, options: dict[str, Any], rules: Rules) -> MrcdEstimate:
+    (n, p), target, rho = sample.values.shape, options["target"], options["rho"]
     given = _given_starts(sample, start, h)
     consistency = consistency_factor(p, h / n)
 
-    frame, tied = robust_frame(sample.values, target, as_r)
+    frame, tied = robust_frame(sample.values, target, Rule.UNIT_FREE_SCALE not in rules)
     _check_variances(sample, frame.scales)
     data = as_standardized(frame.whitened(sample.values))
     starts = given or starting_subsets(data, h, target)
     if p > n:  # coordinates in the rows' span, where all distances between rows are the same
         data = as_standardized(np.transpose(np.linalg.qr(data.columns, mode="r")))
     if rho is None:
-        rho, starts = choose_rho(data, p, starts, consistency, max_condition)
-    chosen = _best_subset(data, starts, h, ridge=rho * h / ((1 - rho) * consistency))
+        rho, starts = choose_rho(data, p, starts, consistency, options["max_condition"])
+    chosen = first_of_least(data.concentrate(starts, h, _MAX_STEPS, ridge=rho * h / ((1 - rho) * consistency)))
 
     weight = (1 - rho) * consistency / (h - 1)
     metric = _checked_metric(sample, frame, frame.whitened(sample.values[chosen]), rho, weight)
     distances = metric.distances_of(sample.values)
     deleted = deleted_distances(distances, chosen, weight)
-    cutoff = chi2_quantile(p) if as_r else outlier_cutoff(deleted, p)
+    cutoff = outlier_cutoff(deleted, p) if Rule.CALIBRATED_FLAGS in rules else chi2_quantile(p)
     matrices: dict[str, Any] = {name: LazyMatrix(metric, name) for name in MATRICES}
     return MrcdEstimate(
         method="MRCD",
@@ -161,20 +187,12 @@ def mrcd(
         objective=metric.log_determinant(),
         rho=rho,
         factors=Factors(consistency=consistency),
-        notes=_note_on_ties(sample, tied),
+        departures=_departures(sample, frame, tied, cutoff),
         columns=sample.columns,
         index=sample.index,
         metric=metric,  # type: ignore[arg-type]
         **matrices,
     )
-
-
-def starting_rows(X: ArrayLike, h: int, target: str, as_r: bool) -> list[list[int]]:
-    """The positions of the rows in each of the starts that `mrcd` makes, as its `start` takes them."""
-    sample = _checked_sample(X, target)
-    frame, _ = robust_frame(sample.values, target, as_r)
-    starts = starting_subsets(as_standardized(frame.whitened(sample.values)), h, target)
-    return [sample.positions(start).tolist() for start in starts]
 
 
 def _checked_sample(X: ArrayLike, target: str) -> Sample:
@@ -199,17 +217,6 @@ def _given_starts(sample: Sample, start: Any, h: int) -> list[Booleans]:
     return starts
 
 
-def _best_subset(data: Standardized, starts: list[Booleans], h: int, ridge: float) -> Booleans:
-    """The subset of least determinant that a start converges to; the earliest among equals."""
-    rows, space = data.rows(), threads.once_a_thread(lambda: workspace(data.n, data.p))
-
-    def concentrate(start: Booleans) -> tuple[float, Booleans]:
-        chosen = start.copy()
-        return take_ridge_steps(rows, chosen, h, ridge, _MAX_STEPS, space()), chosen
-
-    return first_of_least(threads.run(concentrate, starts, cost=5 * data.n * step_cost(data.p)))
-
-
 def _check_variances(sample: Sample, spreads: Doubles) -> None:
     if len(beyond := np.flatnonzero(~((spreads > 1e-153) & (spreads < 1e153)))):
         raise out_of_range(sample, int(beyond[0]))
@@ -229,10 +236,15 @@ def _checked_metric(sample: Sample, frame: Frame, rows: Doubles, rho: float, wei
     return metric
 
 
-def _note_on_ties(sample: Sample, tied: np.ndarray) -> tuple[str, ...]:
-    if not len(tied):
-        return ()
-    names = sample.name(int(tied[0]))
-    if len(tied) > 1:
-        names += f" and {len(tied) - 1} more"
-    return (f"ties make Qn zero in {names}, so another scale stands in for it",)
+def _departures(sample: Sample, frame: Frame, tied: Positions, cutoff: float) -> tuple[Departure, ...]:
+    departures = []
+    rescaled = np.union1d(tied[frame.scales[tied] != R_LEAST_SCALE], np.flatnonzero(frame.scales < R_LEAST_SCALE))
+    if len(rescaled):
+        text = (
+            f"R gives a scale of {R_LEAST_SCALE} to {sample.names(rescaled)}, and this fit one in the data's own units"
+        )
+        departures.append(Departure(Rule.UNIT_FREE_SCALE, text))
+    if cutoff != chi2_quantile(len(frame.scales)):
+        text = "with so few rows a column R's cut-off flags many regular ones, so this one comes from the distances"
+        departures.append(Departure(Rule.CALIBRATED_FLAGS, text))
+    return tuple(departures)

@@ -57,14 +57,14 @@ class Frame:
         return 1 + (len(self.scales) - 1) * self.correlation, 1 - self.correlation
 
 
-def robust_frame(values: Doubles, target: str, as_r: bool) -> tuple[Frame, np.ndarray]:
-    """The frame of these data, and the positions of the columns whose Qn is zero."""
+def robust_frame(values: Doubles, target: str, has_floor: bool) -> tuple[Frame, np.ndarray]:
+    """The frame of these data, and the positions of the columns whose Qn is zero. R's scales have a floor."""
     n, p = values.shape
     columns = as_columns(values)
     with np.errstate(over="ignore"):
         origin, scales = locate_and_scale("qn", columns, n)
     tied = np.flatnonzero(scales == 0)
-    if as_r:
+    if has_floor:
         scales = np.maximum(scales, R_LEAST_SCALE)
     elif len(tied):
         scales[tied] = _scales_despite_ties(np.abs(columns[tied, :n] - origin[tied, None]))

@@ -6,6 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from py_estimators.core.errors import InputError
+from py_estimators.core.hyperplanes import Hyperplanes, on_all
+from py_estimators.core.labels import Positions
+from py_estimators.core.metric import among_all_columns
 from py_estimators.covariance.mrcd.frame import Frame
 from py_estimators.kernels.buffers import Doubles
 
@@ -21,6 +24,8 @@ class RegularizedMetric:
     axes: Doubles
     variances: Doubles
     rho: float
+    hyperplanes: Hyperplanes = ()  # of the tied columns, if only the others are `fitted`
+    fitted: Positions | None = None
 
     @classmethod
     def of_rows(cls, frame: Frame, rows: Doubles, rho: float, weight: float) -> "RegularizedMetric":
@@ -44,14 +49,18 @@ class RegularizedMetric:
         return logarithm
 
     def distances_of(self, values: Doubles) -> Doubles:
-        sphered = self.times_covariance(self.frame.whitened(values) - self.mean, -0.5)
-        return np.einsum("ij,ij->i", sphered, sphered)
+        sphered = self.times_covariance(self._centred(values), -0.5)
+        return np.where(on_all(self.hyperplanes, values), np.einsum("ij,ij->i", sphered, sphered), np.inf)
 
     def contributions_of(self, values: Doubles) -> Doubles:
         """Each column's part of each row's squared distance."""
-        centred = self.frame.whitened(values) - self.mean
+        centred = self._centred(values)
         with np.errstate(over="ignore"):
-            return self.frame.offsets(centred) * self.frame.gradients(self.times_covariance(centred, -1.0))
+            parts = self.frame.offsets(centred) * self.frame.gradients(self.times_covariance(centred, -1.0))
+        return parts if self.fitted is None else among_all_columns(parts, self.fitted, self.hyperplanes, values)
+
+    def _centred(self, values: Doubles) -> Doubles:
+        return self.frame.whitened(values if self.fitted is None else values[:, self.fitted]) - self.mean
 
     def times_covariance(self, rows: Doubles, power: float) -> Doubles:
         """Rows times a power of the whitened covariance."""

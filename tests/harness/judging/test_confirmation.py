@@ -23,9 +23,8 @@ DATA = {
     "wide units": X * [1e-6, 1, 1e6],
     "masked": MASKED,
 }
-AS_R_DIFFERS = pytest.mark.xfail(reason="with as_r=True, our exact fit of nearly collinear data is not R's")
 NOT_RS_ANSWER = [
-    *(pytest.param("covMcd", name, {}, marks=[AS_R_DIFFERS] * ("single" in name)) for name in DATA),
+    *(("covMcd", name, {}) for name in DATA),
     *((reference, "a total", {}) for reference in ("rmba", "olive_hawkins", "PcaCov")),
     ("rmba", "wide units", {}),
     ("PcaCov", "a floor", {}),
@@ -72,9 +71,7 @@ def test_as_r_gives_rs_answer_and_r_is_not_blamed_for_its_rounding(name):
 
 @pytest.mark.parametrize("reference", ["CovOgk", "olive_hawkins", "rmba", "pearson"])
 @pytest.mark.parametrize("name", ["start and end", "a total in single precision"])
-def test_nearly_collinear_data_get_a_confirmed_verdict(request, reference, name):
-    if reference == "olive_hawkins" and "single" in name:
-        request.applymarker(AS_R_DIFFERS)
+def test_nearly_collinear_data_get_a_confirmed_verdict(reference, name):
     judgement = judge(case_of(reference, name, {}), Ours(), R)
     assert judgement.passes, judgement.reason
     assert judge(case_of(reference, name, {}), Faulty(field="distances"), R).verdict == "mismatch"
@@ -88,15 +85,3 @@ class AlwaysAsR(Ours):
 def test_sharing_rs_fault_is_no_match():
     assert judge(case_of("covMcd", "a total", {}), AlwaysAsR(), R).verdict == "mismatch"
     assert judge(replace(case_of("covMcd", "masked", {}), witness_of="masking"), AlwaysAsR(), R).verdict == "mismatch"
-
-
-def test_a_merely_better_optimum_may_not_take_over():
-    class Eager(Ours):
-        def run(self, case):
-            if "start" in case.options:
-                return super().run(case)
-            outcome = super().run(replace(case, options={"nsamp": "deterministic"}))
-            return replace(outcome, fields=outcome.fields | {"unmasked": True})
-
-    judgement = judge(make_case("covMcd", Dataset("t", np.random.default_rng(1).standard_t(3, (150, 30)))), Eager(), R)
-    assert (judgement.verdict, "should have stayed" in judgement.reason) == ("mismatch", True)

@@ -223,7 +223,6 @@ def with_cell(X, value):
             lambda X: np.column_stack([np.arange(len(X)) < 54, X]),
             {"nsamp": "deterministic", "reweight": False},
             "departure",
-            marks=pytest.mark.xfail(reason="with as_r=True, we find an exact fit that R's deterministic search misses"),
         ),
     ],
 )

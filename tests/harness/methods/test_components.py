@@ -3,12 +3,11 @@
 import numpy as np
 import pytest
 
-import py_estimators
 from harness.judging.judge import judge
 from harness.methods import method_named
 from harness.model.verdicts import Verdict
 from harness.sides import LiveR, Ours
-from py_estimators.decomposition import pursuit, robpca, span
+from py_estimators.decomposition import pursuit, span
 
 
 def verdict(samples, name, part_of_id):
@@ -42,15 +41,10 @@ def test_a_centre_off_the_spatial_median_is_a_mismatch(samples, monkeypatch, par
     assert verdict(samples, "pursuit_pca", part_of_id).verdict is Verdict.MISMATCH
 
 
-def test_fitting_the_last_mcd_again_is_confirmed_only_where_r_is_masked(samples, monkeypatch):
-    method = method_named("robpca")
-    cases = [case for case in method.own_cases(samples) if "five-of-30" in case.id]
-    refitted = [case for case in cases if py_estimators.robpca(case.data.values, k=5).notes]
-    judgement = judge(refitted[0], Ours(), LiveR())
-    assert judgement.verdict is Verdict.REFERENCE_DEFECT and judgement.passes
-    monkeypatch.setattr(robpca, "_MASKED", 0)
-    unmasked = next(case for case in cases if case not in refitted)
-    assert judge(unmasked, Ours(), LiveR()).verdict is Verdict.MISMATCH
+def test_as_many_outliers_as_h_leaves_out_are_set_aside_where_they_inflate_rs_fit(samples):
+    cases = [case for case in method_named("robpca").own_cases(samples) if "five-of-30" in case.id]
+    judgements = [judge(case, Ours(), LiveR()) for case in cases[:6]]
+    assert all(each.passes for each in judgements) and any("group" in each.departures for each in judgements)
 
 
 def test_components_may_have_either_sign(samples, monkeypatch):

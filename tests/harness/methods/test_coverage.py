@@ -16,14 +16,16 @@ X = np.random.default_rng(0).standard_t(4, size=(60, 4))
 # These hold no statistic: they are labels, text, the way to store a result, or what it is computed with.
 DESCRIPTIVE = {
     *("method", "estimator", "options", "notes", "summary", "columns", "index", "component_names"),
-    *("save", "metric", "complement", "resolution"),
+    *("save", "metric", "complement", "from_scatter"),
 }
 # These are checked through other fields.
 THROUGH = {
     "factors": "consistency",
     "exact_fit": "covariance",  # its own parts have the test below
-    "departures": "covariance",  # these two decide what the answer must follow from
+    "departures": "used",  # these two decide what the answer must follow from
     "unmasked": "covariance",
+    "fitted_columns": "cutoff",
+    "resolution": "orthogonal_distances",
     "mahalanobis": "new_distances",
     "contributions": "new_contributions",
     "project": "new_scores",
@@ -44,8 +46,6 @@ def test_nothing_public_goes_unchecked(method):
     result = method.fit(X, 1, options)
     answer, checked = checked_fields(method, options)
     offered = {name for name in dir(result) if not name.startswith("_") and getattr(result, name) is not None}
-    if "center" not in answer:  # Spearman's estimate measures no rows
-        offered -= {"mahalanobis", "contributions", "unmasked"}
     needed = {THROUGH.get(name, name) for name in offered - DESCRIPTIVE} | answer.keys() - THROUGH.keys()
     assert needed - (checked & answer.keys()) == set()
 

@@ -14,7 +14,7 @@ from harness.model.samples import Samples
 from harness.model.trial import Trial
 from harness.model.verdicts import Verdict
 from harness.sides import LiveR, Ours
-from py_estimators.covariance import set_aside
+from py_estimators.covariance import fit
 
 NAMES = ("s_estimate", "mm_estimate", "mve", "cov_rob")
 
@@ -97,48 +97,72 @@ def test_the_safeguard_is_confirmed_and_missed_when_it_is_gone(samples, plant, n
     assert judge(case, Ours(), LiveR()).verdict is Verdict.MISMATCH
 
 
-@pytest.mark.parametrize("name", ["s_estimate", "mm_estimate", "mve"])
-def test_a_fit_without_a_masking_group_is_confirmed_by_r_on_the_other_rows(samples, monkeypatch, name):
+@pytest.mark.parametrize("name", ["mcd", "ogk", "s_estimate", "mm_estimate", "mve", "mrcd", "robpca"])
+def test_a_fit_without_a_masking_group_is_confirmed_by_r_on_the_other_rows(samples, name):
     X = samples.gaussian(200, 10)
-    X[:80] = X[:80] / 10 + 10
+    X[:84] = X[:84] / 10 + 4
     judgement = verdict(name, Dataset("a tight group", X))
     assert judgement.verdict is Verdict.DEPARTURE and judgement.passes
-    assert judgement.candidate.fields["set_aside"].tolist() == list(range(80))
-    monkeypatch.setattr(set_aside, "_raw_distances", lambda estimate, rows: np.full(len(rows), 1e3))
-    assert verdict(name, Dataset("a tight group", X)).passes == (name == "s_estimate")  # which has no raw stage
+    assert judgement.candidate.fields["set_aside"].tolist() == list(range(84))
+
+
+def set_aside(monkeypatch, rows):
+    """Makes the safeguard set these of 200 rows aside."""
+    is_aside = np.isin(np.arange(200), rows)
+    monkeypatch.setattr(fit, "masked_group", lambda data, *_: (is_aside if data.n == 200 else None, ()))
 
 
 def test_setting_aside_outliers_that_r_flags_is_a_mismatch(samples, monkeypatch):
     X = samples.gaussian(200, 3)
     X[:20] += 10
-    monkeypatch.setattr(
-        set_aside,
-        "_unmasked_fit",
-        lambda sample, fit, size_of: set_aside._with_rows_set_aside(
-            fit(sample.part(sample.values[:, 0] < 5, np.arange(3))), sample
-        ),
-    )
+    set_aside(monkeypatch, range(20))
     judgement = verdict("s_estimate", Dataset("a plain group", X))
-    assert judgement.verdict is Verdict.MISMATCH and "no group of outliers that R accepts" in judgement.reason
+    assert judgement.verdict is Verdict.MISMATCH and "R flags anyway" in judgement.reason
 
 
 @pytest.mark.parametrize("regular", [1, 15])
 def test_setting_aside_regular_rows_with_a_true_group_is_a_mismatch(samples, monkeypatch, regular):
     X = samples.gaussian(200, 10)
     X[:60] = X[:60] / 10 + 10
-    is_aside = np.arange(200) < 60
-    is_aside[np.abs(X.sum(axis=1)).argsort()[:regular]] = True
-    monkeypatch.setattr(
-        set_aside,
-        "_unmasked_fit",
-        lambda sample, fit, size_of: (
-            set_aside._with_rows_set_aside(fit(sample.part(~is_aside, np.arange(10))), sample)
-            if len(sample.values) == 200
-            else fit(sample)
-        ),
-    )
+    set_aside(monkeypatch, [*range(60), *np.abs(X.sum(axis=1)).argsort()[:regular]])
     judgement = verdict("s_estimate", Dataset("a tight group", X))
-    assert judgement.verdict is Verdict.MISMATCH and "regular rows" in judgement.reason
+    assert judgement.verdict is Verdict.MISMATCH and "among the other rows" in judgement.reason
+
+
+@pytest.mark.parametrize("skew", [0.0, 0.8])
+def test_setting_aside_the_tail_of_one_population_is_a_mismatch(samples, monkeypatch, skew):
+    X = samples.gaussian(200, 3)
+    X[:, 0] = np.exp(skew * X[:, 0]) if skew else X[:, 0]
+    set_aside(monkeypatch, X[:, 0].argsort()[-50:])
+    assert verdict("mm_estimate", Dataset("one population", X)).verdict is Verdict.MISMATCH
+
+
+def test_leaving_out_a_column_that_is_not_tied_is_a_mismatch(samples, monkeypatch):
+    X = samples.gaussian(200, 3)
+    X[:120, 0], X[:60, 1] = 0, 0
+    assert verdict("mcd", Dataset("one tied column", X)).verdict is Verdict.DEPARTURE
+    ties_in = fit.ties_in
+    monkeypatch.setattr(fit, "ties_in", lambda data, columns: ties_in(data, np.arange(2)))
+    judgement = verdict("mcd", Dataset("one tied column", X))
+    assert judgement.verdict is Verdict.MISMATCH and "column 1 as tied" in judgement.reason
+
+
+@pytest.mark.parametrize("factor", [0.1, 20])
+def test_another_limit_for_wild_values_is_a_mismatch(samples, monkeypatch, factor):
+    X = np.column_stack([samples.gaussian(200, 2), np.arange(200) % 4 == 0])
+    X[:2, 2] = 9, 11
+    assert verdict("mcd", Dataset("a dummy", X)).verdict is Verdict.DEPARTURE
+    monkeypatch.setattr("py_estimators.core.left_out._WILD", 10 * factor)
+    assert verdict("mcd", Dataset("a dummy", X)).verdict is Verdict.MISMATCH
+
+
+def test_rounded_shares_are_confirmed_unless_rounding_counts_as_a_violation(monkeypatch):
+    shares = Dataset("shares", (100 * np.random.default_rng(0).dirichlet([9] * 4, 150)).round(1))
+    assert verdict("mcd", shares).verdict is Verdict.DEPARTURE
+    assert verdict("pca", shares, {"k": 3}).verdict is Verdict.DEPARTURE
+    monkeypatch.setattr(fit, "within_rounding", lambda plane, values: plane)
+    monkeypatch.setattr(fit, "admitting_minorities", lambda plane, *_: plane)
+    assert verdict("mcd", shares).verdict is Verdict.MISMATCH
 
 
 def test_a_wrong_consistency_factor_is_a_mismatch(samples, monkeypatch):

@@ -66,7 +66,7 @@ def test_another_cutoff_is_not_excused(monkeypatch, cutoff):
 @pytest.mark.parametrize("factor", [100, 1.001])
 def test_a_wrong_scale_for_a_tied_column_is_a_mismatch(monkeypatch, factor):
     X = RRandom(5).rnorm((60, 3))
-    X[:40, 0] = 0
+    X[:, 0] = np.arange(60) % 3  # its Qn is zero, though no value fills half of the rows
     case = MRCD.case(Dataset("tied", X))
     assert verdict(case) is Verdict.DEPARTURE
     right = frame._scales_despite_ties
@@ -80,5 +80,5 @@ def test_where_r_has_no_starts_a_poor_subset_of_ours_is_not_confirmed(monkeypatc
     X[:15, :varying] += 50
     case = MRCD.case(Dataset("with a constant", X))
     assert judge(case, Ours(), LiveR()).passes
-    monkeypatch.setattr(estimator, "_best_subset", lambda data, starts, h, ridge: np.arange(data.n) < h)
+    monkeypatch.setattr(estimator, "first_of_least", lambda outcomes: np.arange(60) < 30)
     assert not judge(case, Ours(), LiveR()).passes

@@ -23,25 +23,24 @@ R_IS_WRONG = {
 }
 # Inputs on which R is not to blame, with the verdict and the name of its rule or code.
 NO_DEFECT = {
-    "covMcd/hard/51-equal/default": ("departure", "exact_fit"),
-    "covMcd/hard/60-on-a-plane/default": ("departure", "exact_fit"),
-    "covMcd/hard/with-a-total/default": ("departure", "exact_fit"),
-    "covMcd/hard/masked-1000x30/default": ("departure", "masking"),
-    "PcaCov/data/SiegelsEx/default": ("departure", "exact_fit"),
+    "covMcd/hard/51-equal/default": ("departure", "tied_columns"),
+    "CovOgk/hard/60-equal": ("departure", "tied_columns"),
+    "covMcd/hard/60-on-a-plane/default": ("departure", "relations"),
+    "covMcd/hard/with-a-total/default": ("departure", "relations"),
+    "covMcd/hard/masked-1000x30/default": ("departure", "group"),
+    "PcaCov/data/SiegelsEx/default": ("departure", "tied_columns"),
     "varimax/loadings/two-clusters/default": ("departure", "finished_rotation"),
     "PcaCov/hard/units-1e-6-to-1e6/estimator=pearson": ("known_difference", "rounding_in_r"),
     "PcaCov/hard/thin-direction/estimator=pearson": ("known_difference", "rounding_in_r"),
     "olive_hawkins/olive_hawkins/hard/cell-1e300": ("known_difference", "limit_of_plain_r"),
 }
 BOTH_REFUSE = {
-    "CovOgk/hard/constant-column": "column 1",
-    "CovOgk/hard/60-equal": "column 0",
+    "covMcd/hard/one-column/7-of-10-equal": "every column is tied",
     "covMcd/hard/zeros-3x2/default": "at least 4 rows",
     "covMcd/hard/square-5x5/default": "at least 7 rows",
 }
 OTHERS_ARE_WRONG = (
     "hard/clean-250x2/",
-    "covMcd/hard/one-column/7-of-10-equal",
     "hard/heavy-tails",
     "hard/masked-1000x30/as_r",
     "hard/gaussian-60x30",

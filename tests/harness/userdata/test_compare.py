@@ -168,7 +168,7 @@ def test_bad_options_are_named(keywords, message):
 
 def test_a_column_that_stops_an_estimator_is_named():
     with pytest.raises(InputError, match="flat"):
-        compare(pd.DataFrame(X).assign(flat=1.0), "ogk", python_only=True)
+        compare(pd.DataFrame(X).assign(flat=1.0), "pearson", python_only=True)
 
 
 def test_the_users_own_files_are_not_overwritten(mismatch, tmp_path):

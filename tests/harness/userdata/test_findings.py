@@ -72,9 +72,10 @@ def test_wide_data_choose_their_estimators_and_need_no_square_matrix(tmp_path):
 
 
 def test_a_clear_refusal_leaves_the_other_verdicts_standing(robconform, tmp_path):
-    pd.DataFrame(np.random.default_rng(0).normal(size=(60, 3)), columns=list("abc")).assign(
-        c=lambda each: each["c"].where(each.index < 25, 0.5)
-    ).to_csv(tmp_path / "tied.csv", index=False)
+    # Olive-Hawkins needs 2p + 1 rows, and the others p + 2.
+    pd.DataFrame(np.random.default_rng(0).normal(size=(10, 5)), columns=list("abcde")).to_csv(
+        tmp_path / "tied.csv", index=False
+    )
     done = robconform("compare", "tied.csv", "--seeds=0", cwd=tmp_path)
     comparison = compare(tmp_path / "tied.csv", seeds=0)
     headline = (tmp_path / "robconform-compare/report.md").read_text().splitlines()[2]
@@ -84,7 +85,7 @@ def test_a_clear_refusal_leaves_the_other_verdicts_standing(robconform, tmp_path
         is headline.startswith("**Conforms")
         is ("Conforms" in done.stdout)
     )
-    assert "OGK" in headline.partition("Refuse")[2] and "candidate failed" not in done.stdout
+    assert "Olive-Hawkins" in headline.partition("Refuse")[2] and "candidate failed" not in done.stdout
 
 
 @pytest.mark.parametrize("options", [["alpha=0.75", "k=2"], ["pca.estimator=ogk", "ogk.scale=mad"]])

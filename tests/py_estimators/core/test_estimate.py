@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from py_estimators import DroppedRowsWarning, InputError, mcd, ogk, olive_hawkins, pearson, spearman
+from py_estimators import DroppedRowsWarning, Estimate, InputError, mcd, ogk, olive_hawkins, pca, pearson, spearman
 
 X = np.random.default_rng(0).normal(size=(60, 3)) @ [[1, 2, 0], [0, 1, 30], [0, 0, 10]]
 FRAME = pd.DataFrame(X, columns=["a", "<script>", "$c$"], index=range(100, 160))
@@ -33,9 +33,22 @@ def test_contributions_match_columns_by_name_and_keep_incomplete_rows():
     pd.testing.assert_series_equal(parts.loc[101], fit.contributions(FRAME).loc[101])
 
 
-def test_ranks_have_no_contributions():
-    with pytest.raises(InputError, match="no centre and scatter"):
-        spearman(X).contributions(X)
+def test_a_result_has_just_the_fields_of_its_method():
+    assert not hasattr(spearman(X), "center") and not hasattr(pearson(X), "subset")
+    with pytest.raises(TypeError, match="does not take centre"):
+        mcd(X)._with(centre=0)
+    with pytest.raises(TypeError, match="required keyword-only"):
+        Estimate(method="mine", center=np.zeros(3))
+
+
+def test_an_estimate_from_elsewhere_measures_rows_and_works_in_a_pca():
+    classical = pearson(FRAME)
+    fit = Estimate.from_scatter(FRAME, classical.center, classical.covariance, "mine")
+    pd.testing.assert_series_equal(fit.distances, classical.distances)
+    pd.testing.assert_frame_equal(fit.correlation, classical.correlation)
+    np.testing.assert_allclose(pca(FRAME, estimator=fit).eigenvalues, pca(FRAME, estimator=pearson).eigenvalues)
+    with pytest.raises(InputError, match="positive variances"):
+        Estimate.from_scatter(FRAME, classical.center, np.eye(2))
 
 
 @pytest.mark.parametrize("estimator", [mcd, spearman])

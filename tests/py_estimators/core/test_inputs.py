@@ -71,7 +71,7 @@ def test_incomplete_rows_are_left_out_and_results_line_up(estimator, data):
     assert np.flatnonzero(~used).tolist() == [3, 10]
     np.testing.assert_allclose(distances[used], complete.distances, rtol=1e-12)
     assert np.isnan(distances[~used]).all() and not np.asarray(estimate.outliers)[~used].any()
-    if complete.subset is not None:
+    if hasattr(complete, "subset"):
         assert estimate.subset.tolist() == np.flatnonzero(used)[complete.subset].tolist()
 
 
@@ -122,7 +122,7 @@ def test_bad_data_is_refused_by_its_cause(estimator, data, message):
         (olive_hawkins, {"variant": ["fch"]}),
         (olive_hawkins, {"n_steps": -1}),
         *((pca, {"k": k}) for k in (0, 4, 1.0, "many", True)),
-        (pca, {"rotation": "oblimin"}),
+        (pca, {"rotation": "quartimax"}),
         (pca, {"estimator": "mcd"}),
     ],
 )

@@ -104,6 +104,7 @@ def test_a_loaded_exact_fit_scores_rows_on_and_off_its_hyperplane(path):
         pd.period_range("2020-01", periods=3, freq="M"),
         pd.interval_range(0, 3),
         pd.CategoricalIndex(["高", "低", "中"]),
+        pd.CategoricalIndex(pd.cut([1, 5, 9], [0, 2, 6])),
         pd.MultiIndex.from_tuples([("a", 1), ("a", 2), ("b", 1)], names=["site", 7]),
     ],
     ids=lambda labels: labels.inferred_type,
@@ -126,7 +127,7 @@ def test_a_failed_save_leaves_the_earlier_file(path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda manifest: manifest.update(format_version=2, version="9.1"), "robconform 9.1.*format 2: upgrade"),
+        (lambda manifest: manifest.update(format_version=9, version="9.1"), "robconform 9.1.*format 9: upgrade"),
         (lambda manifest: manifest["result"].update(type="Path"), "does not know its kind of Path"),
         (lambda manifest: manifest["result"]["items"].update(novelty=1), "upgrade"),
         (lambda manifest: manifest.clear(), "not a saved result"),
@@ -147,3 +148,30 @@ def test_a_damaged_file_is_refused(path):
         path.write_bytes(damaged)
         with pytest.raises(InputError, match="damaged"):
             load(path)
+
+
+def test_a_file_that_unpacks_to_far_more_than_its_size_is_refused_unread(path):
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("result.json", b" " * 10_000_000)
+    with pytest.raises(InputError, match="unpacks to over"):
+        load(path)
+
+
+@pytest.mark.parametrize("place", [("center",), ("metric", "items", "unit")])
+def test_an_array_of_another_size_is_refused(place, path):
+    def change(manifest):
+        items = record = manifest["result"]["items"]
+        for key in place:
+            record = record[key]
+        record["member"] = items["distances"]["member"]
+
+    mcd(X).save(path)
+    rewrite(path, change)
+    with pytest.raises(InputError, match="damaged"):
+        load(path)
+
+
+def test_an_exact_fit_of_r_keeps_its_objective_of_minus_infinity(path):
+    with pytest.warns(py_estimators.ExactFitWarning):
+        mcd(np.column_stack([X, X.sum(axis=1)]), as_r=True).save(path)
+    assert load(path).objective == -np.inf

@@ -73,7 +73,7 @@ def test_mm_honours_the_breakdown_point_that_r_ignores(tables):
 def test_small_units_do_not_mislead_the_search(tables):
     X = tables["bushfire"]
     fit, in_r = s_estimate(X / 1000), s_estimate(X / 1000, as_r=True)
-    assert (round(fit.scale, 6), fit.outliers.sum()) == (0.011509, 13) and "small units" in fit.notes[0]
+    assert (round(fit.scale, 6), fit.outliers.sum()) == (0.011509, 13) and "small units" in fit.departures[0].text
     assert (round(in_r.scale, 6), in_r.outliers.sum()) == (0.012448, 8)
     np.testing.assert_allclose(mm_estimate(X / 1000).distances, mm_estimate(X).distances, rtol=1e-6)
 

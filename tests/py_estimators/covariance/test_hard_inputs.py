@@ -157,22 +157,20 @@ def test_an_absurd_small_sample_factor_is_not_applied(n, p, alpha):
 def test_one_tie_short_of_an_exact_fit(estimator):
     estimate = estimator(changed((slice(51), 1), 0.25))
     check_estimate(estimate, 100)
-    assert estimate.exact_fit is None or estimate.exact_fit.rows.tolist() == list(range(51))
+    assert estimate.tied_columns.tolist() == [1] and np.isfinite(estimate.distances).all()
 
 
 @each(OGKS)
-@pytest.mark.parametrize(
-    ("column", "message"),
-    [
-        (np.full(100, 0.1), "column 'c' has too many equal values"),
-        (changed(slice(60), 0.5, X[:, 2]), "column 'c' has too many equal values"),
-        (X[:, 0], "column 'a', column 'c' are collinear"),
-        (3 * X[:, 1] - 7, "column 'b', column 'c' are collinear"),
-    ],
-)
-def test_a_zero_scale_stops_ogk_and_names_the_column(estimator, column, message):
-    with pytest.raises(InputError, match=message):
-        estimator(pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "c": column}))
+@pytest.mark.parametrize("column", [np.full(100, 0.1), changed(slice(60), 0.5, X[:, 2]), X[:, 0], 3 * X[:, 1] - 7])
+def test_a_zero_scale_costs_ogk_a_column_where_r_has_no_estimate(estimator, column):
+    frame = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "c": column})
+    np.testing.assert_allclose(estimator(frame).distances, estimator(X[:, :2]).distances, rtol=1e-9)
+    with pytest.raises(InputError, match=r"column 'c', and R has no estimate"):
+        estimator(frame, as_r=True)
+
+
+def test_ratings_whose_qn_is_zero_are_left_out():
+    assert ogk(changed((slice(None), 2), np.arange(100) % 3), scale="qn").tied_columns.tolist() == [2]
 
 
 @pytest.mark.parametrize("estimator", [pearson, spearman])
@@ -217,9 +215,8 @@ def test_rounded_data_with_a_dominant_value(estimator):
         check_estimate(estimator(data), 35)
 
 
-@each(CONCENTRATING)
-def test_one_column_with_seven_of_ten_values_equal(estimator):
-    estimate = estimator([0.3, 0.3, 1, 0.3, 0.3, 5, 0.3, 0.3, 9, 0.3])
+def test_as_r_on_one_column_with_seven_of_ten_values_equal():
+    estimate = mcd([0.3, 0.3, 1, 0.3, 0.3, 5, 0.3, 0.3, 9, 0.3], as_r=True)
     assert (estimate.center[0], estimate.covariance[0, 0], estimate.exact_fit.offset) == (0.3, 0, 0.3)
     assert np.flatnonzero(estimate.outliers).tolist() == [2, 5, 8]
 
@@ -249,7 +246,7 @@ def test_three_hundred_columns_fit_in_bounded_memory(estimator):
     tracemalloc.stop()
     check_estimate(estimate, 2000)
     assert peak < 200e6 and estimate.exact_fit is None
-    assert estimate.objective is None or -5000 < estimate.objective < -4000  # the determinant itself would underflow
+    assert -5000 < getattr(estimate, "objective", -4500) < -4000  # the determinant itself would underflow
 
 
 @pytest.mark.parametrize("block", range(4))

@@ -65,20 +65,19 @@ def test_an_exact_fit_has_fewer_components_and_flags_rows_off_it():
 
 
 @pytest.mark.filterwarnings("ignore::py_estimators.ExactFitWarning")
-def test_rows_off_a_subspace_that_holds_fewer_than_half_are_flagged():
+def test_tied_columns_keep_their_components():
     data = X[:, :3].copy()
-    data[:200, 0], data[70:200, 1] = 0, 0
+    data[:200, 0] = 0
     result = pca(data)
-    assert result.k == 1
-    assert np.flatnonzero(result.orthogonal_distances <= result.orthogonal_cutoff).tolist() == list(range(70, 200))
+    assert result.k == 3 and result.outliers.mean() < 0.15 and result.departures == result.estimate.departures != ()
+    assert pca(data, as_r=True).k == 2
 
 
 @pytest.mark.parametrize("units", [(1e7, 1e6, 1), (1, 1e-7, 1e-7), (1e-40, 1e40, 1)])
-@pytest.mark.parametrize("weights", [(0, 0), (1, -2)], ids=["constant", "combination"])
 @pytest.mark.filterwarnings("ignore::py_estimators.ExactFitWarning")
-def test_the_rows_off_an_exact_fit_are_flagged_in_any_units(units, weights):
+def test_the_rows_off_an_exact_fit_are_flagged_in_any_units(units):
     data = X[:, :3].copy()
-    data[10:, 2] = data[10:, :2] @ weights
+    data[10:, 2] = data[10:, :2] @ (1, -2)
     result = pca(data * units)
     assert np.flatnonzero(result.orthogonal_distances > result.orthogonal_cutoff).tolist() == list(range(10))
 

@@ -7,8 +7,8 @@ from py_estimators import InputError, classical_pca, mad, pursuit_pca, qn
 @pytest.mark.parametrize(("search", "flagged", "first"), [("rows", 4, 133), ("grid", 3, 151)])
 def test_standardising_scales_the_columns_that_are_scored(r, octane, search, flagged, first):
     arrests = r.call("package_datasets", package="datasets").values["USArrests"]
-    assert pursuit_pca(arrests, search=search, standardize=True).outliers.sum() == flagged
-    assert round(pursuit_pca(octane, k=2, search=search, standardize=True).eigenvalues[0]) == first
+    assert pursuit_pca(arrests, search=search, standardize=True, as_r=True).outliers.sum() == flagged
+    assert round(pursuit_pca(octane, k=2, search=search, standardize=True, as_r=True).eigenvalues[0]) == first
 
 
 @pytest.mark.parametrize("search", ["grid", "rows"])

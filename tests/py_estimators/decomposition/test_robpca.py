@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from py_estimators import ExactFitWarning, InputError, RRandom, robpca
+from py_estimators import ExactFitWarning, InputError, RRandom, pca, pursuit_pca, robpca, spherical_pca
 from py_estimators.core.standardized import as_columns
 from py_estimators.decomposition.outlyingness import univariate_mcd
 
@@ -41,19 +41,28 @@ def test_as_many_outliers_as_h_leaves_out_mask_nothing_in_any_unit():
         X[:5] += 30 * X[7]
         X += rng.normal(size=X.shape) / 10
         result = robpca(X, k=5)
-        refits += bool(result.notes)
+        refits += result.set_aside is not None
         assert result.outliers[:5].all() and result.eigenvalues[0] < 300
         assert_allclose(robpca(X / 10, k=5).eigenvalues * 100, result.eigenvalues, rtol=1e-9)
     assert refits
 
 
-def test_a_column_of_mostly_zeros_is_an_exact_fit():
+def test_a_minority_in_a_column_of_mostly_zeros_is_not_flagged():
     frame = pd.DataFrame(np.random.default_rng(0).integers(1, 20, size=(60, 9)), columns=list("abcdefghi"))
     frame.loc[11:, "d"] = 0
     with pytest.warns(ExactFitWarning, match="'d'"):
         result = robpca(frame, k=None)
-    assert result.k == 8 and "exact fit" in result.summary()
-    assert np.flatnonzero(result.orthogonal_distances).tolist() == list(range(11))
+    assert result.k == 9 and result.outliers[:11].sum() < 6 and "'d'" in result.summary()
+
+
+@pytest.mark.parametrize("method", [robpca, pursuit_pca, spherical_pca, pca])
+def test_one_bad_cell_does_not_spoil_the_standardised_loadings(method):
+    rng = np.random.default_rng(0)
+    X = (rng.normal(size=(200, 1)) + rng.normal(size=(200, 4)) / 2) * [1, 10, 100, 1000]
+    X[0, 0] = 1e4
+    assert_allclose(method(X, k=1, standardize=True).components[:, 0], 0.5, atol=0.15)
+    if method is robpca:
+        assert_allclose(method(X, k=1, standardize=True, as_r=True).scale, X.std(axis=0, ddof=1))
 
 
 @pytest.mark.parametrize("p", [3, 50])

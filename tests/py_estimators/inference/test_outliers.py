@@ -124,14 +124,14 @@ def test_a_given_subset_is_tested_as_the_searchs():
 @pytest.mark.parametrize("estimator", [mcd, olive_hawkins])
 def test_an_exact_fit_is_tested_within_its_hyperplane(estimator):
     with_total = np.column_stack([SPOILED, SPOILED.sum(axis=1)])
-    off = with_total[-1] + [0, 0, 0, 0, 1]
-    p_values = outlier_test(estimator(np.vstack([with_total, off]))).p_values
-    np.testing.assert_allclose(p_values, [*outlier_test(estimator(SPOILED)).p_values, 0], rtol=1e-6)
+    with_total[-1, -1] += 1
+    p_values = outlier_test(estimator(with_total)).p_values
+    np.testing.assert_allclose(p_values, [*outlier_test(estimator(SPOILED)).p_values[:-1], 0], rtol=1e-6)
 
 
 @pytest.mark.filterwarnings("ignore::py_estimators.core.errors.ExactFitWarning")
 def test_a_majority_at_one_point_makes_the_other_rows_outliers():
-    test = outlier_test(mcd(np.vstack([np.ones((30, 4)), X[:10]])))
+    test = outlier_test(mcd(np.vstack([np.ones((30, 4)), X[:10]]), as_r=True))
     assert test.p_values.tolist() == [1] * 30 + [0] * 10
 
 
@@ -149,7 +149,7 @@ def test_labels_are_kept_and_incomplete_rows_are_not_tested():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: outlier_test(spearman(X)), "Spearman is not one"),
+        (lambda: outlier_test(spearman(X)), "not CorrelationEstimate"),
         (lambda: outlier_test(pca(X)), "not PCAResult"),
         (lambda: outlier_test(mcd(X), level=1), "level must be"),
         (lambda: outlier_test(mcd(X), control="fwer"), "control must be"),

@@ -5,6 +5,7 @@ import importlib
 import json
 import pkgutil
 import threading
+import warnings
 
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
@@ -44,6 +45,9 @@ def fits():
         yield pe.pursuit_pca(X, k=2).eigenvalues
         yield pe.pursuit_pca(X, k=2, search="rows").eigenvalues
         yield pe.pursuit_pca(X, k=1, search="rows", scale="qn").eigenvalues
+    yield pe.mm_estimate(
+        np.vstack([data(70, 3)[:, :1], data(40, 3)[:, :1] / 50 + 400]), breakdown=0.2
+    ).center  # a gap is tested on all rows
     yield pe.mcd(data(9001, 6)).covariance  # long enough for groups, threads and the sampled selection
     yield pe.pursuit_pca(data(203, 3), k=1).eigenvalues  # too long to sort side by side, as is the next
     yield pe.ogk(data(515, 3)).covariance
@@ -120,6 +124,7 @@ def every_kernel():
 
 if __name__ == "__main__":
     pe.set_threads(2)
+    warnings.simplefilter("ignore", pe.TwoPopulationsWarning)
     reached, results = set(), []
     for filling in FILLINGS:
         Kernel.__call__ = guarded_call(filling, reached)

@@ -1,0 +1,1 @@
+"""Cases whose answer is known. They need no R, and say whether an estimate is any good."""
