@@ -19,7 +19,19 @@ from harness.cli.options import (
     r_choice,
     say,
 )
-from harness.cli.pair_options import AnySign, FromZero, Ignore, Pair, ReferenceName, Tolerances, choices_from
+from harness.cli.pair_options import (
+    AbsoluteTolerances,
+    AnySign,
+    FromZero,
+    Ignore,
+    Only,
+    Pair,
+    PythonOptions,
+    ReferenceName,
+    ROptions,
+    Tolerances,
+    choices_from,
+)
 from harness.model.errors import UsageError
 
 
@@ -53,6 +65,10 @@ def compare(
     any_sign: AnySign = None,
     from_zero: FromZero = None,
     tolerance: Tolerances = None,
+    only: Only = None,
+    absolute_tolerance: AbsoluteTolerances = None,
+    python_option: PythonOptions = None,
+    r_option: ROptions = None,
     data: Annotated[Path | None, _option("FILE", "The data of a saved fit that does not hold them.")] = None,
     record: Annotated[Path | None, _option("FILE", "Also save R's answers.")] = None,
     recording: Annotated[Path | None, _option("FILE", "Use saved answers; needs no R.")] = None,
@@ -102,7 +118,7 @@ def compare(
     folder = out_folder(out, "compare")
     check_folder(folder, file)
     options = options_from(option)
-    choices = choices_from(reference, pair, ignore, any_sign, from_zero, tolerance)
+    choices = choices_from(reference, pair, ignore, any_sign, from_zero, tolerance, only, absolute_tolerance)
     choice = r_choice(r_home, robustbase)
     if record:
         check_writable(record.parent, "--record")
@@ -134,6 +150,8 @@ def compare(
         candidate=candidate,
         reference=reference,
         choices=choices,
+        python_options=options_from(python_option),
+        r_options=options_from(r_option),
         record=record,
         recording=recording,
         python_only=python_only,

@@ -111,16 +111,21 @@ def finish(results: dict[str, Any], folder: Path, add_files: AddFiles | None = N
     from harness.cli.report import builder_of
     from harness.model.verdicts import FAILING
     from harness.reporting.folder import write_reports
+    from harness.reporting.parts import by_cause, failure_lines
     from harness.reporting.results import parse
     from harness.reporting.standing import remarks, standing, truth_of
 
     kept = write_reports(results, folder, builder_of(results["kind"]), add_files)
-    failures = [case for verdict in FAILING for case in results["cases"] if case["verdict"] == verdict]
-    for case in failures[:FAILURES_SHOWN]:
-        say(f"{case['verdict']}: {case['id']}", f"  {case.get('cause', {}).get('summary') or case['reason']}")
-    if len(failures) > FAILURES_SHOWN:
-        say(f"… and {len(failures) - FAILURES_SHOWN:,} more in the report.")
     run = parse(results)
+    failures: list[Any] = [case for verdict in FAILING for case in run.cases if case.verdict is verdict]
+    groups = [[cell] for cell in failures] if run.kind == "simulate" else by_cause(failures)
+    if run.kind == "simulate":
+        for cell in failures[:FAILURES_SHOWN]:
+            say(f"{cell.verdict}: {cell.id}", f"  {cell.reason}")
+    else:
+        say(*failure_lines(groups[:FAILURES_SHOWN]))
+    if len(groups) > FAILURES_SHOWN:
+        say(f"… and {sum(map(len, groups[FAILURES_SHOWN:])):,} more in the report.")
     for record in [record for record in truth_of(run) if not record.holds][:FAILURES_SHOWN]:
         say(f"broken: {record.id}", f"  {record.reason}")
     found = standing(run)

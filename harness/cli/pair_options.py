@@ -30,6 +30,15 @@ FromZero = Annotated[
 Tolerances = Annotated[
     list[str] | None, _option("--tolerance", "[FIELD=]VALUE", "With --reference: the largest error. [default: 1e-10]")
 ]
+Only = Annotated[list[str] | None, _option("--only", "A,B,…", "With --reference: the only fields to compare.")]
+AbsoluteTolerances = Annotated[
+    list[str] | None,
+    _option("--absolute-tolerance", "[FIELD=]VALUE", "With --reference: a difference that counts as none."),
+]
+PythonOptions = Annotated[
+    list[str] | None, _option("--python-option", "NAME=VALUE", "With --reference: for Python only.")
+]
+ROptions = Annotated[list[str] | None, _option("--r-option", "NAME=VALUE", "With --reference: for R only.")]
 
 
 def choices_from(
@@ -39,13 +48,15 @@ def choices_from(
     any_sign: list[str] | None,
     from_zero: list[str] | None,
     tolerance: list[str] | None,
+    only: list[str] | None,
+    absolute_tolerance: list[str] | None,
 ) -> Choices | None:
     """The user's choices, which only a reference of the user's own can have."""
     from harness.methods.user import Choices
 
     if not reference:
-        if pair or ignore or any_sign or from_zero or tolerance:
-            raise UsageError("--pair, --ignore, --any-sign, --from-zero and --tolerance need --reference.")
+        if pair or ignore or any_sign or from_zero or tolerance or only or absolute_tolerance:
+            raise UsageError("--pair, --ignore, --only, --any-sign, --from-zero and the tolerances need --reference.")
         return None
     return Choices(
         pair=dict(_two_names(each) for each in split(pair)),
@@ -53,6 +64,8 @@ def choices_from(
         any_sign=any_sign or (),
         from_zero=split(from_zero),
         tolerance=dict(_field_and_number(each) for each in split(tolerance)),
+        only=split(only),
+        absolute_tolerance=dict(_field_and_number(each) for each in split(absolute_tolerance)),
     )
 
 
@@ -73,4 +86,4 @@ def _field_and_number(text: str) -> tuple[str, float]:
     try:
         return field or "*", float(number)
     except ValueError:
-        raise UsageError(f"--tolerance takes a number, as in 1e-6 or center=1e-6, not {text!r}.") from None
+        raise UsageError(f"A tolerance is a number, as in 1e-6 or center=1e-6, not {text!r}.") from None

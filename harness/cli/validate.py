@@ -24,16 +24,27 @@ from harness.cli.options import (
     options_from,
     out_folder,
     r_choice,
+    values_by_name,
 )
-from harness.cli.pair_options import AnySign, FromZero, Ignore, Pair, ReferenceName, Tolerances, choices_from, split
+from harness.cli.pair_options import (
+    AbsoluteTolerances,
+    AnySign,
+    FromZero,
+    Ignore,
+    Only,
+    Pair,
+    PythonOptions,
+    ReferenceName,
+    ROptions,
+    Tolerances,
+    choices_from,
+    split,
+)
 from harness.model.errors import IncompleteError, UsageError
 
 if TYPE_CHECKING:
     from harness.methods.user import UserPair
-    from harness.model.case import Case
     from harness.model.outcome import Side
-    from harness.sides import LiveR
-    from harness.sides.recording import RecordedR
     from harness.truth.run import TruthCase
 
 Option = typer.Option
@@ -48,17 +59,31 @@ def validate(
     ] = None,
     option: Annotated[
         list[str] | None,
-        Option(metavar="NAME=VALUE", help="Only cases with this option. A candidate is given it, or has it built in."),
+        Option(
+            metavar="NAME=VALUE",
+            help="Only cases with this option. With --reference, it is passed on; repeat it for a grid.",
+        ),
     ] = None,
     candidate: Annotated[
         str | None, Option(metavar="MODULE:NAME", help="Judge this function f(X, seed) or scikit-learn class.")
     ] = None,
     reference: ReferenceName = None,
+    calls: Annotated[
+        str | None,
+        Option(metavar="MODULE:NAME", help="With --reference: your own calls, or a function that gives them."),
+    ] = None,
+    inputs: Annotated[
+        str | None, Option(metavar="SHAPE", help="With --reference: vector, two-samples, regression, groups or table.")
+    ] = None,
     pair: Pair = None,
     ignore: Ignore = None,
     any_sign: AnySign = None,
     from_zero: FromZero = None,
     tolerance: Tolerances = None,
+    only: Only = None,
+    absolute_tolerance: AbsoluteTolerances = None,
+    python_option: PythonOptions = None,
+    r_option: ROptions = None,
     candidate_r: Annotated[
         str | None, Option(metavar="VERSION|PATH", help="Judge another R: a managed robustbase version, or an R home.")
     ] = None,
@@ -82,6 +107,8 @@ def validate(
       robconform validate --estimator mcd,ogk --case data/hbk
       robconform validate --candidate sklearn.covariance:MinCovDet --estimator mcd --case data/
       robconform validate --reference my.R:f --candidate my:f
+      robconform validate --reference stats::quantile --candidate my:f --inputs vector --option type=6 --option type=7
+      robconform validate --reference stats::t.test --candidate my:f --calls my:calls --only statistic,p.value
       robconform validate --record r.zip
       robconform validate --recording r.zip
       robconform validate --candidate-r 0.95 --estimator mcd --case data/
@@ -90,10 +117,11 @@ def validate(
     from harness.methods.user import user_method
     from harness.reporting.folder import check_replaceable
     from harness.sides.recording import RecordedR, record_to, reference_side
-    from harness.suite.cases import select
-    from harness.suite.pairs import with_shrunk
+    from harness.suite.cases import all_cases, select
+    from harness.suite.pairs import explained, grid_of, pair_cases
     from harness.suite.run import run_cases, suite_results
     from harness.truth.run import run_truth
+    from r_bridge import session
 
     if candidate and candidate_r:
         raise UsageError("Give --candidate or --candidate-r, not both.")
@@ -101,7 +129,9 @@ def validate(
         raise UsageError("--recording takes the place of R: leave out --record, --r-home and --robustbase.")
     if reference and (estimator or not candidate):
         raise UsageError("--reference needs --candidate, the Python function that ports it, and takes no --estimator.")
-    choices = choices_from(reference, pair, ignore, any_sign, from_zero, tolerance)
+    if not reference and (calls or inputs or python_option or r_option):
+        raise UsageError("--calls, --inputs, --python-option and --r-option need --reference.")
+    choices = choices_from(reference, pair, ignore, any_sign, from_zero, tolerance, only, absolute_tolerance)
     choice = r_choice(r_home, robustbase)
     if not list_cases:
         folder = out_folder(out, "validate")
@@ -109,10 +139,12 @@ def validate(
     if record:
         check_writable(record.parent, "--record")
     estimators = [method_named(name).name for name in split(estimator)]
-    fixed = options_from(option)
+    r_only = values_by_name(r_option)
+    fixed = values_by_name(option) | r_only if reference else options_from(option)
 
     side = _candidate_side(candidate, candidate_r, fixed, time_limit)
-    users = user_method(candidate, reference, choices) if candidate and reference else None
+    python_only = options_from(python_option)
+    users = user_method(candidate, reference, choices, python_only, list(r_only)) if candidate and reference else None
     if candidate and not users:
         estimators = estimators or [estimator_of(candidate)]
     patterns = [pattern for pattern in case or () if not pattern.startswith("truth/")]
@@ -125,8 +157,13 @@ def validate(
         entries = [entry.model_dump() for entry in run_truth(truth, side, workers)]
         finish(suite_results([], side, None, command_line(), suite_size=0, truth=entries), folder)
     r_side = reference_side([users] if users else [], choice, recording)
-    suite = _suite(r_side, users, estimators, fixed)
-    cases = select(suite, estimators, patterns, fixed)
+    if not calls and inputs in (None, "table") and "robustbase" not in r_side.versions():
+        raise IncompleteError("This R lacks robustbase. `robconform doctor` says what to install.")
+    if users:
+        suite = pair_cases(users, grid_of(fixed), side, r_side, calls=calls, inputs=inputs)
+    else:
+        suite = r_side.cases() if isinstance(r_side, RecordedR) else all_cases(session(r_side.choice), estimators)
+    cases = select(suite, estimators, patterns, {} if users else fixed)
     if not cases:
         raise UsageError("No case fits --estimator and --option. `robconform validate --list` shows the ids.")
     if list_cases:
@@ -141,8 +178,8 @@ def validate(
     with tempfile.TemporaryDirectory() as scripts:  # they join the reports once the run is whole
         with record_to(record, r_side.versions()) if record else contextlib.nullcontext() as writer:
             records = run_cases(cases, side, r_side, workers=workers, folder=Path(scripts), recording=writer)
-        if users and not recording:
-            records = with_shrunk(cases, records, side, r_side, Path(scripts))
+        if users:
+            records = explained(cases, records, side, r_side, Path(scripts))
         entries = [entry.model_dump() for entry in run_truth(truth, side, workers)]
         results = suite_results(records, side, r_side, command_line(), truth=entries, **extent)
         if candidate and (versions := side.versions()):
@@ -178,20 +215,3 @@ def _candidate_side(
         other_r.versions()
         return other_r
     return Ours(is_thorough=True)
-
-
-def _suite(
-    r_side: LiveR | RecordedR, users: UserPair | None, estimators: list[str], options: dict[str, Any]
-) -> list[Case]:
-    """The cases from which to choose."""
-    from harness.sides.recording import RecordedR
-    from harness.suite.cases import all_cases
-    from harness.suite.pairs import pair_cases
-    from r_bridge import session
-
-    if "robustbase" not in r_side.versions():
-        raise IncompleteError("This R lacks robustbase. `robconform doctor` says what to install.")
-    if isinstance(r_side, RecordedR):
-        return r_side.cases(users)
-    r = session(r_side.choice)
-    return pair_cases(users, r, options) if users else all_cases(r, estimators)

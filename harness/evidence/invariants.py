@@ -6,7 +6,7 @@ from harness.evidence.exact_fits import false_hyperplanes
 from harness.evidence.implied import THINNEST, is_reduced, rows_of_estimate, thinness, triangular_root
 from harness.model.case import Case
 from harness.model.differences import no_spread
-from harness.model.fields import CHECKED_ALONE, Fields, Unit
+from harness.model.fields import CHECKED_ALONE, Fields, Unit, variances_of
 
 # Eigenvalues of a correlation matrix: the first is surely more than rounding error, the second surely no more.
 REAL_EIGENVALUE = 1e-9
@@ -36,9 +36,9 @@ def broken_property(fields: Fields, case: Case) -> str | None:
             return f"{name} is not finite"
     for prefix in ("raw_", ""):
         if (name := f"{prefix}covariance") in fields:
-            if (np.diag(fields[name]) < 0).any():
+            if (variances_of(fields[name]) < 0).any():
                 return f"{name} has a negative variance"
-            smallest = np.linalg.eigvalsh(_standardized(fields, prefix)[0])[0]
+            smallest = np.linalg.eigvalsh(_standardized(fields, prefix)[0]).min()
             if smallest < -REAL_EIGENVALUE:
                 return f"{name} is not positive semi-definite"
             is_inverted = f"{prefix}distances" in fields and not fields.get("exact_fit") and not is_reduced(fields)
@@ -63,7 +63,7 @@ def without_rounded_variances(fields: Fields, X: np.ndarray) -> Fields:
 
 def is_singular(fields: Fields) -> bool:
     """Whether the answer's covariance has no inverse in double precision."""
-    return "covariance" in fields and np.linalg.eigvalsh(_standardized(fields)[0])[0] < ZERO_EIGENVALUE
+    return "covariance" in fields and np.linalg.eigvalsh(_standardized(fields)[0]).min() < ZERO_EIGENVALUE
 
 
 def _is_only_thin(fields: Fields, case: Case) -> bool:
@@ -74,10 +74,10 @@ def _is_only_thin(fields: Fields, case: Case) -> bool:
 def _standardized(fields: Fields, prefix: str = "") -> tuple[np.ndarray, np.ndarray]:
     """A scatter free of units, with zeros for a constant column, and the unit of each column."""
     scatter, size = fields[f"{prefix}covariance"], np.abs(fields.get(f"{prefix}center", 0.0))
-    deviations = np.sqrt(np.abs(np.diag(scatter)))
+    deviations = np.sqrt(np.abs(variances_of(scatter)))
     varies = deviations > no_spread(fields) * size
     units = np.where(varies, deviations, np.where(size > 0, size, 1.0))
-    return scatter / units / units[:, None] * np.outer(varies, varies), units
+    return scatter / units[..., None, :] / units[..., None] * (varies[..., None, :] & varies[..., None]), units
 
 
 def _false_exact_fit(fields: Fields, X: np.ndarray) -> str | None:

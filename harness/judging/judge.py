@@ -26,9 +26,10 @@ def judge(case: Case, candidate: Side, reference: Side) -> Judgement:
     judgement = decide(Inquiry(trial, decide))
     if judgement.verdict is Verdict.MISMATCH and candidate.is_ours and reference.is_outdated:
         judgement.verdict, judgement.reason = Verdict.ERROR, f"{judgement.reason.rstrip('.')}. {RECORD_AGAIN}"
-    elif judgement.verdict is Verdict.MISMATCH and trial.failing:
-        own = evidence_of(trial.case).explain(trial)
-        judgement.cause = own or explain(trial.case, trial.candidate_fields, trial.reference_fields)
+    elif judgement.verdict is Verdict.MISMATCH:
+        judgement.cause = evidence_of(trial.case).explain(trial)
+        if trial.failing and not judgement.cause:
+            judgement.cause = explain(trial.case, trial.candidate_fields, trial.reference_fields)
     return judgement
 
 

@@ -44,6 +44,7 @@ class Judgement:
     cause: Explanation | None = None
     remarks: tuple[str, ...] = ()
     unconfirmed: bool = False
+    shrunk: dict[str, str] = field(default_factory=dict)
 
     @property
     def passes(self) -> bool:
@@ -62,7 +63,7 @@ class Judgement:
             verdict=self.verdict,
             rule=self.rule,
             reason=self.reason,
-            data=DataRecord(name=case.data.name, shape=case.data.values.shape, sha256=case.data.sha256),
+            data=DataRecord(name=case.data.name, shape=case.data.shape, sha256=case.data.sha256),
             seed=case.seed,
             options=case.options,
             candidate_side=_side_record(self.candidate),
@@ -81,6 +82,7 @@ class Judgement:
             remarks=self.remarks,
             defect=self.defect,
             cause=self.cause,
+            shrunk=self.shrunk,
             unconfirmed=self.unconfirmed,
         )
 

@@ -60,7 +60,7 @@ def _search_of_r(trial: Trial, case: Case) -> Fields:
     """R's own answer. R cannot make starts with a constant column, so there its start comes from the other columns."""
     X, varies = case.data.values, np.ptp(_complete(case), axis=0) > 0
     if varies.all():
-        return trial.reference.run(case).fields or {}
+        return trial.reference_fields if case is trial.case else trial.reference.run(case).fields or {}
     others = X[:, varies] if varies.any() else np.arange(len(X), dtype=float)[:, None]  # then any start will do
     others = np.repeat(others, 2, axis=1) if others.shape[1] == 1 else others  # R needs two columns
     found = trial.reference.run(replace(case, data=Dataset(case.data.name, others))).fields

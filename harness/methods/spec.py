@@ -147,7 +147,7 @@ class Spec(Cases, Evidence):
         case, answer = trial.case, trial.candidate_fields
         if case.twin:
             yield of_twin(case, case.twin, answer)
-        elif self.gives is not Gives.OTHER:
+        elif self.gives is not Gives.OTHER and case.data.call.is_one_matrix:
             yield from (of_twin(case, twin, answer) for twin in derived_twins(case, self.is_scale_equivariant))
             if self.is_affine_equivariant(case.options):
                 yield from without_collinearity(case, answer)

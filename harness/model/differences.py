@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from harness.model.fields import STANDARD, Field, Fields, Schema, Unit
+from harness.model.fields import STANDARD, Field, Fields, Schema, Unit, variances_of
 from harness.model.tolerances import DEFAULT, Tolerance, tolerances_for
 
 ALL_DIGITS = 16.0
@@ -111,7 +111,7 @@ def _size(field: Field, values: np.ndarray, reference: Fields) -> np.ndarray | f
     match field.unit:
         case Unit.SCATTER:
             deviations = _deviations(values, reference.get(field.partner, 0.0), reference)
-            return np.outer(deviations, deviations)
+            return deviations[..., None] * deviations[..., None, :]
         case Unit.LOCATION if field.partner in reference:
             return _deviations(reference[field.partner], values, reference)
         case Unit.LOCATION | Unit.LENGTH | Unit.SPECTRUM:
@@ -128,5 +128,5 @@ def _size(field: Field, values: np.ndarray, reference: Fields) -> np.ndarray | f
 
 def _deviations(scatter: np.ndarray, center: np.ndarray | float, answer: Fields) -> np.ndarray:
     """Standard deviations. A column that is constant but for rounding is measured against its value."""
-    deviations, size = np.sqrt(np.abs(np.diag(scatter))), np.abs(center)
+    deviations, size = np.sqrt(np.abs(variances_of(scatter))), np.abs(center)
     return np.where(deviations > no_spread(answer) * size, deviations, size)

@@ -145,6 +145,11 @@ SIGNED = ("components", "loadings", "scores")
 UP_TO_SIGN = tuple(replace(STANDARD[name], up_to_sign=True) for name in SIGNED)
 
 
+def variances_of(scatter: np.ndarray) -> np.ndarray:
+    """The diagonal of a scatter matrix, or of each group's."""
+    return np.diagonal(scatter, axis1=-2, axis2=-1)
+
+
 def schema_with(own: Iterable[Field]) -> Schema:
     """The standard schema with a method's own fields. Each replaces its namesake, or comes last in its stage."""
     fields = list(STANDARD.values())

@@ -32,6 +32,8 @@ class Explanation(BaseModel, frozen=True):
         The findings as one paragraph.
     readings
         Every set of conventions that fits, for weighing against other cases. It is not stored.
+    ratios
+        Likewise, the candidate's value over R's in each field of a single number that no cause explains.
     """
 
     first_stage: str | None
@@ -42,6 +44,7 @@ class Explanation(BaseModel, frozen=True):
     notes: tuple[str, ...] = ()
     summary: str = ""
     readings: Any = Field(default=None, exclude=True, repr=False)
+    ratios: dict[str, float] = Field(default={}, exclude=True, repr=False)
 
     def restated(self, **changes: Any) -> Self:
         """A copy with these changes, and its summary to match."""
@@ -53,12 +56,10 @@ class Explanation(BaseModel, frozen=True):
         """The diagnosis, a sentence at a time."""
         findings = [f"First differs at: {self.first_stage}."] if self.first_stage else []
         findings += [f"A guess: {cause.text}" if cause.is_guess else cause.text for cause in self.causes]
-        if self.explained:
+        if not self.explained:
+            findings.append("The rest is unexplained." if self.causes else "Unexplained: no known cause removes it.")
+        elif self.first_stage:
             findings.append(f"Allowing for this leaves an error of {self.error_after:.1e}.")
-        elif self.causes:
-            findings.append("The rest is unexplained.")
-        else:
-            findings.append("Unexplained: no known cause removes it.")
         return [*findings, *self.notes]
 
 
@@ -107,6 +108,8 @@ class CaseRecord(BaseModel):
         The candidate's answer cannot be held against R's, and nothing else shows that it is right.
     remarks
         Sentences that qualify the verdict, such as a user's choices.
+    shrunk
+        A small input that still shows a mismatch, with both answers: by the code of its cause, or else by its field.
     scripts
         The folder with the data and the scripts that show a mismatch.
     """
@@ -136,6 +139,7 @@ class CaseRecord(BaseModel):
     unconfirmed: bool = False
     remarks: tuple[str, ...] = ()
     cause: Explanation | None = None
+    shrunk: dict[str, str] = {}
     scripts: str | None = None
 
 

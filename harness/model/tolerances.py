@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from harness.model.fields import Field, Fields, Schema
+from harness.model.fields import Field, Fields, Schema, variances_of
 
 
 class Tolerance(NamedTuple):
@@ -59,17 +59,17 @@ def magnified(factor: float, reason: str) -> Tolerance:
 def _offset(reference: Fields) -> float:
     if "center" not in reference or "covariance" not in reference or reference.get("exact_fit"):
         return 1.0
-    return np.max(np.abs(reference["center"]) / np.sqrt(np.diag(reference["covariance"])))
+    return np.max(np.abs(reference["center"]) / np.sqrt(variances_of(reference["covariance"])))
 
 
 def _condition(reference: Fields) -> float:
     worst = 1.0
     for name in ("raw_covariance", "covariance"):
         if name in reference:
-            deviations = np.sqrt(np.diag(reference[name]))
-            correlation = reference[name] / deviations / deviations[:, None]
+            deviations = np.sqrt(variances_of(reference[name]))
+            correlation = reference[name] / deviations[..., None, :] / deviations[..., None]
             if np.isfinite(correlation).all():
-                worst = max(worst, np.linalg.cond(correlation))
+                worst = max(worst, np.max(np.linalg.cond(correlation)))
     return worst
 
 

@@ -89,7 +89,8 @@ class Trial:
             steps = np.random.RandomState(number).randint(-1, 2, data.values.shape)  # NumPy keeps this stream fixed
             if number % 2:
                 steps = np.take_along_axis(steps, ranks, axis=0)
-            nudged = Dataset(data.name, data.values + steps * np.spacing(data.values) * (data.values != 0))
+            moved = data.values + steps * np.spacing(data.values) * (data.values != 0)
+            nudged = Dataset(data.name, moved, **data.call.kwargs)
             outcome = self.reference.run(replace(self.case, data=nudged, time_limit=time_limit))
             if outcome.failure == "timeout":  # covMcd can hang on near ties
                 return

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
+from harness.methods.user.slips import MISSING_FIELD
 from harness.model.differences import digits_of
 from harness.model.records import CaseRecord, SideRecord
 from harness.model.verdicts import MEANINGS, Verdict
@@ -35,6 +36,31 @@ def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list
     for item in items:
         groups[key(item)].append(item)
     return dict(groups)
+
+
+def by_cause(failures: Iterable[CaseRecord]) -> list[list[CaseRecord]]:
+    """Failures in groups that have the same causes, or else the same first field or reason. A shrunk one leads."""
+
+    def kind(case: CaseRecord) -> Hashable:
+        codes = frozenset(cause.code for cause in case.cause.causes) if case.cause else frozenset()
+        is_explained = case.cause and case.cause.explained
+        return case.estimator, case.verdict, codes, None if is_explained else next(iter(case.failing), case.reason)
+
+    return [sorted(group, key=lambda case: not case.shrunk) for group in grouped(failures, kind).values()]
+
+
+def failure_lines(groups: Iterable[list[CaseRecord]]) -> Iterator[str]:
+    """Each group's first case and its diagnosis. A field that is missing is named once, however often it is."""
+    said: set[str] = set()
+    for first, *others in groups:
+        missing = {cause.text for cause in first.cause.causes if cause.code == MISSING_FIELD} if first.cause else set()
+        findings = [each for each in first.cause.findings if each not in said] if first.cause else []
+        is_repeated = bool(missing) or any(first.reason.startswith(each) for each in findings)
+        reason = [first.reason.rstrip(".") + "."] * (not is_repeated)
+        if text := " ".join([*reason, *findings]):
+            yield f"{first.verdict}: {first.id}{f' and {len(others):,} like it' * bool(others)}"
+            yield f"  {text}"
+        said |= missing
 
 
 def severity(verdict: Verdict) -> int:

@@ -12,7 +12,8 @@ from harness.execution.runner import TaskFailure, Worker
 from harness.methods import method_of_candidate
 from harness.methods.spec import Spec
 from harness.methods.user import UserPair
-from harness.methods.user.python_function import Call, Target, is_refusal, library_versions, load, name_of, python_name
+from harness.methods.user.python_function import Invocation, Target, is_refusal, library_versions, load, name_of
+from harness.model.calls import python_name
 from harness.model.case import Case
 from harness.model.errors import UsageError
 from harness.model.fields import Fields
@@ -85,16 +86,16 @@ class Candidate(Side):
         return Outcome(None, "error", result.message) if isinstance(result, TaskFailure) else result
 
     def _run_here(self, case: Case) -> Outcome:
-        call = Call(self.target, case.method.python_options(case.options), case.seed)
+        call = Invocation(self.target, case.data.call, case.method.python_options(case.options), case.seed)
         built_in = {python_name(name) for name in self.built_in}
         if lacking := [name for name in call.options_not_taken if name not in built_in]:
             return Outcome(None, "unsupported", f"The candidate cannot be given {', '.join(lacking)}.")
         outcome = attempt(
-            lambda: _read(call(case.data.values), case, inspect.isclass(call.function)),
+            lambda: _read(call(), case, inspect.isclass(call.function)),
             call.source,
             is_refusal if isinstance(case.method, UserPair) else is_value_error,
         )
-        return replace(outcome, unused_options=tuple(name for name in call.options if name not in call.parameters))
+        return replace(outcome, unused_options=call.names_not_known)
 
 
 def _read(result: Any, case: Case, is_fitted_class: bool) -> Fields:

@@ -49,7 +49,7 @@ class LiveR(Side):
         if reference.package:
             r.load(reference.package)
         reply = r.call(
-            reference.adapter, X=case.data.values, seed=case.seed, options=case.options, time_limit=case.time_limit
+            reference.adapter, X=case.data.values, seed=case.seed, options=case.keywords, time_limit=case.time_limit
         )
         call = reply.values.pop("call")
         return Outcome(reply.values, warnings=reply.warnings, call=call, seconds=reply.seconds)

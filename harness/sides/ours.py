@@ -29,11 +29,12 @@ class Ours(Side):
 
     def run(self, case: Case) -> Outcome:
         fit = _fit_twice if self.is_thorough else _fit
-        return attempt(lambda: fit(case), case.method.call(case.seed, case.options))
+        shown = case.options | case.data.call.in_symbols().kwargs
+        return attempt(lambda: fit(case), case.method.call(case.seed, shown))
 
 
 def _fit(case: Case, stream: RRandom | None = None) -> Fields:
-    return case.method.read(case.method.fit(case.data.values, stream or case.seed, case.options), case.data.values)
+    return case.method.read(case.method.fit(case.data.values, stream or case.seed, case.keywords), case.data.values)
 
 
 def _fit_twice(case: Case) -> Fields:

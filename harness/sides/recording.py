@@ -9,7 +9,7 @@ import io
 import json
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
@@ -93,7 +93,8 @@ class RecordingWriter:
         twin = case.twin and vars(case.twin) | {"data": self._dataset(case.twin.data)}
         entry = {name: value for name, value in vars(case).items() if name != "method"}
         entry |= {"estimator": case.method.name, "reference": case.reference.name}
-        self.cases.append(entry | {"data": self._dataset(case.data), "twin": twin})
+        data = self._dataset(case.data, isinstance(case.reference, RFunction))
+        self.cases.append(entry | {"data": data, "twin": twin})
         self._add_answers(case, answers)
 
     def add_without_data(self, case: Case, answers: dict[str, Outcome]) -> None:
@@ -110,11 +111,20 @@ class RecordingWriter:
             if f"answers/{key}.json" not in self.archive.NameToInfo:
                 self.archive.writestr(f"answers/{key}.json", _json(asdict(outcome), sort_keys=False))
 
-    def _dataset(self, data: Dataset) -> dict[str, str]:
-        if f"data/{data.sha256}.npy" not in self.archive.NameToInfo:
-            with self.archive.open(f"data/{data.sha256}.npy", "w") as member:
-                np.save(member, data.values, allow_pickle=False)
-        return {"name": data.name, "sha256": data.sha256}
+    def _dataset(self, data: Dataset, of_pair: bool = False) -> dict[str, Any]:
+        """A pair's calls are named by their hash alone, apart from a single matrix."""
+        entry: dict[str, Any] = {"name": data.name, "sha256": data.sha256}
+        if of_pair and not data.call.is_one_matrix:
+            return entry
+        for number, (_, values) in enumerate(data.call.items()):
+            if (name := _member(data.sha256, number)) not in self.archive.NameToInfo:
+                with self.archive.open(name, "w") as member:
+                    np.save(member, values, allow_pickle=False)
+        return entry | ({"keywords": list(data.call.kwargs)} if data.call.kwargs else {})
+
+
+def _member(sha256: str, number: int = 0) -> str:
+    return f"data/{sha256}-{number}.npy" if number else f"data/{sha256}.npy"
 
 
 def _hash_of(function: RFunction, name: str) -> str:
@@ -206,23 +216,34 @@ class RecordedR(Side):
             entries = {entry["data"]["name"]: entry["data"] for entry in _open(self.path)[1]["cases"]}
             return [self._dataset(**entry) for name, entry in entries.items() if name.startswith("data/")]
 
-    def _dataset(self, name: str, sha256: str) -> Dataset:
-        member = _open(self.path)[0].read(f"data/{sha256}.npy")
-        data = Dataset(name, np.load(io.BytesIO(member), allow_pickle=False))
+    def _dataset(self, name: str, sha256: str, keywords: Sequence[str] = ()) -> Dataset:
+        members = (_open(self.path)[0].read(_member(sha256, number)) for number in range(1 + len(keywords)))
+        X, *others = (np.load(io.BytesIO(member), allow_pickle=False) for member in members)
+        data = Dataset(name, X, **dict(zip(keywords, others, strict=True)))
         if data.sha256 != sha256:
             raise ValueError(f"the data {name} do not have their recorded hash")
         return data
 
-    def cases(self, pair: Method | None = None) -> list[Case]:
-        """The recorded cases, after checking the whole file. Those of a user's R function need its `pair`."""
+    def cases(self, pair: Method | None = None, inputs: Iterable[Dataset] = ()) -> list[Case]:
+        """The recorded cases, after checking the whole file.
+
+        Those of a user's R function need its `pair`, and the `inputs` of ours that the file names but does not hold.
+        """
         archive, manifest = _open(self.path)
         if manifest["tables"]:
             raise UsageError(f"{self.path} was made by `compare`, and holds no data. Give it to `compare` with them.")
         if (functions := manifest["functions"]) and not pair:
             raise UsageError(f"{self.path} holds the answers of {' and '.join(functions)}. Name it with --reference.")
-        dataset = functools.cache(self._dataset)
+        known = {(data.name, data.sha256): data for data in inputs}
 
-        def case(estimator: str, reference: str, data: dict[str, str], twin: Any, **more: Any) -> Case:
+        def dataset(name: str, sha256: str, keywords: Sequence[str] = ()) -> Dataset:
+            if (name, sha256) not in known:
+                if pair and _member(sha256) not in archive.NameToInfo:
+                    raise UsageError(f"{self.path} holds R's answers to calls of your own. Give them with --calls.")
+                known[name, sha256] = self._dataset(name, sha256, keywords)
+            return known[name, sha256]
+
+        def case(estimator: str, reference: str, data: dict[str, Any], twin: Any, **more: Any) -> Case:
             method = pair or all_methods()[estimator]
             twin = twin and Twin(**twin | {"data": dataset(**twin["data"])})
             return Case(method=method, reference=method.reference(reference), data=dataset(**data), twin=twin, **more)

@@ -39,6 +39,9 @@ def root_causes(failures: list[CaseRecord]) -> Iterator[Block]:
         (cases_link(cases, tag("Unexplained from", stage)), f" first differing at {stage}, ", _example(cases))
         for stage, cases in by_stage
     ]
+    lines += [
+        f"At {stage}: {case.shrunk[stage]}" for case in unexplained for stage in case.failing if stage in case.shrunk
+    ]
     yield from _listed("Not fully explained", lines)
     errors = _largest_first(grouped((c for c in failures if c.verdict is Verdict.ERROR), lambda case: case.reason))
     lines = [(cases_link(cases, reason), ", ", _example(cases)) for reason, cases in errors[:ERRORS_LISTED]]
@@ -64,6 +67,10 @@ def _listed(title: str, lines: list[Text]) -> Iterator[Block]:
         yield Section(title, [Bullets(lines)])
 
 
+def _shrunk(name: str, cases: list[CaseRecord]) -> list[Paragraph]:
+    return [Paragraph(case.shrunk[name]) for case in cases if name in case.shrunk]
+
+
 def _root_cause(rank: int, name: str, cases: list[CaseRecord], settled: int) -> Section:
     """`settled` counts the failures that have no cause but this one and those ranked above it."""
     found: list[tuple[Cause, CaseRecord]] = [
@@ -80,6 +87,7 @@ def _root_cause(rank: int, name: str, cases: list[CaseRecord], settled: int) -> 
     remedy = cause.remedy or f"Follow the reference in this, at the stage “{cause.stage}”."
     blocks = [
         Paragraph(cause.text),
+        *_shrunk(name, cases),
         Paragraph((Span("What to change: "), remedy)),
         Paragraph(tuple(extent), is_note=True),
     ]

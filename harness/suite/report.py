@@ -50,8 +50,9 @@ DIGITS_NOTE = (
 
 
 def build_report(run: SuiteRun) -> Document:
-    cases = sorted(run.cases, key=lambda case: parts.severity(case.verdict))
-    failures = [case for case in cases if case.verdict in FAILING]
+    failures = [case for case in run.cases if case.verdict in FAILING]
+    examples = {group[0].id for group in parts.by_cause(failures)}  # Markdown shows each kind of failure once
+    cases = sorted(run.cases, key=lambda case: (case.id not in examples, parts.severity(case.verdict)))
     by_reference = list(grouped(run.cases, lambda case: (case.estimator, case.reference)).values())
     command = without(run.command, ("--case", "--out", "--record", "--workers"))
 
@@ -59,7 +60,7 @@ def build_report(run: SuiteRun) -> Document:
         replay = shlex.join([*command, "--case", case.id, "--out", REPLAY_FOLDER])
         return Entry(case.id, case.verdict, case.reason, parts.case_details(run, case, replay))
 
-    case_list = CaseList(list(map(entry, cases)), min(len(failures), FAILURES_IN_MARKDOWN))
+    case_list = CaseList(list(map(entry, cases)), min(len(examples), FAILURES_IN_MARKDOWN))
     estimators = [
         Section(title, [block for own in groups for block in _against_reference(run, own)], groups[0][0].estimator)
         for title, groups in grouped(by_reference, lambda own: own[0].title).items()

@@ -15,7 +15,7 @@ import pandas as pd
 from harness.execution.progress import track
 from harness.execution.runner import TaskFailure, run_tasks
 from harness.judging.judge import Judgement, judge
-from harness.judging.shrinking import Shrunk, shrink
+from harness.judging.shrinking import Shrunk, shrink, symptoms
 from harness.methods.user import Choices, UserPair
 from harness.model.case import Case
 from harness.model.errors import UsageError
@@ -54,6 +54,8 @@ def compare(
     candidate: str | Callable[..., Any] | None = None,
     reference: str | None = None,
     choices: Choices | None = None,
+    python_options: Mapping[str, Any] | None = None,
+    r_options: Mapping[str, Any] | None = None,
     fitted_to: str | Path | pd.DataFrame | np.ndarray | None = None,
     record: str | Path | None = None,
     recording: str | Path | None = None,
@@ -70,14 +72,28 @@ def compare(
     `ReadOptions`, and `command` is what the report gives as the way to repeat the run.
 
     With a `reference`, "FILE.R:NAME" or "PACKAGE::NAME", the candidate is compared with that R function under your
-    `choices`. `record` saves R's answers to a file, which as `recording` stands in for R. `data` may also name a data
-    set in R, as "robustbase::hbk", or a fit that R saved, whose data are `fitted_to` if it does not hold them.
+    `choices`, on every row and every column of numbers. `python_options` and `r_options` then go to one side only.
+
+    `record` saves R's answers to a file, which as `recording` stands in for R. `data` may also name a data set in R,
+    as "robustbase::hbk", or a fit that R saved, whose data are `fitted_to` if it does not hold them.
     """
     if seeds is not None and not 0 <= seeds <= MAX_SEEDS:
         raise UsageError(f"--seeds must be from 0 to {MAX_SEEDS}.")
     names = [estimators] if isinstance(estimators, str) else list(estimators or ())
     request = Request(
-        names, options or {}, seed, candidate, reference, choices, python_only, r, record, recording, time_limit
+        names,
+        options or {},
+        seed,
+        candidate,
+        reference,
+        choices,
+        python_only,
+        r,
+        record,
+        recording,
+        time_limit,
+        python_options or {},
+        r_options or {},
     )
     source = read_source(
         data, fitted_to, r, columns=columns, index=index, options=ReadOptions(**reading), as_it_is=bool(reference)
@@ -90,7 +106,7 @@ def compare(
         _explain_refusals(table, cases, judgements, any_is_fatal=bool(estimators or options))
     shrunk = _shrunk(setup, judgements[0]) if reference else None
     if shrunk:
-        judgements = [shrunk.noted_in(judgements[0])]
+        shrunk.note_in(judgements[0])
     findings = [Findings(table, _as_judged(*pair), pair[1], side) for pair in zip(cases, judgements, strict=True)]
     usual_seeds = 20 if table.values.size < _LARGE else 5
     if reference:  # a user's function may not be random at all
@@ -101,6 +117,7 @@ def compare(
     given: dict[str, Any] = {"seed": seed, "seeds": seeds, "columns": columns, "index": index}
     given |= {"candidate": candidate and side.name, "python_only": python_only or None}
     given |= {"reference": reference, "choices": choices, "recording": recording}
+    given |= {"python_options": python_options or None, "r_options": r_options or None}
     call = partial(_python_call, given | reading)
     whole = command or call(names or None, options)
     if reference or source.fit:  # there is one case, and it is of no estimator that could be named
@@ -124,9 +141,10 @@ def _judge_and_record(setup: Setup, record: str | Path | None) -> list[Judgement
 def _shrunk(setup: Setup, judgement: Judgement) -> Shrunk | None:
     """A smaller form of the one case's mismatch, which takes a live R to find."""
     (case,), candidate, reference = setup
-    if judgement.verdict is not Verdict.MISMATCH or not isinstance(reference, LiveR):
+    record = judgement.record(case)
+    if not symptoms(record) or not isinstance(reference, LiveR):
         return None
-    return shrink(case, judgement.record(case), candidate, reference)
+    return shrink(case, record, symptoms(record)[0], candidate, reference)
 
 
 def _as_judged(case: Case, judgement: Judgement) -> Case:

@@ -41,12 +41,14 @@ class Request:
     record: str | Path | None
     recording: str | Path | None
     time_limit: float
+    python_options: Mapping[str, Any]
+    r_options: Mapping[str, Any]
 
     def __post_init__(self) -> None:
         if self.reference and (self.estimators or not self.candidate or self.python_only):
             raise UsageError("--reference needs --candidate, and takes neither --estimator nor --python-only.")
-        if self.choices and not self.reference:
-            raise UsageError("Choices are for a reference of your own.")
+        if (self.choices or self.python_options or self.r_options) and not self.reference:
+            raise UsageError("Choices and options for one side are for a reference of your own.")
         if sum(map(bool, (self.record, self.recording, self.python_only))) > 1:
             raise UsageError("Give only one of --record, --recording and --python-only.")
         if self.record:
@@ -65,8 +67,9 @@ class Request:
 
     def _cases(self, data: Dataset) -> list[Case]:
         if self.candidate and self.reference:
-            pair = user_method(self.candidate, self.reference, self.choices)
-            return [Case(pair.name, pair, pair.r_function, data, dict(self.options), self.seed, self.time_limit)]
+            pair = user_method(self.candidate, self.reference, self.choices, self.python_options, list(self.r_options))
+            options = {**self.options, **self.r_options}
+            return [Case(pair.name, pair, pair.r_function, data, options, self.seed, self.time_limit)]
         usual = [Candidate(self.candidate).method.name] if self.candidate else usual_estimators(data.values)
         return plan_cases(data, self.estimators or usual, self.options, self.seed, self.time_limit)
 

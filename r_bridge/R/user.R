@@ -1,5 +1,6 @@
 # A user's own R function. Its script gets an R process to itself, and each call a forked copy of that process, so
 # nothing that a call changes (options, generator, variables, packages, folder, sinks) reaches the next one.
+# A package's function is expected to change none of those, and is spared the copy, which costs more than most calls.
 
 user <- new.env()
 
@@ -12,7 +13,8 @@ user_load <- function(name, package, script, folder) {
     with_tempdir(source(exprs = parse(text = script, encoding = "UTF-8"), local = globalenv()))
     if (!is.function(get0(name, globalenv(), inherits = FALSE))) stop("the script defines no function ", name)
     user$head <- as.name(name)
-    user$packages <- packages_named(c(script, unlist(lapply(grep("[.][Rr]$", user$read, value = TRUE), readLines, warn = FALSE))))
+    sourced <- lapply(grep("[.][Rr]$", user$read, value = TRUE), readLines, warn = FALSE)
+    user$packages <- packages_named(c(script, unlist(sourced)))
     for (each in user$packages) try(loadNamespace(each), silent = TRUE) # once, and not in every copy
   } else {
     user$head <- call("::", as.name(package), as.name(name))
@@ -52,43 +54,68 @@ parameters_of <- function(name, f) {
   unique(unlist(lapply(Filter(is.function, c(f, found)), function(each) names(formals(args(each))))))
 }
 
-user_call <- function(X, seed, options) {
-  given <- names(options)
-  spelled <- match(given, sub("_$", "", gsub(".", "_", user$parameters, fixed = TRUE)))
-  is_respelled <- !is.na(spelled) & !given %in% user$parameters
-  names(options)[is_respelled] <- user$parameters[spelled[is_respelled]]
-  text <- call_text(as.call(c(list(user$head, quote(X)), options)), seed)
-  # An option that no parameter names can vanish in `...`. R is lazy, so then its value is never asked for.
-  is_loose <- !names(options) %in% user$parameters
+# The value that a node of harness/model/r_values.py describes. A formula finds its variables from `scope`.
+r_value <- function(node, scope = globalenv()) {
+  values <- node[["values"]]
+  value <- switch(node[["type"]],
+    null = NULL,
+    formula = stats::as.formula(values, env = scope),
+    list = lapply(values, r_value, scope),
+    character = replace(as.character(unlist(values)), node[["missing"]] == 1, NA),
+    as.vector(replace(values, is.na(values), NA), node[["type"]])
+  )
+  if (length(node[["attributes"]])) attributes(value) <- lapply(node[["attributes"]], r_value)
+  value
+}
+
+# A name as the function spells it: Python's var_equal may be its var.equal, and lambda_ its lambda.
+r_spelling <- function(names) {
+  spelled <- match(sub("_$", "", names), sub("_$", "", gsub(".", "_", user$parameters, fixed = TRUE)))
+  ifelse(names %in% c("", user$parameters) | is.na(spelled), names, user$parameters[spelled])
+}
+
+user_call <- function(arguments, seed) {
+  scope <- new.env(parent = globalenv())
+  given <- vapply(arguments, `[[`, "", "name")
+  terms <- lapply(arguments, function(argument) {
+    value <- r_value(argument$value, scope)
+    if (!nzchar(argument$symbol)) return(value)
+    assign(argument$symbol, value, scope)
+    as.name(argument$symbol)
+  })
+  names(terms) <- r_spelling(given)
+  text <- call_text(as.call(c(user$head, terms)), seed)
+  # A name that is no parameter's can vanish in `...`. R is lazy, so then its value is never asked for.
+  is_loose <- !names(terms) %in% c("", user$parameters)
   unused <- given[is_loose]
-  watched <- function(name, value) {
-    as.call(list(function() {
-      unused <<- setdiff(unused, name)
-      value
-    }))
+  note_use <- function(name, value) {
+    unused <<- setdiff(unused, name)
+    value
   }
-  options[is_loose] <- Map(watched, given[is_loose], options[is_loose])
-  call <- as.call(c(list(user$head, quote(X)), options))
-  with_tempdir(in_a_copy(function() {
+  terms[is_loose] <- Map(function(name, term) as.call(list(note_use, name, term)), given[is_loose], terms[is_loose])
+  run <- function() {
     set.seed(seed)
-    answer <- user_answer(call, list(X = X))
+    answer <- user_answer(as.call(c(user$head, terms)), scope)
     c(answer, list(call = text, unused = vec(unused), read = vec(user$read)))
-  }))
+  }
+  with_tempdir(if (is.name(user$head)) in_a_copy(run) else run())
 }
 
 # The fields of a call's result, or the message with which it stops.
-user_answer <- function(call, values) {
+user_answer <- function(call, scope) {
   is_breakdown <- FALSE
   note <- function(e) is_breakdown <<- breaks_down(e, sys.calls())
   stopped <- NULL
-  result <- tryCatch(withCallingHandlers(eval(call, values, globalenv()), error = note), error = function(e) {
+  result <- tryCatch(withCallingHandlers(eval(call, scope), error = note), error = function(e) {
     if (inherits(e, "packageNotFoundError")) stop(e)
     stopped <<- list(stopped = conditionMessage(e), is_breakdown = is_breakdown)
   })
   if (is.null(stopped)) user_fields(result) else stopped
 }
 
-linear_algebra <- c("solve.default", "solve.qr", "qr.default", "qr.solve", "chol.default", "chol2inv", "backsolve", "eigen", "svd", "La.svd")
+linear_algebra <- c(
+  "solve.default", "solve.qr", "qr.default", "qr.solve", "chol.default", "chol2inv", "backsolve", "eigen", "svd", "La.svd"
+)
 
 # Whether R's arithmetic gave out: in its linear algebra, or on a condition that was NA. Any other stop is meant.
 breaks_down <- function(error, calls) {
@@ -126,7 +153,12 @@ in_a_copy <- function(run) {
 }
 
 # Attributes that say what kind of thing a value is. Any other, as an S4 slot or scale()'s centre, is a part of it.
-describing <- c("names", "dim", "dimnames", "class", "levels", "row.names", "tsp", "srcref", "comment")
+describing <- c("names", "dim", "dimnames", "class", "levels", "row.names", "tsp", "srcref", "comment", "tzone")
+
+seconds_in_unit <- function(x) {
+  if (inherits(x, "difftime")) return(as.double(as.difftime(1, units = units(x)), units = "secs"))
+  if (inherits(x, "Date")) 86400 else if (inherits(x, "POSIXct")) 1
+}
 
 # Each part of a result, as a list of its path, its kind and its value.
 user_parts <- function(x, path = character()) {
@@ -139,12 +171,13 @@ user_parts <- function(x, path = character()) {
   if (is.null(x) || identical(x, as.name("\001NULL\001"))) return(NULL) # the latter is an S4 slot's NULL
   if (is.function(x) || is.language(x)) return(part("code"))
   if (length(path) > 12) return(part("unreadable"))
-  extras <- attributes(x)[setdiff(names(attributes(x)), describing)]
+  extras <- attributes(x)[setdiff(names(attributes(x)), c(describing, if (inherits(x, "difftime")) "units"))]
   if (typeof(x) == "S4" && !is.environment(x)) return(inside(extras))
   if (is.list(x)) {
     members <- as.list(unclass(x))
     rows <- if (is.data.frame(x)) attr(x, "row.names")
-    if (is.character(rows)) members <- lapply(members, function(column) if (is.null(dim(column))) stats::setNames(column, rows) else column)
+    with_rows <- function(column) if (is.null(dim(column))) stats::setNames(column, rows) else column
+    if (is.character(rows)) members <- lapply(members, with_rows)
     return(c(inside(members), inside(extras)))
   }
   own <- if (is.factor(x) || is.character(x)) {
@@ -153,7 +186,7 @@ user_parts <- function(x, path = character()) {
   } else if (is.complex(x)) {
     inside(list(re = Re(c(x)), im = Im(c(x))))
   } else if (typeof(x) %in% c("double", "integer", "logical")) {
-    part("numbers", unclass(x))
+    part("numbers", unclass(x), seconds = seconds_in_unit(x))
   } else {
     part("unreadable")
   }
@@ -172,6 +205,7 @@ user_fields <- function(result) {
     fields[[paste0("labels", i)]] <- vec(labels)
     fields[[paste0("rows", i)]] <- if (length(dim(value)) == 2) vec(rownames(value))
     fields[[paste0("codes", i)]] <- vec(parts[[i]]$codes)
+    fields[[paste0("seconds", i)]] <- parts[[i]]$seconds
     if (is.character(value)) fields[[paste0("shape", i)]] <- vec(dim(fields[[paste0("part", i)]]))
   }
   fields

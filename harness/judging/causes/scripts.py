@@ -1,6 +1,7 @@
 """A mismatch's data, with a Python script and an R script that show it without the harness."""
 
 import json
+import pickle
 import re
 import sys
 import textwrap
@@ -10,8 +11,10 @@ from pathlib import Path
 import numpy as np
 
 from harness.methods.user import RFunction
+from harness.model.calls import Call
 from harness.model.case import Case
 from harness.model.outcome import Side
+from harness.model.r_values import r_value
 from harness.model.records import CaseRecord
 from harness.sides.candidates import Candidate
 
@@ -24,7 +27,7 @@ import numpy as np
 
 {imports}
 
-X = np.fromfile(Path(__file__).with_name("data.f64"), "<f8").reshape({shape})
+{data}
 fit = {call}
 
 np.set_printoptions(precision=15, linewidth=120)
@@ -40,7 +43,7 @@ parts = fit if isinstance(fit, dict) else {name: getattr(fit, name) for name in 
 _PYTHON_ALL_PARTS = 'parts = fit if isinstance(fit, dict) else getattr(fit, "__dict__", None)'
 
 _R = """\
-{helpers}X <- matrix(readBin("data.f64", "double", {size}, endian = "little"), {rows}, byrow = TRUE)
+{helpers}{data}
 {seed}fit <- {call}
 
 {parts}"""
@@ -54,28 +57,51 @@ _R_ALL_PARTS = "print(if (isS4(fit)) attributes(fit) else unclass(fit), digits =
 
 
 def write_scripts(folder: Path, case: Case, record: CaseRecord, candidate: Side) -> None:
-    """Write data.f64 (the exact doubles), show.py and show.R; and data.csv, to read, unless the data are large."""
-    X = case.data.values
+    """Write the case's data, show.py and show.R."""
     folder.mkdir(parents=True, exist_ok=True)
     for name in ("data.csv", "show.py", "show.R"):  # an earlier run's would not fit these data
         (folder / name).unlink(missing_ok=True)
-    np.asarray(X, dtype="<f8").tofile(folder / "data.f64")
-    if X.size <= _READABLE_CELLS:
-        np.savetxt(folder / "data.csv", X, fmt="%s", delimiter=",")
+    in_python, in_r = _write_data(folder, case)
     finding = f"{case.id}: {record.cause.summary if record.cause else record.reason}"
     scripts = {}
     users = case.reference if isinstance(case.reference, RFunction) else None
     if (call := record.candidate_side.call) and (imports := _imports(candidate, call, users)):
         parts = _PYTHON_ALL_PARTS if users else _PYTHON_MAIN_PARTS
-        scripts["show.py"] = "python show.py", _PYTHON.format(imports=imports, shape=X.shape, call=call, parts=parts)
+        scripts["show.py"] = "python show.py", _PYTHON.format(imports=imports, data=in_python, call=call, parts=parts)
     if call := record.reference_side.call:
         seed, call = re.findall(r"(?s)^(set\.seed\(-?\d+\); )?(.*)", call)[0]
         helpers, parts = (_sourcing(users), _R_ALL_PARTS) if users else (_r_helpers(call), _R_MAIN_PARTS)
-        text = _R.format(helpers=helpers, size=X.size, rows=len(X), seed=seed, call=call, parts=parts)
+        text = _R.format(helpers=helpers, data=in_r, seed=seed, call=call, parts=parts)
         scripts["show.R"] = "Rscript show.R, in this folder", text
     for name, (command, text) in scripts.items():
         comment = textwrap.wrap(" ".join(finding.split()), 116, initial_indent="# ", subsequent_indent="# ")
         (folder / name).write_text("\n".join([*comment, f"# Run: {command}", "", text]), encoding="utf-8")
+
+
+def _write_data(folder: Path, case: Case) -> tuple[str, str]:
+    """Returns the code with which each language reads the arguments back."""
+    X = case.data.values
+    of_r = Call(*case.data.call.args, **case.keywords) if isinstance(case.reference, RFunction) else case.data.call
+    if case.data.call.is_one_matrix and len(of_r.variables()) == 1:
+        np.asarray(X, dtype="<f8").tofile(folder / "data.f64")
+        if X.size <= _READABLE_CELLS:
+            np.savetxt(folder / "data.csv", X, fmt="%s", delimiter=",")
+        return (
+            f'X = np.fromfile(Path(__file__).with_name("data.f64"), "<f8").reshape({X.shape})',
+            f'X <- readBin("data.f64", "double", {X.size}, endian = "little")\n'
+            f"X <- matrix(X, {len(X)}, {X.shape[1]}, byrow = TRUE)",
+        )
+    import rdata
+
+    (folder / "arguments.pickle").write_bytes(pickle.dumps(case.data.call.variables()))
+    rdata.write_rds(folder / "arguments.rds", {name: r_value(value) for name, value in of_r.variables().items()})
+    builder = re.findall(r"(?ms)^r_value <- function.*?^}", files("r_bridge").joinpath("R/user.R").read_text("utf-8"))[
+        0
+    ]
+    return (
+        'import pickle\n\nglobals().update(pickle.loads(Path(__file__).with_name("arguments.pickle").read_bytes()))',
+        f'{builder}\ninvisible(list2env(lapply(readRDS("arguments.rds"), r_value), globalenv()))',
+    )
 
 
 def _imports(candidate: Side, call: str, users: RFunction | None) -> str | None:

@@ -1,6 +1,7 @@
 """What a user tells the comparison about the two results."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import math
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
@@ -35,6 +36,10 @@ class Choices:
         Fields of positions, which Python counts from 0 and R from 1.
     tolerance : float or mapping
         The largest error allowed: for all fields, or by field. Whole numbers, flags and text must always be identical.
+    only : sequence of str
+        If given, no other fields are compared. An object's properties can be named too.
+    absolute_tolerance : float or mapping
+        A difference up to this counts as none, whatever the numbers' size: in all fields, or by field.
 
     Examples
     --------
@@ -47,18 +52,19 @@ class Choices:
     any_sign: Sequence[str] = ()
     from_zero: Sequence[str] = ()
     tolerance: float | Mapping[str, float] = field(default_factory=dict)
+    only: Sequence[str] = ()
+    absolute_tolerance: float | Mapping[str, float] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        for name in ("ignore", "any_sign", "from_zero"):
+        for name in ("ignore", "any_sign", "from_zero", "only"):
             if isinstance(value := getattr(self, name), str):
                 object.__setattr__(self, name, (value,))
-        for value in self._tolerances.values():
+        for value in _by_pattern(self.tolerance).values():
             if not isinstance(value, int | float) or not 0 <= value < 1:
                 raise UsageError(f"A tolerance is a relative error of at least 0 and below 1, not {value!r}.")
-
-    @property
-    def _tolerances(self) -> Mapping[str, float]:
-        return self.tolerance if isinstance(self.tolerance, Mapping) else {"*": self.tolerance}
+        for value in _by_pattern(self.absolute_tolerance).values():
+            if not isinstance(value, int | float) or not 0 <= value < math.inf:
+                raise UsageError(f"An absolute tolerance is a number of at least 0, not {value!r}.")
 
     def python_name(self, name: str) -> str:
         """The name of one of R's fields once it is paired."""
@@ -68,8 +74,22 @@ class Choices:
                 return plain_name(new) + name.removeprefix(old)
         return name
 
-    def ignores(self, name: str) -> bool:
-        return _is_among(name, self.ignore)
+    def wanted(self) -> list[str]:
+        """The names in `only`, as Python has them."""
+        return [self.python_name(plain_name(name.strip())) for each in self.only for name in each.split(",")]
+
+    def ignores(self, name: str, fields: Container[str] = ()) -> bool:
+        """`only` does not reach the attributes of an array among `fields`, such as the level of R's conf.int."""
+        if _is_among(name, self.ignore) or not self.only:
+            return _is_among(name, self.ignore)
+        if name.rpartition("/")[0] in fields:
+            return not any(fnmatchcase(name, field_name(pattern)) for pattern in self.wanted())
+        return not _is_among(name, self.wanted())
+
+    def not_found(self, fields: Iterable[str]) -> list[str]:
+        """The names in `only`, other than patterns, that cover none of these fields."""
+        names = [name.removeprefix("result/") for name in fields]
+        return [each for each in self.wanted() if "*" not in each and not any(_is_among(n, [each]) for n in names)]
 
     def counts_from_zero(self, name: str) -> bool:
         return _is_among(name, self.from_zero)
@@ -79,9 +99,10 @@ class Choices:
         return [[name for name in names if _is_among(name, [group])] for group in self.any_sign]
 
     def tolerance_of(self, name: str) -> float | None:
-        """The tolerance under the longest pattern that covers the field."""
-        patterns = [pattern for pattern in self._tolerances if _is_among(name, [pattern])]
-        return self._tolerances[max(patterns, key=len)] if patterns else None
+        return _value_for(name, self.tolerance)
+
+    def absolute_tolerance_of(self, name: str) -> float | None:
+        return _value_for(name, self.absolute_tolerance)
 
     def sentences(self) -> Iterator[str]:
         """Each choice in words."""
@@ -89,9 +110,23 @@ class Choices:
         clauses += [f"{name} is not compared" for name in self.ignore]
         clauses += [f"each column of {' and '.join(each.split(','))} may have either sign" for each in self.any_sign]
         clauses += [f"{name} counts from 0 in Python and from 1 in R" for name in self.from_zero]
-        for name, value in self._tolerances.items():
-            clauses.append(f"the tolerance {'' if name == '*' else f'of {name} '}is {value:g}")
+        clauses += [f"only {', '.join(self.only)} {'is' if len(self.wanted()) == 1 else 'are'} compared"] * bool(
+            self.only
+        )
+        for kind, given in (("tolerance", self.tolerance), ("absolute tolerance", self.absolute_tolerance)):
+            for name, value in _by_pattern(given).items():
+                clauses.append(f"the {kind} {'' if name == '*' else f'of {name} '}is {value:g}")
         return (f"By your choice, {clause}." for clause in clauses)
+
+
+def _by_pattern(tolerance: float | Mapping[str, float]) -> Mapping[str, float]:
+    return tolerance if isinstance(tolerance, Mapping) else {"*": tolerance}
+
+
+def _value_for(name: str, tolerance: float | Mapping[str, float]) -> float | None:
+    """The tolerance under the longest pattern that covers the field."""
+    patterns = [pattern for pattern in _by_pattern(tolerance) if _is_among(name, [pattern])]
+    return _by_pattern(tolerance)[max(patterns, key=len)] if patterns else None
 
 
 def _is_among(name: str, lists: Iterable[str]) -> bool:

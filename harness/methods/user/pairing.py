@@ -1,16 +1,16 @@
 """Lining up two results by name, and describing each field from R's value of it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from harness.methods.user.choices import Choices, field_name
-from harness.methods.user.results import BARE, CODE, CODES, LABELS, ROWS, UNREADABLE
+from harness.methods.user.results import BARE, CODE, CODES, LABELS, ROWS, SECONDS, UNREADABLE
 from harness.model.fields import STANDARD, Field, Fields, Unit
 
-_MARKS = (LABELS, ROWS, CODES, CODE, UNREADABLE)
+_MARKS = (LABELS, ROWS, CODES, SECONDS, CODE, UNREADABLE)
 _SWITCHES = ("used", "exact_fit")  # fields of these names would change how the others are judged
 # The judge reads fields of these names as having their standard shape and meaning.
 _TAKEN = (*_SWITCHES, "center", "covariance", "raw_center", "raw_covariance", "eigenvalues")
@@ -31,16 +31,17 @@ class Pairing:
         The matrices whose rows have, in Python, the labels of R's columns, or the reverse.
     """
 
-    candidate: Fields
-    reference: Fields
-    fields: tuple[Field, ...]
-    unreadable: tuple[str, ...]
-    code: tuple[str, ...]
-    transposed: tuple[str, ...]
+    candidate: Fields = field(default_factory=dict)
+    reference: Fields = field(default_factory=dict)
+    fields: tuple[Field, ...] = ()
+    unreadable: tuple[str, ...] = ()
+    code: tuple[str, ...] = ()
+    transposed: tuple[str, ...] = ()
 
 
 def paired(candidate: Fields, reference: Fields, choices: Choices, shape: tuple[int, ...]) -> Pairing:
     """Line up the fields of two results for data of this shape. Either may be empty."""
+    shape = shape if len(shape) == 2 else (0, 0)  # only a matrix gives its fields a standard shape
     unreadable, code = (_listed(mark, candidate, reference, choices) for mark in (UNREADABLE, CODE))
     found, expected = _labelled(candidate), _renamed(_labelled(reference), choices.python_name)
     expected = _split_like(found, expected, choices.python_name)
@@ -57,6 +58,8 @@ def paired(candidate: Fields, reference: Fields, choices: Choices, shape: tuple[
         found[name] = _shaped_like(expected[name], found[name], choices.counts_from_zero(name))
     for group in choices.sign_groups([name for name in expected if name in found]):
         found |= _with_signs_of(expected, found, group)
+    for name in found.keys() & expected:
+        found[name] = _within(choices.absolute_tolerance_of(name), expected[name], found[name])
     both = found | expected
     described = {name: _described(name, both, choices, shape) for name in both}
     return Pairing(
@@ -70,18 +73,22 @@ def paired(candidate: Fields, reference: Fields, choices: Choices, shape: tuple[
 
 
 class _Part(NamedTuple):
-    """An array with the labels of its last axis and of a matrix's rows, where it has any; or with a factor's codes."""
+    """An array with the labels of its last axis and of a matrix's rows, where it has any.
+
+    A factor also has its `codes`, and a time the `seconds` in its unit.
+    """
 
     values: np.ndarray
     labels: Sequence[str] = ()
     rows: Sequence[str] = ()
     codes: np.ndarray | None = None
+    seconds: float | None = None
 
 
 def _labelled(fields: Fields) -> Fields:
     def part(name: str) -> _Part:
         labels, rows = (list(map(str, fields.get(name + mark, ()))) for mark in (LABELS, ROWS))
-        return _Part(np.asarray(fields[name]), labels, rows, fields.get(name + CODES))
+        return _Part(np.asarray(fields[name]), labels, rows, fields.get(name + CODES), fields.get(name + SECONDS))
 
     return {name: part(name) for name in fields if not name.endswith(_MARKS)}
 
@@ -99,6 +106,8 @@ def _lined_up(found: _Part, expected: _Part) -> tuple[_Part, _Part]:
     if found.codes is not None and expected.codes is not None:
         found, expected = found._replace(values=found.codes), expected._replace(values=expected.codes)
     values = found.values
+    if found.seconds and expected.seconds:
+        values = np.asarray(values * found.seconds / expected.seconds)
     for axis, (own, other) in enumerate(zip(_axes(found), _axes(expected), strict=False)):
         if own and len(own) == len(other) and len(_axes(found)) == len(_axes(expected)):
             values = values.take(_order(own, other), np.flatnonzero(np.array(values.shape) != 1)[axis])
@@ -160,7 +169,7 @@ def _split_like(other: Fields, own: Fields, rename: Callable[[str], str]) -> Fie
 
 def _compared(own: Fields, other: Fields, choices: Choices) -> Fields:
     """Without the ignored fields, and without an empty one that stands for the other side's NULL or None."""
-    return {name: v for name, v in own.items() if not choices.ignores(name) and (v.size or name in other)}
+    return {name: v for name, v in own.items() if not choices.ignores(name, own) and (v.size or name in other)}
 
 
 def _in_standard_shapes(fields: Fields, shape: tuple[int, ...]) -> Fields:
@@ -187,6 +196,14 @@ def _shaped_like(expected: np.ndarray, found: np.ndarray, counts_from_zero: bool
     if expected.dtype.kind == "f" or counts_from_zero:
         return np.asarray(found.astype(float) + counts_from_zero)
     return found
+
+
+def _within(tolerance: float | None, expected: np.ndarray, found: np.ndarray) -> np.ndarray:
+    """With R's value for each entry that is within an absolute tolerance of it."""
+    if tolerance is None or found.shape != expected.shape or expected.dtype.kind != "f":
+        return found
+    with np.errstate(invalid="ignore"):
+        return np.where(np.abs(found - expected) <= tolerance, expected, found)
 
 
 def is_text(values: np.ndarray) -> bool:
@@ -216,12 +233,12 @@ def _described(name: str, fields: Fields, choices: Choices, shape: tuple[int, ..
     values = fields[name]
     known = None if name in _SWITCHES or is_text(values) else STANDARD.get(name)
     if known and known.axes is not None and known.fits(values, *shape):
-        field = Field(name, known.axes, _unit_of(known, fields, shape), name, known.partner, magnified_by=())
+        described = Field(name, known.axes, _unit_of(known, fields, shape), name, known.partner, magnified_by=())
     else:
         name = f"result/{name}" if name in _TAKEN else name
-        field = Field(name, None, _general_unit(values), name, magnified_by=())
+        described = Field(name, None, _general_unit(values), name, magnified_by=())
     tolerance = choices.tolerance_of(name.removeprefix("result/"))
-    return field if tolerance is None else replace(field, tolerance=(tolerance, "chosen"))
+    return described if tolerance is None else replace(described, tolerance=(tolerance, "chosen"))
 
 
 def _unit_of(known: Field, fields: Fields, shape: tuple[int, ...]) -> Unit:

@@ -1,10 +1,10 @@
 """Finding a user's Python function or class, and working out how to call it."""
 
+import copy
 import dis
 import functools
 import hashlib
 import inspect
-import keyword
 import pkgutil
 import sys
 from collections.abc import Callable, Mapping
@@ -13,6 +13,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from harness.model.calls import Call, Formula, Verbatim, python_name
 from py_estimators import RRandom
 
 Target = str | Callable[..., Any]  # "MODULE:NAME", or the function or class itself
@@ -31,12 +32,17 @@ def load(target: Target) -> Callable[..., Any]:
     return _import(target) if isinstance(target, str) else target
 
 
-@functools.cache
-def _import(target: str) -> Callable[..., Any]:
-    if ":" not in target:
+def resolve(name: str) -> Any:
+    """Whatever "MODULE:NAME" stands for."""
+    if ":" not in name:
         raise ValueError("its name has no colon")
     sys.path.insert(0, str(Path.cwd()))
-    loaded = pkgutil.resolve_name(target)
+    return pkgutil.resolve_name(name)
+
+
+@functools.cache
+def _import(target: str) -> Callable[..., Any]:
+    loaded = resolve(target)
     if not callable(loaded):
         raise TypeError("it is not a function or a class")
     return loaded
@@ -84,17 +90,15 @@ def is_refusal(error: Exception) -> bool:
     return is_raised and not isinstance(error, NameError | AttributeError | ImportError | NotImplementedError)
 
 
-def python_name(option: str) -> str:
-    """R's `n.iter` is `n_iter` in Python, and its `lambda` is `lambda_`."""
-    name = option.replace(".", "_")
-    return f"{name}_" if keyword.iskeyword(name) else name
-
-
 @dataclass(frozen=True)
-class Call:
-    """One call of a function f(X, …), or of a class whose instances have `fit(X)`."""
+class Invocation:
+    """One call of a function, or of a class whose instances have `fit`.
+
+    The function gets all of the `call`, and those of the `options` that it has parameters for.
+    """
 
     target: Target
+    call: Call
     options: Mapping[str, Any]
     seed: Any
 
@@ -104,7 +108,10 @@ class Call:
 
     @functools.cached_property
     def parameters(self) -> Mapping[str, inspect.Parameter]:
-        return inspect.signature(self.function).parameters
+        try:
+            return inspect.signature(self.function).parameters
+        except ValueError:  # a compiled function may not say, and is then given everything
+            return {"options": inspect.Parameter("options", inspect.Parameter.VAR_KEYWORD)}
 
     @property
     def options_not_taken(self) -> list[str]:
@@ -113,41 +120,48 @@ class Call:
         return [name for name in self.options if name not in self.parameters]
 
     @property
+    def names_not_known(self) -> tuple[str, ...]:
+        """The options and named arguments that no parameter has the name of."""
+        names = (*self.options, *map(python_name, self.call.kwargs))
+        return tuple(name for name in names if name not in self.parameters)
+
+    @property
     def source(self) -> str:
         """The call as Python source."""
-        by_position, keywords = self._arguments(stream=_Verbatim(f"RRandom({self.seed})"))
-        arguments = [*map(repr, by_position), *(f"{name}={value!r}" for name, value in keywords.items())]
+        call = self._completed(self.call.in_symbols(), stream=Verbatim(f"RRandom({self.seed})"))
         name = name_of(self.target).rpartition(":")[2]
         if inspect.isclass(self.function):
-            return f"{name}({', '.join(arguments)}).fit(X)"
-        return f"{name}({', '.join(['X', *arguments])})"
+            return f"{name}({Call(**call.kwargs).text(_source)}).fit({Call(*call.args).text(_source)})"
+        return f"{name}({call.text(_source)})"
 
-    def __call__(self, X: Any) -> Any:
+    def __call__(self) -> Any:
         """The function's result, or the fitted instance."""
         stream = self.seed
         if STREAM_PARAMETER in self.parameters and not isinstance(stream, RRandom):
             stream = RRandom(self.seed)
-        by_position, keywords = self._arguments(stream)
-        X = X.copy()  # it may write to its input
+        call = self._completed(copy.deepcopy(self.call), stream)  # it may write to its input
         if inspect.isclass(self.function):
-            model: Any = self.function(**keywords)
-            model.fit(X)
+            model: Any = self.function(**call.kwargs)
+            model.fit(*call.args)
             return model
-        return self.function(X, *by_position, **keywords)
+        return self.function(*call.args, **call.kwargs)
 
-    def _arguments(self, stream: object) -> tuple[list[Any], dict[str, Any]]:
+    def _completed(self, call: Call, stream: object) -> Call:
         not_taken = self.options_not_taken
         keywords = {name: value for name, value in self.options.items() if name not in not_taken}
-        keywords |= {name: self.seed for name in SEED_PARAMETERS if name in self.parameters}
-        if STREAM_PARAMETER in self.parameters:
-            keywords[STREAM_PARAMETER] = stream
-        second = [] if inspect.isclass(self.function) else list(self.parameters.values())[1:2]
-        return [self.seed for each in second if each.name not in keywords and _is_required(each)], keywords
+        keywords |= {python_name(name): value for name, value in call.kwargs.items()}
+        by_position = [] if inspect.isclass(self.function) else list(self.parameters)[: len(call.args)]
+        for name, value in (*((name, self.seed) for name in SEED_PARAMETERS), (STREAM_PARAMETER, stream)):
+            if name in self.parameters and name not in by_position:
+                keywords.setdefault(name, value)
+        # After a single matrix, a second parameter that must be given is the seed, whatever its name.
+        second = list(self.parameters.values())[1:2] if by_position and self.call.is_one_matrix else []
+        seeds = [self.seed for each in second if each.name not in keywords and _is_required(each)]
+        return Call(*call.args, *seeds, **keywords)
 
 
-class _Verbatim(str):
-    def __repr__(self) -> str:
-        return str(self)
+def _source(value: Any) -> str:
+    return repr(str(value) if isinstance(value, Formula) else value.tolist() if hasattr(value, "tolist") else value)
 
 
 def _is_required(parameter: inspect.Parameter) -> bool:

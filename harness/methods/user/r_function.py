@@ -9,10 +9,12 @@ from pathlib import Path
 from typing import Any, Self
 
 from harness.methods.user.results import fields_from_r
+from harness.model.calls import Call
 from harness.model.case import Case
 from harness.model.errors import UsageError
 from harness.model.method import Reference
 from harness.model.outcome import Outcome
+from harness.model.r_values import r_arguments
 from r_bridge import RChoice, RError, RSession, session_apart
 
 LOAD_LIMIT = 300.0  # seconds for a script's own top-level code
@@ -84,8 +86,10 @@ class RFunction(Reference):
         """What the function makes of a case."""
         if not self.function:
             raise RError("unsupported", "There is no R function to compare with.")
-        arguments: dict[str, Any] = {"X": case.data.values, "seed": case.seed, "options": case.options}
-        reply = self._session(choice).call("user_call", time_limit=case.time_limit, **arguments)
+        call = Call(*case.data.call.args, **case.keywords)
+        reply = self._session(choice).call(
+            "user_call", time_limit=case.time_limit, arguments=r_arguments(call), seed=case.seed
+        )
         values = reply.values
         read = tuple(Path(os.path.relpath(path, Path(self.folder).resolve())).as_posix() for path in values["read"])
         outcome = Outcome(warnings=reply.warnings, call=values["call"], seconds=reply.seconds, files_read=read)

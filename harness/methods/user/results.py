@@ -4,15 +4,19 @@ A part of a part is `outer/inner`, a part without a name has its position from 1
 """
 
 import dataclasses
+import datetime
 import numbers
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 
 from harness.model.fields import Fields, to_fields
+from harness.model.r_values import seconds_of
 from py_estimators import Estimate, PCAResult
 
 BARE = "value"
@@ -20,6 +24,7 @@ BARE = "value"
 LABELS = " labels"  # a vector's names, or a matrix's column names
 ROWS = " rows"  # a matrix's row names
 CODES = " codes"  # a factor's codes, from 1
+SECONDS = " seconds"  # in the unit of a date, a time or a duration
 CODE = " code"  # the field that lists the calls, formulas and functions in a result
 UNREADABLE = " unreadable"  # the field that lists the parts whose content cannot be read
 MISSING_TEXT = "NA_character_"
@@ -41,14 +46,23 @@ def fields_from_r(values: Mapping[str, Any]) -> Fields:
         value = values.get(f"part{number}")
         if kind == "text":
             value = np.reshape(np.array(value, dtype=str), values[f"shape{number}"], order="F")
-        parts.append((path, kind, value, {mark: values.get(f"{mark[1:]}{number}") for mark in (LABELS, ROWS, CODES)}))
+        parts.append(
+            (path, kind, value, {mark: values.get(f"{mark[1:]}{number}") for mark in (LABELS, ROWS, CODES, SECONDS)})
+        )
     return _gathered(parts)
 
 
-def fields_from_python(result: Any) -> Fields:
-    """The fields of a number, an array, a DataFrame, or any nesting of mappings, sequences and objects."""
+def fields_from_python(result: Any, wanted: Collection[str] = ()) -> Fields:
+    """The fields of a number, an array, a DataFrame, or any nesting of mappings, sequences and objects.
+
+    An object's properties are read only if they are `wanted`, since each may be costly or may fail.
+    """
     if isinstance(result, Estimate | PCAResult):
         result = to_fields(result)
+    if not isinstance(result, Mapping | pd.Series | pd.DataFrame | np.ndarray | np.generic | list):
+        names = (name + ending for name in wanted for ending in ("", "_"))
+        if properties := {name: getattr(result, name) for name in names if hasattr(result, name)}:
+            result = dict(_members(result) or ()) | properties
     return _gathered(_parts(result, ()))
 
 
@@ -64,8 +78,9 @@ def _gathered(parts: Iterable[Part]) -> Fields:
             continue
         fields[name] = np.asarray(value)
         for mark, more in marks.items():
-            if more is not None and len(more):
-                fields[name + mark] = more if mark == CODES else np.array([plain_name(str(label)) for label in more])
+            if more is not None and np.size(more):
+                is_labels = mark in (LABELS, ROWS)
+                fields[name + mark] = np.array([plain_name(str(label)) for label in more]) if is_labels else more
     return fields | {name: np.array(names) for name, names in listed.items() if names}
 
 
@@ -75,6 +90,8 @@ def _parts(value: Any, path: tuple[str, ...]) -> Iterator[Part]:
         return
     if len(path) > DEEPEST:
         yield name, "unreadable", None, {}
+    elif (seconds := _as_seconds(value)) is not None:
+        yield name, "array", seconds, _marks(value) | {SECONDS: 1.0}
     elif (array := _as_array(value)) is not None:
         if array.dtype.kind == "c":
             yield from _parts({"re": array.real, "im": array.imag}, path)
@@ -84,7 +101,15 @@ def _parts(value: Any, path: tuple[str, ...]) -> Iterator[Part]:
         for key, member in members:
             yield from _parts(member, (*path, str(key)))
     else:
-        yield name, "code" if callable(value) else "unreadable", None, {}
+        yield name, "code" if callable(value) or isinstance(value, ModuleType) else "unreadable", None, {}
+
+
+def _as_seconds(value: Any) -> np.ndarray | None:
+    """A date, a time or a duration, or a vector of them, in seconds."""
+    if isinstance(value, datetime.date | datetime.timedelta | np.datetime64 | np.timedelta64):
+        return seconds_of(pd.Series([value]))
+    is_vector = getattr(value, "ndim", 0) == 1 and value.dtype.kind in "OMm"
+    return seconds_of(pd.Series(value)) if is_vector and infer_dtype(value).startswith(("date", "timedelta")) else None
 
 
 def _marks(value: Any) -> dict[str, Any]:
@@ -128,12 +153,12 @@ def _as_array(value: Any) -> np.ndarray | None:
 def _members(value: Any) -> Iterable[tuple[Any, Any]] | None:
     if isinstance(value, pd.DataFrame | Mapping):
         return value.items()
+    if callable(value) or isinstance(value, ModuleType):
+        return None
     if hasattr(value, "_asdict"):
-        return value._asdict().items()
+        return [(name, member) for name, member in value._asdict().items() if not name.startswith("_")]
     if isinstance(value, list | tuple):
         return enumerate(value, start=1)
-    if callable(value):
-        return None
     if dataclasses.is_dataclass(value):
         names = [field.name for field in dataclasses.fields(value)]
     else:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -21,6 +22,7 @@ NOISE_OF_PORT = 1000  # times R's, around zero: R sums in extended precision
 ZERO = 1e-12  # of the largest number in a case: no entry above this is a rounded zero
 TYPED_DIGITS = 12  # a value with no more significant digits is taken to be exact
 
+Mask = Callable[[np.ndarray], np.ndarray]  # which entries of an array may be nudged
 Reader = Callable[[Outcome], Fields]  # the fields of one of R's outcomes, under the trial's names
 
 
@@ -32,11 +34,12 @@ def with_rounded_zeros_alike(trial: Trial, read: Reader) -> Trial:
     found, expected = dict(trial.candidate_fields), trial.reference_fields
     names = [each.name for each in trial.failing if found[each.name].shape == expected[each.name].shape]
     names = [name for name in names if _is_tiny(expected[name], trial).any()]
-    answers = list(_nudged_answers(trial, read, trial.case.data.values != 0)) if names else []
+    answers = list(_nudged_answers(trial, read, _is_nonzero)) if names else []
     for name in names:
         others = [answer[name] for answer in answers if np.shape(answer.get(name, "")) == expected[name].shape]
-        noise = np.abs(np.array([expected[name], *others], dtype=float) - expected[name]).max(axis=0)
-        allowed = np.maximum(NOISE_OF_PORT * noise, ROUNDING * np.median(_sizes([trial.case.data.values])))
+        with np.errstate(invalid="ignore"):
+            noise = np.abs(np.array([expected[name], *others], dtype=float) - expected[name]).max(axis=0)
+        allowed = np.maximum(NOISE_OF_PORT * noise, ROUNDING * np.median(_sizes(trial.case.data.call.numbers())))
         is_zero = (np.abs(expected[name]) <= MARGIN * noise) & (np.abs(found[name]) <= allowed)
         found[name] = np.where(is_zero & _is_tiny(found[name], trial), expected[name], found[name])
     return replace(trial, candidate_outcome=replace(trial.candidate_outcome, fields=found))
@@ -52,7 +55,7 @@ def _sizes(arrays: Iterable[np.ndarray]) -> np.ndarray:
 def _is_tiny(values: np.ndarray, trial: Trial) -> np.ndarray:
     if values.dtype.kind != "f":
         return np.zeros(values.shape, bool)
-    return np.abs(values) <= ZERO * _sizes([trial.case.data.values, *trial.reference_fields.values()]).max()
+    return np.abs(values) <= ZERO * _sizes([*trial.case.data.call.numbers(), *trial.reference_fields.values()]).max()
 
 
 def wider_tolerances(trial: Trial, read: Reader) -> dict[str, float]:
@@ -61,7 +64,7 @@ def wider_tolerances(trial: Trial, read: Reader) -> dict[str, float]:
         return {}
     names = [each.name for each in trial.failing]
     largest = np.zeros(len(names))
-    for movement in _movements(trial, names, read, trial.case.data.values != 0):
+    for movement in _movements(trial, names, read, _is_nonzero):
         largest = np.maximum(largest, np.where(movement <= STEADY, movement, 0))  # a larger one is a broken tie
         if all(each.error <= MARGIN * moved for each, moved in zip(trial.failing, largest, strict=True)):
             return dict(zip(names, (MARGIN * largest).tolist(), strict=True))
@@ -72,7 +75,7 @@ def ask_in_advance(trial: Trial) -> None:
     """Where a match is narrow, put the nudged data to R, so that a recording serves other machines too."""
     is_narrow = any(each.error > each.tolerance.value / NARROW for each in trial.differences)
     if is_narrow or any(_is_tiny(values, trial).any() for values in trial.reference_fields.values()):
-        list(_nudged_answers(trial, lambda outcome: {}, trial.case.data.values != 0))
+        list(_nudged_answers(trial, lambda outcome: {}, _is_nonzero))
 
 
 def is_rounding_noise(trial: Trial, read: Reader) -> bool:
@@ -80,8 +83,7 @@ def is_rounding_noise(trial: Trial, read: Reader) -> bool:
 
     Tied and typed values stay as they are, so a port that treats a tie or a threshold otherwise is not let off.
     """
-    may_move = _is_computed(trial.case.data.values)
-    if not may_move.any():
+    if not any(_is_computed(values).any() for values in trial.case.data.call.numbers()):
         return False
     if trial.failing:
         names = [each.name for each in trial.failing]
@@ -89,7 +91,7 @@ def is_rounding_noise(trial: Trial, read: Reader) -> bool:
     else:  # the candidate refuses
         names, errors = list(trial.reference_fields), None
     largest = np.zeros(len(names))
-    for number, movement in enumerate(_movements(trial, names, read, may_move), start=1):
+    for number, movement in enumerate(_movements(trial, names, read, _is_computed), start=1):
         largest = np.maximum(largest, movement)
         if number == NUDGES // 2 and largest.max(initial=0) <= STEADY:
             return False
@@ -100,29 +102,38 @@ def is_rounding_noise(trial: Trial, read: Reader) -> bool:
     return bool(is_covered.all() and (largest[is_continuous] > STEADY).any())
 
 
+def _is_nonzero(X: np.ndarray) -> np.ndarray:
+    return X != 0
+
+
 def _is_computed(X: np.ndarray) -> np.ndarray:
     """The cells whose value has all its digits, and occurs once in its column."""
     with np.errstate(all="ignore"):
         scaled = X * 10.0 ** (TYPED_DIGITS - 1 - np.floor(np.log10(np.abs(X))))
         is_long = np.abs(scaled - np.round(scaled)) > 1e-3
-    counts = [np.unique(column, return_inverse=True, return_counts=True)[1:] for column in X.T]
-    return is_long & np.column_stack([count[place] == 1 for place, count in counts])
+    columns = X.reshape(len(X), -1).T if X.size else ()
+    counts = [np.unique(column, return_inverse=True, return_counts=True)[1:] for column in columns]
+    return is_long & np.transpose([count[place] == 1 for place, count in counts]).astype(bool).reshape(X.shape)
 
 
-def _movements(trial: Trial, names: list[str], read: Reader, may_move: np.ndarray) -> Iterator[np.ndarray]:
+def _movements(trial: Trial, names: list[str], read: Reader, may_move: Mask) -> Iterator[np.ndarray]:
     """How far these fields of R's answer move, for each nudged copy of the data. A refusal is an infinite movement."""
     schema, reference = trial.case.method.schema, trial.reference_fields
     for answer in _nudged_answers(trial, read, may_move):
         yield np.array([field_error(schema[name], answer, reference) if name in answer else np.inf for name in names])
 
 
-def _nudged_answers(trial: Trial, read: Reader, may_move: np.ndarray) -> Iterator[Fields]:
-    case, X = trial.case, trial.case.data.values
+def _nudged_answers(trial: Trial, read: Reader, may_move: Mask) -> Iterator[Fields]:
+    case = trial.case
     for number in range(NUDGES):
-        steps = np.random.RandomState(number).randint(-1, 2, may_move.shape)  # NumPy keeps this stream fixed
-        with np.errstate(invalid="ignore"):
-            nudged = np.where(may_move & np.isfinite(X), X + steps * np.spacing(X), X)
-        outcome = trial.reference.run(replace(case, data=Dataset(case.data.name, nudged)))
+        nudged = case.data.call.map_numbers(partial(_nudged, may_move, np.random.RandomState(number)))
+        outcome = trial.reference.run(replace(case, data=Dataset.of(case.data.name, nudged)))
         if outcome.failure not in (None, "refused"):
             return
         yield read(outcome)
+
+
+def _nudged(may_move: Mask, stream: np.random.RandomState, X: np.ndarray) -> np.ndarray:
+    """Recordings hold R's answers to these, so the draws come from the stream that NumPy keeps fixed."""
+    with np.errstate(invalid="ignore"):
+        return np.where(may_move(X) & np.isfinite(X), X + stream.randint(-1, 2, X.shape) * np.spacing(X), X)

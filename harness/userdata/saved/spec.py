@@ -181,7 +181,9 @@ class _Saved(Evidence):
         if self.unsupported and not trial.agrees:
             yield f"The fit was made with {' and '.join(self.unsupported)}, which we do not support."
 
-    def explain(self, trial: Trial) -> Explanation:
+    def explain(self, trial: Trial) -> Explanation | None:
+        if not trial.failing:
+            return None
         notes = (
             f"The saved {trial.failing[0]}.",
             "The object was edited, these are not its data, R had not converged, or we lack one of its options.",

@@ -17,6 +17,7 @@ from harness.model.fields import Field, Unit
 from harness.model.method import Gives, Reference
 from harness.model.outcome import Outcome, Side
 from harness.sides import LiveR, Ours
+from harness.sides.recording import RecordedR, Recorder, record_to
 from harness.userdata import compare
 
 
@@ -115,3 +116,43 @@ def test_an_impossible_answer_of_rs_confirms_nothing(samples):
 
     judgement = judge(make_case("covMcd", samples.contaminated(101, 3)), Ours(), Overflowing())
     assert (judgement.verdict, judgement.unconfirmed, judgement.passes) == ("reference_defect", True, False)
+
+
+class ByGroup(Spec):
+    """A method of a table and its rows' groups, with a centre and a covariance for each."""
+
+    name = title = "by_group"
+    gives = Gives.OTHER
+    fields = (
+        Field("center", "gp", Unit.LOCATION, "final estimate", "covariance"),
+        Field("covariance", "gpp", Unit.SCATTER, "final estimate", "center"),
+    )
+    references = (Reference("by", "base"),)
+
+    def __init__(self, ddof=1):
+        self.ddof = ddof
+
+    def function(self, X, groups):
+        parts = [X[groups == group] for group in np.unique(groups)]
+        covariances = [np.cov(part.T, ddof=self.ddof) for part in parts]
+        return {"center": np.array([part.mean(axis=0) for part in parts]), "covariance": np.array(covariances)}
+
+
+class ByGroupInR(Side):
+    def run(self, case):
+        return Outcome(ByGroup().function(case.data.values, case.keywords["groups"]))
+
+    def versions(self):
+        return {"R": "4.5.0", "robustbase": "0.99.7"}
+
+
+def test_a_spec_may_take_further_arrays_and_give_a_scatter_for_each_group(tmp_path):
+    data = Dataset("groups", np.random.default_rng(0).normal(size=(30, 2)), groups=np.arange(30) % 3)
+    case, recorder = ByGroup().case(data), Recorder(ByGroupInR())
+    judgement = judge(case, Ours(is_thorough=True), recorder)
+    assert (judgement.verdict, judgement.candidate.call) == ("match", "by_group(X, groups=groups)")
+    assert judge(ByGroup(ddof=0).case(data), Ours(), ByGroupInR()).verdict == "mismatch"
+    with record_to(tmp_path / "r.zip", recorder.versions()) as writer:
+        writer.add(case, recorder.answers)
+    recording = RecordedR(tmp_path / "r.zip")
+    assert [judge(each, Ours(), recording).verdict for each in recording.cases(ByGroup())] == ["match"]
