@@ -67,13 +67,13 @@ FAULTS = {
     "new rows not scaled": Fault(
         ANY,
         RESULT,
-        "(self.center, self.scale, self.components)",
-        "(self.center, self.scale**0, self.components)",
+        "        subspace = self._subspace()\n",
+        "        subspace = dataclasses.replace(self._subspace(), scale=self.scale**0)\n",
         "pca",
         HBK,
     ),
     "flags by the score distance alone": Fault(
-        ANY, RESULT, " | (orthogonal > cutoffs[1])", "", "pca", "PcaCov/data/b*"
+        ANY, RESULT, " | (distances[1] > cutoffs[1])", "", "pca", "PcaCov/data/b*"
     ),
     "the orthogonal cut-off's power": Fault(ANY, "decomposition/subspace.py", "** 1.5", "** 1.5001", "pca", HBK),
     "the rotation matrix transposed": Fault(

@@ -17,9 +17,9 @@ from harness.evidence.implied import ON_SUBSPACE, kept_rows, robust_orthogonal_c
 from harness.evidence.known import KnownDifference
 from harness.evidence.rounding import ROUNDING_DECIDES
 from harness.methods import method_named
+from harness.methods.components.flags import FOR_WIDE_DATA, R_FLAGS, TESTED_FIELDS, Flagging
 from harness.methods.loadings import FINISH, FINISHED_ROTATION, two_clusters
 from harness.methods.precise_pca import MOST_COLUMNS, precise_pca
-from harness.methods.spec import Spec
 from harness.model.case import Case, Dataset
 from harness.model.differences import failing, with_signs_of
 from harness.model.fields import CHECKED_ALONE, SIGNED, Field, Fields, Unit
@@ -90,17 +90,17 @@ MAGNIFIED_BY_PCA = KnownDifference(
 )
 
 
-class Pca(Spec):
+class Pca(Flagging):
     name = "pca"
     title = "PCA"
     gives = Gives.COMPONENTS
     main_fields = ("eigenvalues", "components")
-    fields = (Field("h_of_estimate", "", Unit.DISCRETE, CHECKED_ALONE),)
+    fields = (Field("h_of_estimate", "", Unit.DISCRETE, CHECKED_ALONE), *TESTED_FIELDS)
     is_scale_equivariant = False
     usual_on = ("tall",)
     usual_options = {"k": "auto"}  # PcaCov's own rule, since with every component kept there is no outlier map
-    adapter_options = ("estimate", FINISH)
-    departures = (FINISHED_ROTATION,)
+    adapter_options = ("estimate", FINISH, R_FLAGS)
+    departures = (*FOR_WIDE_DATA, FINISHED_ROTATION)
     known_differences = (ARBITRARY_SIGN, MAGNIFIED_BY_PCA, ROUNDING_DECIDES)
     guarantees = Guarantees(
         efficiency=0.6, finds_groups=0.8, takes_columns=(), follows="a common unit", is_calibrated=False
@@ -156,8 +156,8 @@ class Pca(Spec):
             fields["h_of_estimate"] = estimate.h
         return fields
 
-    def implied(self, case: Case, fields: Fields) -> Fields:
-        implied = super().implied(case, fields)
+    def implied_by_rs_rules(self, case: Case, fields: Fields) -> Fields:
+        implied = super().implied_by_rs_rules(case, fields)
         if fields.keys() >= {"h", "h_of_estimate"}:
             implied |= {"h": fields["h_of_estimate"], "h_of_estimate": fields["h"]}
         if fields.keys() >= {"orthogonal_distances", "orthogonal_cutoff", "all_eigenvalues"}:

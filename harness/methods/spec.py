@@ -16,12 +16,12 @@ from harness.evidence.known import KnownDifference
 from harness.evidence.reduced import AS_GIVEN, PART, all_tied, fits_the_rounding, unapplied_rule
 from harness.evidence.rounding import ROUNDING_DECIDES
 from harness.model.case import Case, Dataset
-from harness.model.fields import STREAM, Fields, to_fields
+from harness.model.fields import STREAM, Fields
 from harness.model.guarantees import Guarantees
 from harness.model.method import Gives, Method, Options
 from harness.model.samples import Samples
 from harness.model.trial import Trial
-from py_estimators import Estimate, PCAResult
+from py_estimators import Estimate
 
 
 class Cases(Method):
@@ -98,9 +98,6 @@ class Spec(Cases, Evidence):
             fields["new_distances"] = result.mahalanobis(new)
             fields["new_contributions"] = result.contributions(new)
             fields |= hyperplane_fields(result.exact_fit)
-        if isinstance(result, PCAResult):
-            projected = to_fields(result.project(new))
-            fields |= {f"new_{name}": value for name, value in projected.items() if f"new_{name}" in self.schema}
         return fields
 
     def aligned(self, trial: Trial) -> Trial:

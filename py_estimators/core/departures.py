@@ -20,6 +20,7 @@ class Rule(StrEnum):
     WHOLE_SUBSET = "whole_subset"
     UNIT_FREE_SCALE = "unit_free_scale"
     CALIBRATED_FLAGS = "calibrated_flags"
+    FEW_COMPONENTS = "few_components"
     SCORE_VARIANCES = "score_variances"
     ROBUST_SCALE = "robust_scale"
     FINISHED_ROTATION = "finished_rotation"

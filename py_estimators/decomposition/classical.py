@@ -5,17 +5,19 @@ from numpy.typing import ArrayLike
 from py_estimators.core.estimate import refittable
 from py_estimators.core.inputs import MAX_WIDE_COLUMNS, as_sample
 from py_estimators.decomposition.eigen import Rule
+from py_estimators.decomposition.held_out import with_test
 from py_estimators.decomposition.options import Standardize, checked_options
 from py_estimators.decomposition.result import PCAResult, as_result
 from py_estimators.decomposition.span import Span, classical_axes
 from py_estimators.decomposition.subspace import components_to_keep
+from py_estimators.decomposition.wide import with_count
 
 
 @refittable
 def classical_pca(
     X: ArrayLike,
     *,
-    k: Rule = None,
+    k: Rule = "default",
     standardize: Standardize = False,
     rotation: str | None = None,
     quantile: float = 0.975,
@@ -45,14 +47,17 @@ def classical_pca(
     options = checked_options(sample, k, standardize, rotation, quantile, as_r)
     sample.require_rows(2, "Classical PCA")
     span = Span(sample, options.standardize)
+    options, departures = with_count(options, span)
     mean, values, vectors = classical_axes(span.rows, span.resolution, options.k if type(options.k) is int else None)
     k = components_to_keep(values, options.k)
-    return as_result(
+    result = as_result(
         sample,
         span.subspace(mean, vectors[:, :k], values[:k]),
         span.variances(values),
         options,
         robust=False,
+        departures=departures,
         method="Classical PCA",
         estimator="classical_pca",
     )
+    return with_test(result, sample, options.rules)

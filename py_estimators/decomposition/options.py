@@ -17,9 +17,11 @@ from py_estimators.kernels.buffers import Doubles
 
 Standardize = bool | str | ArrayLike
 
+DEFAULT_K = "default"  # all components, but few on wide data
+
 
 class Options(NamedTuple):
-    """Checked, and as plain values."""
+    """Checked, and as plain values. If `k` is still `DEFAULT_K`, the data are wide and are yet to decide it."""
 
     k: Rule
     standardize: bool | str | list[float]
@@ -46,8 +48,12 @@ def checked_options(
 ) -> Options:
     check_choice("rotation", rotation, ROTATIONS)
     quantile = check_number("quantile", quantile, 0.5, 1, ends=False)
-    k, scale = _checked_k(k, sample.values.shape[1]), _checked_scale(standardize, sample)
-    return Options(k, scale, rotation, quantile, departures.rules_for(as_r))
+    (n, p), rules = sample.values.shape, departures.rules_for(as_r)
+    if not (isinstance(k, str) and k == DEFAULT_K):
+        k = _checked_k(k, p)
+    elif p < n or departures.Rule.FEW_COMPONENTS not in rules:
+        k = None
+    return Options(k, _checked_scale(standardize, sample), rotation, quantile, rules)
 
 
 def _checked_k(k: Rule, p: int) -> Rule:

@@ -16,9 +16,12 @@ from py_estimators.core.scales import locate_and_scale
 from py_estimators.core.standardized import as_columns
 from py_estimators.covariance.mcd.estimator import mcd
 from py_estimators.decomposition.eigen import Rule
-from py_estimators.decomposition.options import Options, checked_options
+from py_estimators.decomposition.held_out import with_test
+from py_estimators.decomposition.options import DEFAULT_K, Options, checked_options
 from py_estimators.decomposition.result import PCAResult, as_result, notes_of
+from py_estimators.decomposition.span import Span
 from py_estimators.decomposition.subspace import principal_subspace
+from py_estimators.decomposition.wide import with_count
 from py_estimators.kernels.buffers import Doubles
 
 
@@ -27,7 +30,7 @@ def pca(
     X: ArrayLike,
     *,
     estimator: Callable[..., CorrelationEstimate] | CorrelationEstimate = mcd,
-    k: Rule = None,
+    k: Rule = "default",
     standardize: bool = False,
     rotation: str | None = None,
     quantile: float = 0.975,
@@ -42,15 +45,16 @@ def pca(
     estimator : callable or Estimate, default mcd
         A function of X that returns an `Estimate` (`functools.partial` sets its options), or a fit already made.
         With `spearman` the columns are always standardised, by their median and MAD.
-    k : int, float, {"kaiser", "auto"} or None
+    k : int, float, {"default", "kaiser", "auto"} or None
         A count of components; a share of the variance to reach; "kaiser" for the eigenvalues above their mean;
-        "auto" for rrcov's ``k = 0``; or None for all that have any variance.
+        "auto" for rrcov's ``k = 0``; or None for all that have any variance. The default is all too, but with as many
+        columns as rows or more it is the few that stand out from the noise.
     standardize : bool, default False
         Divide the columns by the estimate's standard deviations, and so analyse its correlation.
     rotation : {None, "varimax", "promax", "oblimin"}
         How to rotate the loadings.
     quantile : float, default 0.975
-        The level of both cut-offs.
+        The level of each of R's cut-offs, or of calibrated ones together.
     as_r : bool, default False
         Whether to give R's numbers where the default corrects them. An `estimator` that takes `as_r` is given it too.
 
@@ -74,8 +78,13 @@ def pca(
     sample = as_sample(X)
     options = checked_options(sample, k, standardize, rotation, quantile, as_r)
     estimate = _fitted(estimator, X, sample, options)
-    subspace, spectrum = principal_subspace(*_frame(sample, estimate, standardize), options.k, estimate)
-    return as_result(
+    center, scale, matrix = _frame(sample, estimate, standardize)
+    departures = estimate.departures
+    if options.k == DEFAULT_K:
+        options, of_count = with_count(options, Span(sample, scale.tolist()))
+        departures += of_count
+    subspace, spectrum = principal_subspace(center, scale, matrix, options.k, estimate)
+    result = as_result(
         sample,
         subspace,
         spectrum,
@@ -83,11 +92,12 @@ def pca(
         estimate=estimate,
         h=getattr(estimate, "h", None),
         set_aside=getattr(estimate, "set_aside", None),
-        departures=estimate.departures,
+        departures=departures,
         method=f"PCA on {estimate.method}",
         estimator="pca",
         notes=notes_of(estimate),
     )
+    return with_test(result, sample, options.rules)
 
 
 def _fitted(estimator: Any, X: ArrayLike, sample: Sample, options: Options) -> CorrelationEstimate:

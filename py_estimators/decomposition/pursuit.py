@@ -13,10 +13,12 @@ from py_estimators.core.euclidean import lengths
 from py_estimators.core.inputs import MAX_WIDE_COLUMNS, as_sample
 from py_estimators.core.spatial_median import locate
 from py_estimators.core.standardized import as_columns
-from py_estimators.decomposition.options import Standardize, checked_options
+from py_estimators.decomposition.held_out import with_test
+from py_estimators.decomposition.options import DEFAULT_K, Standardize, checked_options
 from py_estimators.decomposition.result import PCAResult, as_result
 from py_estimators.decomposition.span import Span
 from py_estimators.decomposition.subspace import components_to_keep, require_rank
+from py_estimators.decomposition.wide import with_count
 from py_estimators.kernels.buffers import Doubles, aligned, padded
 from py_estimators.kernels.pursuit import empty_grids, order_axes, refine, search_grid
 from py_estimators.kernels.pursuit_index import TIED, Index, scales_of, widest_sample
@@ -36,7 +38,7 @@ _BLOCK = 16  # candidate directions that are projected on at once
 def pursuit_pca(
     X: ArrayLike,
     *,
-    k: int | None = None,
+    k: int | str | None = "default",
     search: str = "grid",
     scale: str = "mad",
     standardize: Standardize = False,
@@ -53,8 +55,8 @@ def pursuit_pca(
     ----------
     X : array-like of shape (n, p)
         The data, which may have more columns than rows. Rows with NaN or Inf are left out.
-    k : int, optional
-        How many components to search for. By default, all that have any variance.
+    k : int, "default" or None
+        How many components to search for, as in `pca`.
     search : {"grid", "rows"}
         Search grids of angles in one plane after another (PcaGrid), or try the direction of each row (PcaProj). The
         grid finds larger scales. The rows are quicker when they are few, but their cost grows with n².
@@ -83,16 +85,17 @@ def pursuit_pca(
     """
     sample = as_sample(X, max_columns=MAX_WIDE_COLUMNS)
     options = checked_options(sample, k, standardize, rotation, quantile, as_r)
-    if not isinstance(options.k, int | None):
+    if not isinstance(options.k, int | None) and options.k != DEFAULT_K:
         raise InputError(f"k must be a whole number or None, not {k!r}: projection pursuit has no spectrum to cut")
     check_choice("search", search, ("grid", "rows"))
     check_choice("scale", scale, ("mad", "qn", "sd"))
     sample.require_rows(3, "Projection pursuit")
-    standardize, departures = options.robust_scale()
+    standardize, of_scale = options.robust_scale()
     span = Span(sample, standardize)
+    options, of_count = with_count(options, span)
     require_rank(span.rank, options.k)
 
-    center, count = locate(span.columns, span.n)[0], options.k or span.rank
+    center, count = locate(span.columns, span.n)[0], int(options.k or span.rank)
     pursuit = _Pursuit(scale, span.n, span.resolution)
     if search == "grid":
         axes = _grid_components(span, pursuit, count)
@@ -102,7 +105,7 @@ def pursuit_pca(
     order = np.argsort(-spreads, kind="stable")
     values = np.where(spreads > span.resolution, spreads**2, 0.0)[order]
     k = components_to_keep(values, options.k)
-    return as_result(
+    result = as_result(
         sample,
         span.lifted_subspace(span.basis.lift(center), axes[:, order[:k]], values[:k]),
         span.variances(values),
@@ -111,8 +114,9 @@ def pursuit_pca(
         whole_spectrum=count == span.rank,
         method="Projection pursuit PCA",
         estimator="pursuit_pca",
-        departures=departures,
+        departures=(*of_count, *of_scale),
     )
+    return with_test(result, sample, options.rules)
 
 
 class _Pursuit:

@@ -1,28 +1,54 @@
 """What a principal component analysis returns."""
 
+import dataclasses
+import functools
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from py_estimators.core.departures import Departure, Rule
+from py_estimators.core.departures import Departure, Rule, rules_for
 from py_estimators.core.errors import ExactFitWarning
 from py_estimators.core.estimate import CorrelationEstimate
 from py_estimators.core.inputs import Sample, as_new_rows, warn
-from py_estimators.core.labels import Flags, Labels, Matrix, Positions, Result, Vector, field, table
+from py_estimators.core.labels import (
+    Flags,
+    Labels,
+    Matrix,
+    Positions,
+    Result,
+    Vector,
+    field,
+    stored,
+    table,
+    with_labels,
+)
 from py_estimators.core.notebook import Table, as_html
 from py_estimators.core.quantiles import chi2_quantile
 from py_estimators.core.storage import Storable
 from py_estimators.decomposition.eigen import component_names
+from py_estimators.decomposition.flags import Cutoffs, Gauge, HeldOutTest, Refusal
 from py_estimators.decomposition.options import Options
 from py_estimators.decomposition.rotation import rotations_of
 from py_estimators.decomposition.subspace import Distances, Subspace, orthogonal_cutoff
 from py_estimators.kernels.buffers import Doubles
 
 _EXACT_FIT = "exact fit"
+_TESTED = ("tested_score_distances", "tested_orthogonal_distances")
+_OF_FLAGS = ("outliers", "score_cutoff", "orthogonal_cutoff", *_TESTED)
+
+
+class _Shared:
+    """Several fields from one computation, which is made for the first that is read and then lets go of its inputs."""
+
+    def __init__(self, compute: Callable[[], dict[str, Any]]) -> None:
+        self.fields = compute
+
+    def get(self, name: str) -> Any:
+        return stored(self, "fields")[name]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -43,8 +69,11 @@ class Projection(Result):
         Mahalanobis distances within the subspace, not squared.
     orthogonal_distances : ndarray of shape (n,)
         Euclidean distances from the subspace.
+    tested_score_distances, tested_orthogonal_distances : ndarray of shape (n,) or None
+        The distances that calibrated cut-offs apply to. They leave out tied columns and allow for the fit's error, and
+        a fitted row's come from a fit without it. None where the cut-offs are R's, which apply to the two above.
     score_cutoff, orthogonal_cutoff : float
-        The largest distances of a regular row.
+        The largest distances of a regular row. Calibrated ones take ten more fits, made when first needed.
     outliers : ndarray of bool, shape (n,)
         Whether a row is beyond either cut-off.
     used : ndarray of bool, shape (n,)
@@ -59,8 +88,10 @@ class Projection(Result):
     rotated_scores: Matrix | None = field("index", "component_names", default=None)
     score_distances: Vector = field("index")
     orthogonal_distances: Vector = field("index")
-    score_cutoff: float
-    orthogonal_cutoff: float
+    tested_score_distances: Vector | None = field("index", default=None)
+    tested_orthogonal_distances: Vector | None = field("index", default=None)
+    score_cutoff: float = field()
+    orthogonal_cutoff: float = field()
     outliers: Flags = field("index")
     used: Flags = field("index")
     k: int
@@ -125,6 +156,8 @@ class PCAResult(Projection, Storable):
         What a reader should know about this fit, such as an exact fit.
     estimate : Estimate or None
         The covariance estimate that was decomposed, if there was one.
+    held_out : object
+        Internal: the calibrated test.
     method : str
         The method's name, for display.
     estimator : str
@@ -150,13 +183,16 @@ class PCAResult(Projection, Storable):
     departures: tuple[Departure, ...] = ()
     notes: tuple[str, ...] = ()
     estimate: CorrelationEstimate | None = None
+    held_out: HeldOutTest | Refusal | None = field(default=None)
     method: str
     estimator: str
-    options: dict[str, object]
+    options: dict[str, Any]
     columns: Labels = None
 
     def project(self, X: ArrayLike) -> Projection:
-        """Score new rows by the fitted components and cut-offs.
+        """Score new rows by the fitted components, and flag them as `outlier_test` does at a level of 1 - `quantile`.
+
+        After a fit with `as_r`, R's cut-offs flag them.
 
         Parameters
         ----------
@@ -168,10 +204,74 @@ class PCAResult(Projection, Storable):
         Projection
         """
         sample = as_new_rows(X, len(self.center), self.columns)
-        center, scale, components = map(np.asarray, (self.center, self.scale, self.components))
-        subspace = Subspace(center, scale, components, self.eigenvalues, self.complement, self.resolution)
-        cutoffs = self.score_cutoff, self.orthogonal_cutoff
-        return Projection(**_per_row(sample, subspace, subspace.measure(sample.values), cutoffs, self.rotation_matrix))
+        subspace = self._subspace()
+        fields = _per_row(sample, subspace, subspace.measure(sample.values), self.rotation_matrix)
+        kept = Sample(sample.values.copy(), sample.used)  # the flags may be read after the caller has changed X
+        return Projection(**fields, **self._calibrated_flags(kept))
+
+    def contributions(self, X: ArrayLike) -> Matrix:
+        """Split among the columns how far out each row is.
+
+        That is the sum of its two squared distances, each divided by its squared cut-off as in `project`. A column's
+        part is its squared residual from the subspace, plus its Shapley value in the squared score distance.
+
+        Parameters
+        ----------
+        X : array-like of shape (m, p)
+            Fitted or new rows. Labelled columns are matched by name.
+
+        Returns
+        -------
+        ndarray of shape (m, p)
+            An incomplete row is NaN. A tied column has no part, but for an infinite one if its value is wild.
+
+        References
+        ----------
+        Yue and Qin (2001), Industrial & Engineering Chemistry Research 40, 4403-4414.
+
+        Examples
+        --------
+        >>> from py_estimators import robpca
+        >>> X = np.random.default_rng(0).normal(size=(40, 100))
+        >>> X[0, 7] = 30
+        >>> int(robpca(X, k=2).contributions(X)[0].argmax())
+        7
+        """
+        sample = as_new_rows(X, len(self.center), self.columns)
+        gauge, cutoffs, _ = self._flagging()
+        parts = sample.spread(gauge.contributions(sample.values, cutoffs), np.nan)
+        return with_labels(parts, sample.index, self.columns)
+
+    def _subspace(self) -> Subspace:
+        return Subspace(**{each.name: stored(self, each.name) for each in dataclasses.fields(Subspace)})
+
+    def _flagging(self) -> tuple[Gauge, Cutoffs, HeldOutTest | None]:
+        """How rows are measured, their cut-offs, and the test from which those come unless they are R's."""
+        test = self.held_out if Rule.CALIBRATED_FLAGS in rules_for(self.options.get("as_r", False)) else None
+        if isinstance(test, HeldOutTest):
+            return test.gauge, test.cutoffs(1 - self.options["quantile"]), test
+        if test:
+            warn(
+                f"The cut-offs are R's, which flag too many rows. They cannot be calibrated: {test.reason}.",
+                UserWarning,
+            )
+        return Gauge(self._subspace()), (self.score_cutoff, self.orthogonal_cutoff), None
+
+    def _calibrated_flags(self, new: Sample | None) -> dict[str, Any]:
+        """The flags of new rows or of the fitted ones, with their cut-offs, as fields that are worked out when read."""
+        shared = _Shared(functools.partial(self._flags, new))
+        return {name: functools.partial(shared.get, name) for name in _OF_FLAGS}
+
+    def _flags(self, new: Sample | None) -> dict[str, Any]:
+        gauge, cutoffs, test = self._flagging()
+        if new:
+            sample, distances, set_aside = new, gauge.distances(new.values), None
+        elif test:
+            sample, distances, set_aside = Sample(np.empty(0), stored(self, "used")), test.distances, self.set_aside
+        else:
+            return {name: stored(self, name) for name in _OF_FLAGS}
+        tested = [sample.spread(each, np.nan) if test else None for each in distances]
+        return _flags_by(sample, distances, cutoffs, set_aside) | dict(zip(_TESTED, tested, strict=True))
 
     def summary(self) -> str:
         """Describe the fit, with tables of the eigenvalues and the loadings."""
@@ -235,12 +335,11 @@ def as_result(
         rotation, of_rotation = _rotation(loadings, options)
         departures += of_rotation
         loadings = loadings @ rotation
-    per_row = _per_row(sample, subspace, distances, cutoffs, rotation)
     if aside is not None:
         fields["set_aside"] = sample.positions(aside)
-        per_row["outliers"][fields["set_aside"]] = True
+    flags = _flags_by(sample, distances[1:], cutoffs, None if aside is None else fields["set_aside"])
     return PCAResult._of(
-        per_row | subspace._asdict(),
+        _per_row(sample, subspace, distances, rotation) | flags | vars(subspace),
         all_eigenvalues=spectrum,
         explained_variance_ratio=spectrum[:k] / (spectrum.sum() if whole_spectrum else np.nan),
         loadings=loadings,
@@ -272,19 +371,22 @@ def notes_of(estimate: CorrelationEstimate) -> tuple[str, ...]:
     return (f"the {estimate.method} estimate is an {_EXACT_FIT}: {exact_fit}", *estimate.notes)
 
 
-def _per_row(
-    sample: Sample, subspace: Subspace, distances: Distances, cutoffs: tuple[float, float], rotation: Doubles | None
-) -> dict[str, Any]:
-    """The fields of a `Projection`, lined up with the input."""
+def _flags_by(sample: Sample, distances: Any, cutoffs: Cutoffs, set_aside: Positions | None) -> dict[str, Any]:
+    """The flags and cut-offs of a `Projection`, from the score distances and the orthogonal ones."""
+    outliers = sample.spread((distances[0] > cutoffs[0]) | (distances[1] > cutoffs[1]), False)
+    if set_aside is not None:
+        outliers[set_aside] = True
+    return {"outliers": outliers, "score_cutoff": cutoffs[0], "orthogonal_cutoff": cutoffs[1]}
+
+
+def _per_row(sample: Sample, subspace: Subspace, distances: Distances, rotation: Doubles | None) -> dict[str, Any]:
+    """The fields of a `Projection` but for its flags, lined up with the input."""
     scores, within, orthogonal = distances
     orthogonal = np.where(orthogonal > subspace.resolution, orthogonal, 0.0)
     fields = {
         "scores": sample.spread(scores, np.nan),
         "score_distances": sample.spread(within, np.nan),
         "orthogonal_distances": sample.spread(orthogonal, np.nan),
-        "score_cutoff": cutoffs[0],
-        "orthogonal_cutoff": cutoffs[1],
-        "outliers": sample.spread((within > cutoffs[0]) | (orthogonal > cutoffs[1]), False),
         "used": sample.used,
         "k": scores.shape[1],
         "index": sample.index,

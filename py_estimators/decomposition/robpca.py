@@ -1,6 +1,7 @@
 """ROBPCA: projection pursuit finds a subspace, and the MCD finds the components within it."""
 
 import copy
+from dataclasses import replace
 from statistics import NormalDist
 from typing import Any, NamedTuple
 
@@ -24,7 +25,8 @@ from py_estimators.covariance.mcd.estimator import McdEstimate, fit_mcd
 from py_estimators.covariance.mcd.factors import subset_size
 from py_estimators.decomposition import r_signs
 from py_estimators.decomposition.eigen import Rule, component_names
-from py_estimators.decomposition.options import Options, Standardize, checked_options
+from py_estimators.decomposition.held_out import with_test
+from py_estimators.decomposition.options import DEFAULT_K, Options, Standardize, checked_options
 from py_estimators.decomposition.outlyingness import MAX_DIRECTIONS, outlyingness, univariate_mcd
 from py_estimators.decomposition.result import PCAResult, as_result, notes_of
 from py_estimators.decomposition.span import Axes, Span, classical_axes
@@ -116,7 +118,7 @@ def robpca(
     (32, [True, True, True, True])
     """
     sample = as_sample(X, max_columns=MAX_WIDE_COLUMNS)
-    options = checked_options(sample, k, standardize, rotation, quantile, as_r)
+    options = checked_options(sample, "auto" if k == DEFAULT_K else k, standardize, rotation, quantile, as_r)
     kmax = check_integer("kmax", kmax, 1, MAX_WIDE_COLUMNS)
     if isinstance(options.k, int) and options.k > kmax:
         raise InputError(f"k = {options.k} exceeds kmax = {kmax}: raise kmax")
@@ -158,18 +160,25 @@ def robpca(
 
     span, found = fit(sample, seed)
     result = result_of(span, found)
-    if departures.Rule.GROUP not in options.rules:
-        return result
+    if departures.Rule.GROUP in options.rules:
+        aside, notes = _masked_group(sample, span, found, result, kmax, span.n // 2 if alpha is None else found.h)
+        if aside is not None:
+            result = result_of(*fit(sample.part(~aside, np.arange(sample.values.shape[1])), same_seed), aside)
+        result = result._with(notes=result.notes + notes)
+    return with_test(result, sample, options.rules)
+
+
+def _masked_group(
+    sample: Sample, span: Span, found: _Fit, result: PCAResult, kmax: int, regular: int
+) -> tuple[Flags | None, tuple[str, ...]]:
+    """The rows of a group that R's result accepts, and any note of two populations."""
     is_wide = span.n < _ROWS_A_DIMENSION * sample.values.shape[1]
     if (frame := _leading_scores(span, kmax) if is_wide else _untied_columns(sample)) is None:
-        return result
+        return None, ()
     accepted = ~stored(result, "outliers")[sample.used]
     if is_wide:  # a row can be flagged for its orthogonal distance, and yet inflate the MCD of the scores
         accepted |= (stored(found.estimate, "weights") > 0) & _has_remote_score(stored(result, "scores")[sample.used])
-    aside, notes = masked_group(frame, span.n // 2 if alpha is None else found.h, accepted, is_wide)
-    if aside is not None:
-        result = result_of(*fit(sample.part(~aside, np.arange(sample.values.shape[1])), same_seed), aside)
-    return result._with(notes=result.notes + notes)
+    return masked_group(frame, regular, accepted, is_wide)
 
 
 def _has_remote_score(scores: Doubles) -> Flags:
@@ -227,7 +236,7 @@ def _by_mcd_as_in_r(span: Span, search: _Search) -> _Fit:
     inner, spectrum = principal_subspace(center, np.ones(span.rank), covariance, search.k, estimate)
     signs = r_signs.agreement(inner.components, np.linalg.svd(covariance)[0])
     assert inner.complement is not None
-    inner = inner._replace(center=axes @ center, components=axes @ inner.components, complement=axes @ inner.complement)
+    inner = replace(inner, center=axes @ center, components=axes @ inner.components, complement=axes @ inner.complement)
     return _Fit(_in_data_units(span, inner, signs), spectrum, estimate.h, estimate)
 
 
@@ -254,7 +263,7 @@ def _by_projection(span: Span, search: _Search, n_directions: int) -> _Fit:
     inner = principal_subspace(center, np.ones(len(center)), covariance, rule, estimate)[0]
     signs = None if search.rules else r_signs.signs_after_projection(span, axes, search.h, covariance, inner.components)
     center, components = axes.mean + axes.vectors @ center, axes.vectors @ inner.components
-    inner = inner._replace(center=center, components=components, complement=None)
+    inner = replace(inner, center=center, components=components, complement=None)
     return _Fit(_in_data_units(span, inner, signs), first.values, search.h, estimate)
 
 
@@ -271,8 +280,8 @@ def _in_data_units(span: Span, inner: Subspace, signs: Doubles | None) -> Subspa
     """A subspace that was found in the span's coordinates, with what it knows of an exact fit."""
     subspace = span.subspace(inner.center, inner.components, inner.eigenvalues)
     if signs is not None:
-        subspace = subspace._replace(components=span.basis.lift(inner.components * signs))
+        subspace = replace(subspace, components=span.basis.lift(inner.components * signs))
     resolution = inner.resolution * span.centred.unit
     if inner.complement is not None and span.basis.vectors is None:
-        return subspace._replace(complement=inner.complement, resolution=resolution)
-    return subspace._replace(resolution=max(subspace.resolution, resolution))
+        return replace(subspace, complement=inner.complement, resolution=resolution)
+    return replace(subspace, resolution=max(subspace.resolution, resolution))

@@ -12,10 +12,12 @@ from py_estimators.core.inputs import MAX_WIDE_COLUMNS, as_sample
 from py_estimators.core.scales import locate_and_scale, row_medians
 from py_estimators.core.spatial_median import locate
 from py_estimators.decomposition.eigen import Rule
+from py_estimators.decomposition.held_out import with_test
 from py_estimators.decomposition.options import Standardize, checked_options
 from py_estimators.decomposition.result import PCAResult, as_result
 from py_estimators.decomposition.span import Span, classical_axes
 from py_estimators.decomposition.subspace import components_to_keep, require_rank
+from py_estimators.decomposition.wide import with_count
 from py_estimators.kernels.buffers import Doubles, aligned, padded
 
 _R_DELTA = 0.001  # PcaLocantore's tolerance, used only to reproduce it
@@ -33,7 +35,7 @@ _CYCLE_NOTE = "R's search for the centre never ends on these data, so the centre
 def spherical_pca(
     X: ArrayLike,
     *,
-    k: Rule = None,
+    k: Rule = "default",
     standardize: Standardize = False,
     as_r: bool = False,
     rotation: str | None = None,
@@ -75,6 +77,7 @@ def spherical_pca(
     uses_scores = departures.Rule.SCORE_VARIANCES in options.rules
     sample.require_rows(3, "Spherical PCA")
     span = Span(sample, "mad" if options.standardize is True else options.standardize)
+    options, of_count = with_count(options, span)
 
     notes = [] if uses_scores else [_R_NOTE]
     if not uses_scores and (rough := _rough_median(sample.values, span.scale)):
@@ -98,16 +101,17 @@ def spherical_pca(
     values = spreads[order] ** 2
     rule = components_to_keep(axes.values, "auto") if not uses_scores and options.k == "auto" else options.k
     k = components_to_keep(values, rule)
-    return as_result(
+    result = as_result(
         sample,
         span.subspace(center, axes.vectors[:, order[:k]], values[:k]),
         span.variances(values),
         options,
-        departures=(_OF_SCORES,) if uses_scores else (),
+        departures=(*of_count, _OF_SCORES) if uses_scores else of_count,
         method="Spherical PCA",
         estimator="spherical_pca",
         notes=tuple(notes),
     )
+    return with_test(result, sample, options.rules)
 
 
 def _rough_median(values: Doubles, scale: Doubles) -> tuple[Doubles, float] | None:

@@ -1,6 +1,7 @@
 """A fitted subspace, and the distances of rows within it and from it."""
 
 import math
+from dataclasses import dataclass
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -27,7 +28,8 @@ class Distances(NamedTuple):
     orthogonal: Doubles
 
 
-class Subspace(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Subspace:
     """Orthonormal components (p by k) through a centre, with the variance along each.
 
     `complement` completes them to a basis, if the method has one. Coordinates along it give orthogonal distances
@@ -45,11 +47,22 @@ class Subspace(NamedTuple):
         parts = threads.run(self._measure_some, threads.split(values, 4 * values.shape[1]))
         return parts[0] if len(parts) == 1 else Distances(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def _measure_some(self, values: Doubles) -> Distances:
+    def offsets(self, values: Doubles) -> Doubles:
+        """The rows, centred and scaled."""
         with np.errstate(over="ignore", under="ignore"):
             rows = values - self.center
             rows /= self.scale
-            rows.clip(-1e301, 1e301, out=rows)  # so that sums of a million stay finite
+        return rows.clip(-1e301, 1e301, out=rows)  # so that sums of a million stay finite
+
+    def residuals(self, offsets: Doubles) -> Doubles:
+        """The parts of such rows that are orthogonal to the components."""
+        if self.complement is None:
+            return offsets - offsets @ self.components @ self.components.T
+        return offsets @ self.complement @ self.complement.T
+
+    def _measure_some(self, values: Doubles) -> Distances:
+        rows = self.offsets(values)
+        with np.errstate(over="ignore", under="ignore"):
             scores = rows @ self.components
             if self.complement is None:
                 rows -= scores @ self.components.T

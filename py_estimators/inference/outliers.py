@@ -9,7 +9,9 @@ from py_estimators.core.errors import InputError, check_choice, check_number
 from py_estimators.core.estimate import Estimate
 from py_estimators.core.labels import Flags, Labels, Result, Vector, field, table
 from py_estimators.core.notebook import Table, as_html
+from py_estimators.decomposition.result import PCAResult
 from py_estimators.inference.calibration import calibrate
+from py_estimators.inference.components import HELD_OUT, combined_distances
 from py_estimators.inference.simulation import tested_distances
 
 _CONTROLS = {"row": "for each row", "family": "for any false alarm", "fdr": "for the false discovery rate"}
@@ -29,13 +31,14 @@ class OutlierTest(Result):
         The rows that the test rejects.
     distances : ndarray of shape (m,)
         The squared distances that were tested: the fit's own, but `deleted_distances` for an MRCD with p ≥ h.
+        For a PCA, its two distances are combined into one that is χ² with two degrees of freedom.
     cutoff : float
         The squared distance from which a row is rejected.
     level : float
         The error rate that was asked for.
     control : {"row", "family", "fdr"}
         Which error rate that is.
-    calibration : {"exact", "asymptotic", "simulated"}
+    calibration : {"exact", "asymptotic", "simulated", "held-out"}
         Where the distribution of the distances came from.
     method : str
         The name of the estimate's method.
@@ -82,19 +85,20 @@ class OutlierTest(Result):
 
 
 def outlier_test(
-    fit: Estimate, new: ArrayLike | None = None, *, level: float = 0.025, control: str = "row"
+    fit: Estimate | PCAResult, new: ArrayLike | None = None, *, level: float = 0.025, control: str = "row"
 ) -> OutlierTest:
     """Test which rows are outliers, at a level that holds for this estimator and this size of sample.
 
     The χ² cut-off behind `Estimate.outliers` flags far too many regular rows unless the sample is large. This test
     compares each squared distance with those that the same estimator, with the same options, gives in normal samples
     of the same size. They are simulated from a fixed seed when first needed, and kept until Python exits. Pearson's
-    estimate has exact distributions, and large samples need no simulation.
+    estimate has exact distributions, and large samples need no simulation. A PCA's rows are compared with each other,
+    each measured against a fit without it.
 
     Parameters
     ----------
-    fit : Estimate
-        The result of a covariance estimator.
+    fit : Estimate or PCAResult
+        The result of a covariance estimator or of a PCA.
     new : array_like of shape (m, p), optional
         Rows that were not among the fitted ones. By default the fitted rows are tested.
     level : float, default 0.025
@@ -129,11 +133,13 @@ def outlier_test(
     >>> np.flatnonzero(outlier_test(mcd(X), control="family").outliers)
     array([0, 1, 2])
     """
-    if not isinstance(fit, Estimate):
-        raise InputError(f"fit must be the result of a covariance estimator such as mcd, not {type(fit).__name__}")
+    if not isinstance(fit, Estimate | PCAResult):
+        raise InputError(f"fit must be the result of an estimator such as mcd or robpca, not {type(fit).__name__}")
     level = check_number("level", level, 0, 1, ends=False)
     check_choice("control", control, _CONTROLS)
-    if new is None:
+    if isinstance(fit, PCAResult):
+        labelled, calibration, distribution = combined_distances(fit, new), HELD_OUT, HELD_OUT.new
+    elif new is None:
         labelled, calibration = tested_distances(fit), calibrate(fit)
         distribution = calibration.fitted
     else:

@@ -30,6 +30,7 @@ def outlier_map(result: Projection, new: ArrayLike | None = None, *, n_labels: i
     """Plot orthogonal against score distances, with both cut-offs.
 
     If the components span all the rows, so that there are no orthogonal distances, this plots score distances by row.
+    Calibrated cut-offs are shown with the distances that they apply to, such as `tested_score_distances`.
 
     Parameters
     ----------
@@ -51,6 +52,8 @@ def outlier_map(result: Projection, new: ArrayLike | None = None, *, n_labels: i
     if not isinstance(result, Projection):
         raise InputError(f"this plot needs the result of a PCA, not {type(result).__name__}")
     score, orthogonal = np.asarray(result.score_distances), np.asarray(result.orthogonal_distances)
+    if result.tested_score_distances is not None:
+        score, orthogonal = np.asarray(result.tested_score_distances), np.asarray(result.tested_orthogonal_distances)
     score_name = f"Score distance (k = {result.k})"
     cutoffs: tuple[float | None, float]
     if (orthogonal > 0).any():

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
@@ -19,8 +19,9 @@ from py_estimators.decomposition.pursuit import pursuit_pca
 from py_estimators.decomposition.result import PCAResult
 from py_estimators.decomposition.robpca import robpca
 from py_estimators.decomposition.spherical import spherical_pca
+from py_estimators.inference.outliers import outlier_test
 from py_estimators.sklearn.base import RandomState, Wrapper
-from py_estimators.sklearn.detector import Detector
+from py_estimators.sklearn.detector import Detector, recognise
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -41,7 +42,7 @@ class Components(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Wrapper):
         How many components were kept.
     """
 
-    n_components: int | float | str | None = field(default=None, kw_only=False)
+    n_components: int | float | str | None = field(default="default", kw_only=False)
     standardize: bool = False
     quantile: float = 0.975
     as_r: bool = False
@@ -67,6 +68,22 @@ class Components(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Wrapper):
         """Return the scores of the rows of X, of shape (m, k)."""
         rows = self._rows(X, fitting=False)
         return np.array(self.result_.project(rows).scores)
+
+    def predict(self, X: ArrayLike) -> NDArray[np.int_]:
+        """Return -1 for a row that `outlier_test` flags at 1 - `quantile` or that is incomplete, and 1 for the others.
+
+        A row that was fitted is tested as such. With `as_r`, the flags are R's.
+        """
+        rows = self._rows(X, fitting=False)
+        result = self.result_
+        projection = result.project(rows)
+        is_regular = np.array(projection.used & ~projection.outliers)
+        if projection.tested_score_distances is not None:
+            unit = np.sqrt(result.eigenvalues[0])
+            fitted, given = (each.score_distances + each.orthogonal_distances / unit for each in (result, projection))
+            known, positions = recognise(np.asarray(fitted), given)
+            is_regular[known] = ~np.asarray(outlier_test(result, level=1 - self.quantile).outliers)[positions]
+        return np.where(is_regular, 1, -1)
 
     def inverse_transform(self, X: ArrayLike) -> Matrix:
         """Return the points of the subspace that have the scores X, of shape (m, p)."""

@@ -106,18 +106,11 @@ class Detector(OutlierMixin, Wrapper, EmpiricalCovariance):
         that was fitted is multiplied by the ratio of the two cut-offs.
         """
         distances = self.mahalanobis(X)
-        known, positions = self._recognise(distances)
+        known, positions = recognise(self.dist_, distances)
         if known.any():
             test = outlier_test(self.estimate_, level=self.level)
             distances[known] = np.asarray(test.distances)[positions] * (-self.offset_ / test.cutoff)
         return -distances
-
-    def _recognise(self, distances: Vector) -> tuple[Flags, Positions]:
-        """Which rows were fitted, as told by their distances, and the positions that they had."""
-        order = np.argsort(self.dist_)
-        nearest = order[np.searchsorted(self.dist_[order][:-1], distances * (1 - _SAME_DISTANCE))]
-        known = np.isclose(self.dist_[nearest], distances, rtol=_SAME_DISTANCE, atol=0)
-        return known, nearest[known]
 
     def decision_function(self, X: ArrayLike) -> Vector:
         """Return `score_samples` minus `offset_`, which is negative for outliers."""
@@ -149,6 +142,14 @@ class Detector(OutlierMixin, Wrapper, EmpiricalCovariance):
             return float(accuracy_score(y, self.predict(X_test), sample_weight=sample_weight))
         offsets = as_sample(self._rows(X_test, fitting=False)).values - self.location_
         return float(log_likelihood(empirical_covariance(offsets, assume_centered=True), self.get_precision()))
+
+
+def recognise(fitted: Vector, distances: Vector) -> tuple[Flags, Positions]:
+    """Which rows were fitted, as told by their distances, and the positions that they had."""
+    order = np.argsort(fitted)
+    nearest = order[np.searchsorted(fitted[order][:-1], distances * (1 - _SAME_DISTANCE))]
+    known = np.isclose(fitted[nearest], distances, rtol=_SAME_DISTANCE, atol=0)
+    return known, nearest[known]
 
 
 def _copy(values: ArrayLike | None) -> np.ndarray | None:

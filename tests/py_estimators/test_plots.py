@@ -72,7 +72,7 @@ def test_the_outlier_map_of_new_rows(ax):
     result, new = robpca(FRAME, k=2), FRAME.iloc[2:10] * 1.1
     rows = result.project(new)
     plots.outlier_map(result, new, ax=ax)
-    expected = np.column_stack([rows.score_distances, rows.orthogonal_distances])
+    expected = np.column_stack([rows.tested_score_distances, rows.tested_orthogonal_distances])
     np.testing.assert_array_equal(points(ax, "Flagged"), expected[rows.outliers])
 
 

@@ -52,5 +52,5 @@ class ClassicalPca(Components):
     def own_cases(self, samples: Samples) -> Iterator[Case]:
         yield self.case(two_clusters(samples), {"k": 2, "rotation": "promax"})
         for data in wide_tables(samples):
-            yield from (self.case(data, options) for options in ({"k": 3}, {"k": "auto", "standardize": True}))
+            yield from (self.case(data, options) for options in ({}, {"k": 3}, {"k": "auto", "standardize": True}))
         yield self.case(Dataset("hard/one-column", hbk(samples)[:, :1]))

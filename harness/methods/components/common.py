@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from harness.evidence.equivalents import Departure, Equivalent
+from harness.methods.components.flags import FOR_WIDE_DATA, R_FLAGS, TESTED_FIELDS, Flagging
 from harness.methods.loadings import FINISH, FINISHED_ROTATION
-from harness.methods.spec import Spec
 from harness.model.case import Case, Dataset
 from harness.model.fields import UP_TO_SIGN, Fields
 from harness.model.method import Gives, Options
@@ -20,17 +20,17 @@ from harness.model.trial import Trial
 _EMPTY = 1e-12  # a singular value or eigenvalue with this share of the largest is rounding error
 
 
-class Components(Spec):
+class Components(Flagging):
     """A PCA of the rows themselves. Its components are compared up to sign."""
 
     gives = Gives.COMPONENTS
     main_fields = ("eigenvalues", "components")
-    fields = UP_TO_SIGN
+    fields = (*UP_TO_SIGN, *TESTED_FIELDS)
     is_scale_equivariant = False
     takes_wide_data = True
     usual_options = {"k": 2}
-    adapter_options: tuple[str, ...] = (FINISH,)
-    departures: tuple[Departure, ...] = (FINISHED_ROTATION,)
+    adapter_options: tuple[str, ...] = (FINISH, R_FLAGS)
+    departures: tuple[Departure, ...] = (*FOR_WIDE_DATA, FINISHED_ROTATION)
     reasons = {
         "small_residual": "An orthogonal distance is what remains of a row, and so has the rounding of the largest "
         "score: 32 ε times the largest standard deviation over the orthogonal cut-off."

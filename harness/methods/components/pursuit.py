@@ -10,9 +10,11 @@ import numpy as np
 
 from harness.evidence.equivalents import Equivalent
 from harness.methods.components.common import ROBUST_SCALE, Components, hbk, octane, other_case, wide_tables
+from harness.methods.components.flags import FOR_WIDE_DATA
+from harness.methods.loadings import FINISHED_ROTATION
 from harness.methods.spec import Spec
 from harness.model.case import Case, Dataset
-from harness.model.fields import Field, Fields, Unit
+from harness.model.fields import DEPARTURES, Field, Fields, Unit
 from harness.model.guarantees import Guarantees
 from harness.model.method import Gives, Options, Reference
 from harness.model.samples import Samples
@@ -80,7 +82,7 @@ class PursuitPca(_OnSpatialMedian, Components):
     name = "pursuit_pca"
     title = "Projection pursuit PCA"
     reasons = _OnSpatialMedian.reasons | Components.reasons
-    departures = (ROBUST_SCALE, *Components.departures)
+    departures = (*FOR_WIDE_DATA, ROBUST_SCALE, FINISHED_ROTATION)
     guarantees = Guarantees(
         efficiency=0.01,
         bias=0.1,
@@ -100,7 +102,8 @@ class PursuitPca(_OnSpatialMedian, Components):
 
     def implied(self, case: Case, fields: Fields) -> Fields:
         implied = super().implied(case, fields)
-        if case.options.get("k") and fields.keys() >= {"eigenvalues", "orthogonal_distances"}:
+        has_count = case.options.get("k") or "few_components" in fields.get(DEPARTURES, ())
+        if has_count and fields.keys() >= {"eigenvalues", "orthogonal_distances"}:
             implied["all_eigenvalues"] = fields["eigenvalues"]
             if np.nanmax(fields["orthogonal_distances"]) > 0:
                 implied["explained_variance_ratio"] = np.zeros_like(fields["eigenvalues"])
@@ -144,4 +147,4 @@ class PursuitPca(_OnSpatialMedian, Components):
             for name, values in hard.items():
                 yield self.case(Dataset(f"hard/hbk-{name}", values), reference=reference.name)
         total = Dataset("hard/hbk-with-a-total", np.column_stack([X, X[:, 0] + X[:, 1]]))
-        yield self.case(total, reference="PcaProj")
+        yield from (self.case(data, reference="PcaProj") for data in (total, octane(samples)))

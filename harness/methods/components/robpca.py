@@ -19,6 +19,8 @@ from harness.methods.components.common import (
     wide_tables,
     with_resolved_spectrum,
 )
+from harness.methods.components.flags import FOR_WIDE_DATA
+from harness.methods.loadings import FINISHED_ROTATION
 from harness.model.case import Case, Dataset, Twin
 from harness.model.fields import DEPARTURES, STREAM, Field, Fields, Unit
 from harness.model.guarantees import Guarantees
@@ -78,10 +80,11 @@ class Robpca(Components):
     usual_options = {}
     fields = (*Components.fields, Field("signs", "k", Unit.DISCRETE, "components"))
     departures = (
+        *FOR_WIDE_DATA,
         ROBUST_SCALE,
         replace(GROUP, equivalents=_without_the_group),
         *(replace(departure, equivalents=_as_pca_of_mcd) for departure in (TIED_COLUMNS, RELATIONS, NEAR_SINGULAR)),
-        *Components.departures,
+        FINISHED_ROTATION,
     )
     guarantees = Guarantees(
         efficiency=0.6, breakdown=0.2, takes_columns=(), follows="a common unit", is_calibrated=False
@@ -106,7 +109,7 @@ class Robpca(Components):
     def read(self, result: Any, X: np.ndarray) -> Fields:
         """With `as_r` the components have R's signs, which are then compared too."""
         fields = super().read(result, X)
-        if getattr(result, "options", {}).get("as_r"):
+        if getattr(result, "options", {}).get("as_r") is True:
             components = fields["components"]
             fields["signs"] = np.sign(np.take_along_axis(components, np.abs(components).argmax(axis=0)[None], 0)[0])
         return fields

@@ -7,6 +7,8 @@ import numpy as np
 
 from harness.evidence.equivalents import Departure, Equivalent
 from harness.methods.components.common import Components, hbk, octane, wide_tables
+from harness.methods.components.flags import FOR_WIDE_DATA
+from harness.methods.loadings import FINISHED_ROTATION
 from harness.model.case import Case, Dataset
 from harness.model.guarantees import Guarantees
 from harness.model.method import Options, Reference
@@ -60,12 +62,13 @@ class SphericalPca(Components):
         DEFINITION,
     )
     departures = (
+        *FOR_WIDE_DATA,
         Departure(
             "score_variances",
             "take the eigenvalues from the rows' scores and not from their directions, which frees the flags of units",
             _with_eigenvalues_of_scores,
         ),
-        *Components.departures,
+        FINISHED_ROTATION,
     )
 
     def equivalents(self, trial: Trial) -> Iterator[Equivalent]:

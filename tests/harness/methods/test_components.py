@@ -7,7 +7,7 @@ from harness.judging.judge import judge
 from harness.methods import method_named
 from harness.model.verdicts import Verdict
 from harness.sides import LiveR, Ours
-from py_estimators.decomposition import pursuit, span
+from py_estimators.decomposition import flags, pursuit, result, span, wide
 
 
 def verdict(samples, name, part_of_id):
@@ -49,4 +49,32 @@ def test_as_many_outliers_as_h_leaves_out_are_set_aside_where_they_inflate_rs_fi
 
 def test_components_may_have_either_sign(samples, monkeypatch):
     monkeypatch.setattr(span, "oriented", np.negative)
-    assert verdict(samples, "robpca", "25x60/k=2").verdict is Verdict.MATCH
+    assert verdict(samples, "robpca", "25x60/k=2").departures == ("calibrated_flags",)
+
+
+def _other_flags(monkeypatch):
+    flags_by = result._flags_by
+    monkeypatch.setattr(
+        result, "_flags_by", lambda sample, distances, *more: flags_by(sample, _halved(distances), *more)
+    )
+
+
+def _halved(distances):
+    return distances / 2 if isinstance(distances, np.ndarray) else distances  # R's flags come from a tuple
+
+
+def _another_count(monkeypatch):
+    monkeypatch.setattr(wide, "count_for_wide_data", lambda span: 4)
+
+
+def _other_contributions(monkeypatch):
+    contributions = flags.Gauge.contributions
+    monkeypatch.setattr(flags.Gauge, "contributions", lambda *arguments: contributions(*arguments) * 1.001)
+
+
+@pytest.mark.parametrize("fault", [_other_flags, _another_count, _other_contributions])
+def test_the_rules_for_wide_data_excuse_no_fault(samples, monkeypatch, fault):
+    right = verdict(samples, "classical_pca", "60x400/default")
+    assert set(right.departures) == {"calibrated_flags", "few_components"} and right.passes
+    fault(monkeypatch)
+    assert verdict(samples, "classical_pca", "60x400/default").verdict is Verdict.MISMATCH

@@ -16,7 +16,7 @@ X = np.random.default_rng(0).standard_t(4, size=(60, 4))
 # These hold no statistic: they are labels, text, the way to store a result, or what it is computed with.
 DESCRIPTIVE = {
     *("method", "estimator", "options", "notes", "summary", "columns", "index", "component_names"),
-    *("save", "metric", "complement", "from_scatter"),
+    *("save", "metric", "complement", "held_out", "from_scatter"),
 }
 # These are checked through other fields.
 THROUGH = {
@@ -42,7 +42,7 @@ def checked_fields(method, options):
 
 @pytest.mark.parametrize("method", METHODS, ids=lambda method: method.name)
 def test_nothing_public_goes_unchecked(method):
-    options = {"k": 2, "rotation": "varimax"} if method.gives is Gives.COMPONENTS else {}
+    options = {"k": 2, "rotation": "varimax", "as_r": True} if method.gives is Gives.COMPONENTS else {}
     result = method.fit(X, 1, options)
     answer, checked = checked_fields(method, options)
     offered = {name for name in dir(result) if not name.startswith("_") and getattr(result, name) is not None}

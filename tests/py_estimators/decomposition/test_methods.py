@@ -48,7 +48,7 @@ def test_the_fields_fit_together(method, spectra):
     assert_allclose(result.scores, centred @ result.components, atol=1e-10)
     assert_allclose(result.orthogonal_distances**2, (centred**2).sum(axis=1) - (result.scores**2).sum(axis=1))
     assert (result.components.max(axis=0) > -result.components.min(axis=0)).all() and result.estimate is None
-    assert_array_equal(pickle.loads(pickle.dumps(result)).project(spectra).outliers, result.outliers)
+    assert_array_equal(pickle.loads(pickle.dumps(result)).outliers, result.outliers)
 
 
 @every_method
@@ -73,7 +73,8 @@ def test_the_fit_follows_a_large_shift(method):
 @pytest.mark.parametrize("name", ["robpca", "spherical", "rows", "classical"])
 def test_the_fit_follows_a_rotation_into_more_columns(name):
     axes = np.linalg.qr(np.random.default_rng(2).normal(size=(200, 4)))[0]
-    assert_same_fit(ALL[name](TALL @ axes.T, k=2), ALL[name](TALL, k=2))
+    method = partial(ALL[name], k=2, as_r=["calibrated_flags"])
+    assert_same_fit(method(TALL @ axes.T), method(TALL))
 
 
 @pytest.mark.parametrize("name", ["spherical", "grid", "rows", "classical"])
@@ -169,7 +170,7 @@ def test_memory_grows_only_with_the_data(method):
         (TALL, {"standardize": "range"}, "standardize"),
         (TALL, {"standardize": [1, 2, 0, 1]}, "positive number for each of 4"),
         (TALL, {"standardize": 2}, "standardize"),
-        (TALL, {"rotation": "oblimin"}, "rotation"),
+        (TALL, {"rotation": "quartimax"}, "rotation"),
         (TALL, {"quantile": 1}, "quantile"),
     ],
 )

@@ -150,7 +150,7 @@ def test_labels_are_kept_and_incomplete_rows_are_not_tested():
     ("call", "message"),
     [
         (lambda: outlier_test(spearman(X)), "not CorrelationEstimate"),
-        (lambda: outlier_test(pca(X)), "not PCAResult"),
+        (lambda: outlier_test(pca(X).project(X)), "not Projection"),
         (lambda: outlier_test(mcd(X), level=1), "level must be"),
         (lambda: outlier_test(mcd(X), control="fwer"), "control must be"),
         (lambda: outlier_test(mcd(X), X[:, :3]), "4 columns"),
