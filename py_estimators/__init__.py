@@ -12,8 +12,10 @@ from py_estimators.core.scales import mad, qn, tau_scale
 from py_estimators.core.spatial_median import spatial_median
 from py_estimators.core.storage import load
 from py_estimators.core.threads import get_threads, set_threads
+from py_estimators.covariance.automatic import robust_covariance
 from py_estimators.covariance.classical import ClassicalEstimate, pearson, spearman
 from py_estimators.covariance.cov_rob import cov_rob
+from py_estimators.covariance.m import MEstimate, m_estimate
 from py_estimators.covariance.mcd.estimator import McdEstimate, mcd
 from py_estimators.covariance.mm import MMEstimate, mm_estimate
 from py_estimators.covariance.mrcd.estimator import MrcdEstimate, mrcd
@@ -21,6 +23,7 @@ from py_estimators.covariance.mve import mve
 from py_estimators.covariance.ogk import OgkEstimate, ogk
 from py_estimators.covariance.olive_hawkins import OliveHawkinsEstimate, olive_hawkins
 from py_estimators.covariance.s import SEstimate, s_estimate
+from py_estimators.covariance.stahel_donoho import StahelDonohoEstimate, stahel_donoho
 from py_estimators.decomposition.classical import classical_pca
 from py_estimators.decomposition.eigen import principal_loadings
 from py_estimators.decomposition.pca import pca
@@ -46,6 +49,7 @@ __all__ = [
     "Factors",
     "FailedFitsWarning",
     "InputError",
+    "MEstimate",
     "MMEstimate",
     "McdEstimate",
     "MrcdEstimate",
@@ -58,6 +62,7 @@ __all__ = [
     "ReweightedEstimate",
     "Rotation",
     "SEstimate",
+    "StahelDonohoEstimate",
     "SubsetEstimate",
     "TwoPopulationsWarning",
     "classical_pca",
@@ -65,6 +70,7 @@ __all__ = [
     "fit_each",
     "get_threads",
     "load",
+    "m_estimate",
     "mad",
     "mcd",
     "mm_estimate",
@@ -82,11 +88,13 @@ __all__ = [
     "pursuit_pca",
     "qn",
     "robpca",
+    "robust_covariance",
     "s_estimate",
     "set_threads",
     "spatial_median",
     "spearman",
     "spherical_pca",
+    "stahel_donoho",
     "tau_scale",
     "varimax",
 ]

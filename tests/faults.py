@@ -97,6 +97,10 @@ FAULTS = {
         HBK,
     ),
     "MM stops early": Fault(ANY, "covariance/mm.py", "_LEAST_FALL = 1e-7", "_LEAST_FALL = 1e-5", "mm_estimate", HBK),
+    "Stahel-Donoho's exact quantile": Fault(
+        ANY, "covariance/stahel_donoho.py", "(2.515517 +", "(2.5155 +", "stahel_donoho", HBK
+    ),
+    "Rocke's blends fewer": Fault(ANY, "kernels/reweighting.py", "_BLENDS = 10", "_BLENDS = 5", "rocke", "data/"),
     "MASS's starts fewer": Fault(
         ANY, "covariance/cov_rob.py", "_MOST_STARTS = 500, 3000", "_MOST_STARTS = 499, 3000", "cov_rob", HBK
     ),

@@ -24,6 +24,7 @@ from harness.model.trial import Trial
 from py_estimators import mad, ogk, qn, tau_scale
 
 MAD, QN = {"scale": "mad"}, {"scale": "qn"}
+QUADRANT = {"pairwise": "quadrant"}
 DOUBLE_QN = {"scale": "double_qn"}  # has the adapter give R an exact Qn
 
 
@@ -85,7 +86,10 @@ class Ogk(Spec):
             "CovOgk",
             "rrcov",
             on_all_tables=({}, MAD, QN, {"as_r": True}),
-            on_a_few=({"n_iter": 1}, {"n_iter": 3}, {"beta": 0.975}, {"reweight": False}, DOUBLE_QN),
+            on_a_few=(
+                *({"n_iter": 1}, {"n_iter": 3}, {"beta": 0.975}, {"reweight": False}, DOUBLE_QN),
+                *(QUADRANT, QUADRANT | MAD),
+            ),
         ),
         Reference(
             "covOGK",

@@ -1,8 +1,8 @@
 """What a method guarantees on data whose truth is known. The cases under `truth/` hold it to that."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,8 @@ class Guarantees:
         The changes of the data, besides shifts, that its estimate follows.
     is_calibrated
         Whether `outlier_test` keeps its level.
+    options
+        Those with which it is checked, where its default search is too long for the thousands of fits.
     """
 
     variance: Callable[[int], float] | None = None
@@ -38,3 +40,4 @@ class Guarantees:
     takes_columns: tuple[str, ...] = ("dummy", "zero-inflated", "total")
     follows: Literal["any linear map", "each column's unit", "a common unit"] = "any linear map"
     is_calibrated: bool = True
+    options: Mapping[str, Any] = field(default_factory=dict)

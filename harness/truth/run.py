@@ -38,7 +38,8 @@ class TruthCase:
     @property
     def options(self) -> Options:
         """Those of the method's function. A PCA keeps two components, so that it has both of its distances."""
-        return {"k": 2} if self.method.gives is Gives.COMPONENTS else {}
+        assert self.method.guarantees
+        return ({"k": 2} if self.method.gives is Gives.COMPONENTS else {}) | dict(self.method.guarantees.options)
 
 
 class _NoAnswerError(Exception):

@@ -15,6 +15,7 @@ class Rule(StrEnum):
     NEAR_SINGULAR = "near_singular"
     UNIT_FREE_SEARCH = "unit_free_search"
     MM_BREAKDOWN = "mm_breakdown"
+    DIRECTION_LIMIT = "direction_limit"
     COVERING_DISTANCE = "covering_distance"
     CONSISTENCY = "consistency"
     WHOLE_SUBSET = "whole_subset"

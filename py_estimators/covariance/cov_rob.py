@@ -18,7 +18,7 @@ from py_estimators.covariance.fit import Estimator, fit_in_order
 from py_estimators.covariance.mcd.factors import consistency_factor, subset_size
 from py_estimators.covariance.mcd.search import MAX_STARTS
 from py_estimators.covariance.random_search import Found, run_search
-from py_estimators.covariance.starts import all_starts, check_nsamp, columns_of, drawn_starts, replays, seed_option
+from py_estimators.covariance.starts import all_subsets, check_nsamp, columns_of, drawn_starts, replays, seed_option
 from py_estimators.covariance.subsets import SubsetSearch, reweighted
 from py_estimators.kernels.buffers import Doubles, Integers
 from py_estimators.kernels.concentration import workspace
@@ -179,7 +179,7 @@ def _log_ranges(sample: Sample, data: Standardized) -> float:
 def _starts(n: int, p: int, nsamp: int | str, stream: Stream) -> Iterator[Integers]:
     subsets = math.comb(n, p + 1)
     if isinstance(nsamp, int):
-        return all_starts(n, p) if nsamp > subsets else drawn_starts(stream, n, p, nsamp)
+        return all_subsets(n, p + 1) if nsamp > subsets else drawn_starts(stream, n, p, nsamp)
     if nsamp == "sample" or (nsamp == "best" and subsets >= _ALL_BELOW):
         return drawn_starts(stream, n, p, min(_STARTS_A_ROW * (p + 1), _MOST_STARTS))
     if subsets > MAX_STARTS:
@@ -187,4 +187,4 @@ def _starts(n: int, p: int, nsamp: int | str, stream: Stream) -> Iterator[Intege
             f'nsamp="exact" would try about 10^{math.log10(subsets):.0f} starts for n = {n} and p = {p}, '
             f"and the limit is {MAX_STARTS:,}: give a number of starts"
         )
-    return all_starts(n, p)
+    return all_subsets(n, p + 1)

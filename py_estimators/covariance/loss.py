@@ -1,10 +1,10 @@
-"""Tukey's biweight, the loss of the S- and MM-estimators, and its tuning at the normal distribution."""
+"""The losses of the S-, MM- and M-estimators, and their tuning at the normal distribution."""
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import special
@@ -67,9 +67,36 @@ class Biweight:
         return float(polynomial @ (special.poch(half, powers) / limit**powers * special.gammainc(half + powers, limit)))
 
 
-def _root_of_rising(function: Callable[[float], float]) -> float:
+@lru_cache(maxsize=256)
+def translated_biweight_radius(p: int, breakdown: float, outer: float) -> float:
+    """The distance M up to which Rocke's translated biweight gives full weight, if it gives none from `outer` on.
+
+    Between the two, the weight is (1 - ((d - M) / (outer - M))²)². The loss ρ has the derivative d times the weight,
+    and M makes its normal expectation `breakdown` times its maximum. With few columns M can be negative. To reproduce
+    rrcov, the expectation then takes ρ to be d² / 2 up to -M, which moves the breakdown point by a few thousandths.
+    """
+    nodes, spacings = np.polynomial.legendre.leggauss(64)
+
+    def shortfall(inner: float) -> float:
+        width, edge, half = outer - inner, abs(inner), inner**2 / 2
+
+        def loss(place: Any) -> Any:
+            terms = [0, inner, width / 2, -2 * inner / 3, -width / 2, inner / 5, width / 6]
+            return half + width * np.polynomial.polynomial.polyval(place, terms)
+
+        distances = edge + (outer - edge) * (nodes + 1) / 2
+        log_densities = special.xlogy(p / 2, distances**2 / 2) - distances**2 / 2 - special.gammaln(p / 2)
+        shares = np.exp(log_densities) / distances * spacings * (outer - edge)
+        within = p / 2 * special.gammainc(p / 2 + 1, half) + loss((distances - inner) / width) @ shares
+        return (breakdown - special.gammaincc(p / 2, outer**2 / 2)) * loss(1.0) - within
+
+    if shortfall(outer * (1 - 1e-12)) <= 0:
+        return outer
+    return _root_of_rising(lambda span: shortfall(span - outer), 1e-3, 2 * outer * (1 - 1e-12)) - outer
+
+
+def _root_of_rising(function: Callable[[float], float], low: float = 1e-3, high: float = 1e6) -> float:
     """By bisection, which spares the import of scipy.optimize."""
-    low, high = 1e-3, 1e6
     while low < (middle := (low * high) ** 0.5) < high:
         if function(middle) < 0:
             low = middle

@@ -1,12 +1,13 @@
 """The minimum volume ellipsoid, as rrcov computes it."""
 
 import math
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from py_estimators.core.departures import as_option, rules_for
+from py_estimators.core.departures import Rules, as_option, rules_for
 from py_estimators.core.errors import check_integer, check_number
 from py_estimators.core.estimate import SubsetEstimate, refittable
 from py_estimators.core.inputs import Sample, as_sample
@@ -21,6 +22,7 @@ from py_estimators.covariance.starts import drawn_starts, replays, seed_option
 from py_estimators.covariance.subsets import SubsetSearch, reweighted
 from py_estimators.kernels.buffers import Doubles, Integers
 from py_estimators.kernels.ellipsoids import try_improved_ellipsoids
+from py_estimators.kernels.stream import Stream
 from py_estimators.kernels.weighting import Columns, Space
 
 
@@ -35,6 +37,15 @@ class _Search(SubsetSearch):
 
     def score_of(self, scatter: Scatter) -> float:
         return scatter.log_determinant + self.data.p * math.log(self.data.median(scatter.distances()) or math.ulp(0))
+
+
+def least_volume(data: Standardized, h: int, nsamp: int, streams: Iterator[Stream], rules: Rules) -> Found:
+    """Find the h rows of the raw MVE."""
+
+    def search_in(frame: Standardized) -> _Search:
+        return _Search(frame, h, drawn_starts(next(streams), data.n, data.p, nsamp))
+
+    return run_search(data, h, search_in, rules)
 
 
 @refittable
@@ -90,10 +101,7 @@ def mve(
         return subset_size(n, p, alpha)
 
     def fit(sample: Sample, data: Standardized, h: int) -> SubsetEstimate:
-        def search_in(frame: Standardized) -> _Search:
-            return _Search(frame, h, drawn_starts(next(streams), data.n, data.p, nsamp))
-
-        found, consistency = run_search(data, h, search_in, rules), partial(consistency_factor, data.p)
+        found, consistency = least_volume(data, h, nsamp, streams, rules), partial(consistency_factor, data.p)
         return reweighted(sample, data, h, found, consistency, rules, method="MVE", estimator="mve", options=options)
 
     return fit_in_order(as_sample(X), Estimator(regular_rows, fit), rules)

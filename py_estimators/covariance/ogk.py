@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from py_estimators.core.departures import as_option, rules_for
+from py_estimators.core.departures import Rules, as_option, rules_for
 from py_estimators.core.errors import InputError, check_choice, check_flag, check_integer, check_number
 from py_estimators.core.estimate import Equivariance, Factors, ReweightedEstimate, refittable
 from py_estimators.core.hyperplanes import ExactFitError, hyperplanes_through
@@ -15,7 +15,7 @@ from py_estimators.core.inputs import Sample, as_sample
 from py_estimators.core.left_out import ties_in
 from py_estimators.core.linalg import eigh
 from py_estimators.core.quantiles import chi2_quantile
-from py_estimators.core.scales import SCALE_COSTS, locate_and_scale, pairwise_correlation
+from py_estimators.core.scales import SCALE_COSTS, column_medians, locate_and_scale, pairwise_correlation
 from py_estimators.core.scatter import Raw, Scatter, as_estimate, out_of_range
 from py_estimators.core.standardized import Standardized, make_fit
 from py_estimators.covariance.fit import Estimator, fit_in_order
@@ -50,7 +50,14 @@ class _Axes(NamedTuple):
 
 @refittable
 def ogk(
-    X: Any, *, scale: str = "tau", n_iter: int = 2, beta: float = 0.9, reweight: bool = True, as_r: bool = False
+    X: Any,
+    *,
+    scale: str = "tau",
+    pairwise: str = "gk",
+    n_iter: int = 2,
+    beta: float = 0.9,
+    reweight: bool = True,
+    as_r: bool = False,
 ) -> OgkEstimate:
     """Estimate location and scatter by the orthogonalised Gnanadesikan-Kettenring (OGK) method.
 
@@ -61,7 +68,10 @@ def ogk(
     X : array_like of shape (n, p)
         The data, with at least p + 2 complete rows.
     scale : {"tau", "mad", "qn"}, default "tau"
-        The robust scale, used for both the columns and their pairs.
+        The robust scale.
+    pairwise : {"gk", "quadrant"}, default "gk"
+        The correlation of two columns: from the scales of their sum and difference, or from their signs about their
+        medians; R's ``svrob``.
     n_iter : int, default 2
         How many times the data are orthogonalised.
     beta : float, default 0.9
@@ -89,23 +99,32 @@ def ogk(
     True
     """
     check_choice("scale", scale, SCALE_COSTS)
+    check_choice("pairwise", pairwise, ("gk", "quadrant"))
     n_iter = check_integer("n_iter", n_iter, 1, MAX_ITERATIONS)
     beta = check_number("beta", beta, 0, 1, ends=False)
     check_flag("reweight", reweight)
     rules = rules_for(as_r)
-    options = {"scale": scale, "n_iter": n_iter, "beta": beta, "reweight": bool(reweight), "as_r": as_option(rules)}
+    return fit_in_order(as_sample(X), ogk_estimator(scale, pairwise, n_iter, beta, bool(reweight), rules), rules)
+
+
+def ogk_estimator(
+    scale: str, pairwise: str, n_iter: int, beta: float, reweight: bool, rules: Rules
+) -> Estimator[OgkEstimate]:
+    """R's part of `ogk`, once its options are checked."""
+    options = {"scale": scale, "pairwise": pairwise, "n_iter": n_iter, "beta": beta, "reweight": reweight}
+    options["as_r"] = as_option(rules)
 
     def regular_rows(sample: Sample) -> int:
         n, p = sample.values.shape
         sample.require_rows(p + 2 if reweight else 3, "OGK")
         return n // 2 + 1
 
-    return fit_in_order(as_sample(X), Estimator(regular_rows, lambda part, data, h: _fit(part, data, options)), rules)
+    return Estimator(regular_rows, lambda part, data, h: _fit(part, data, options))
 
 
 def _fit(sample: Sample, data: Standardized, options: dict[str, Any]) -> OgkEstimate:
     n, p, scale = data.n, data.p, options["scale"]
-    basis, columns, locations, scales = _orthogonalize(sample, data, scale, options["n_iter"])
+    basis, columns, locations, scales = _orthogonalize(sample, data, scale, options["pairwise"], options["n_iter"])
     raw_distances = data.distances(make_fit(locations, scales**-2.0), columns)
     raw_factor = data.median(raw_distances) / chi2_quantile(p, 0.5)
     mean, root = basis.dot(locations), (basis * scales).T
@@ -114,7 +133,7 @@ def _fit(sample: Sample, data: Standardized, options: dict[str, Any]) -> OgkEsti
     raw = Raw(mean, root.T.dot(root), raw_factor, raw_distances)
     kept = raw_distances < chi2_quantile(p, options["beta"]) * raw_factor
     fields: dict[str, Any] = {
-        "method": f"OGK ({scale})",
+        "method": f"OGK ({scale})" if options["pairwise"] == "gk" else f"OGK ({scale}, quadrant)",
         "estimator": "ogk",
         "options": options,
         "factors": Factors(raw_factor),
@@ -132,14 +151,15 @@ def _fit(sample: Sample, data: Standardized, options: dict[str, Any]) -> OgkEsti
     return finish(final, factor, final.distances(factor))
 
 
-def _orthogonalize(sample: Sample, data: Standardized, scale: str, n_iter: int) -> _Axes:
+def _orthogonalize(sample: Sample, data: Standardized, scale: str, pairwise: str, n_iter: int) -> _Axes:
     n, columns, basis = data.n, data.by_column, np.eye(data.p)
     scales = locate_and_scale(scale, columns, n)[1]
     if not scales[scales.argmin()]:
         raise ExactFitError(ties_in(data, np.flatnonzero(scales == 0)))  # a quarter of tied pairs make Qn zero
     projected = aligned(*columns.shape)
     for _ in range(n_iter):
-        vectors = eigh(pairwise_correlation(scale, columns, n, scales))[1]
+        matrix = pairwise_correlation(scale, columns, n, scales) if pairwise == "gk" else _quadrant(columns, n)
+        vectors = eigh(matrix)[1]
         basis = (basis * scales).dot(vectors)
         columns = data.project(columns, vectors / scales[:, None], projected)
         estimates = locate_and_scale(scale, columns, n)
@@ -147,6 +167,14 @@ def _orthogonalize(sample: Sample, data: Standardized, scale: str, n_iter: int) 
         if scales[scales.argmin()] < _SMALL_SCALE:
             _require_spread(sample, data, _Axes(basis, columns, locations, scales))
     return _Axes(basis, columns, locations, scales)
+
+
+def _quadrant(columns: Doubles, n: int) -> Doubles:
+    """The quadrant correlations, made consistent at the normal distribution. A value at its median does not count."""
+    deviations = columns[:, :n] - column_medians(columns, n)[:, None]
+    signs = np.sign(deviations) * (np.abs(deviations) > _ZERO_SCALE)  # so that a rounded axis breaks no tie
+    counts = np.abs(signs)
+    return np.sin(np.pi / 2 * (signs @ signs.T) / np.maximum(counts @ counts.T, 1))
 
 
 def _require_spread(sample: Sample, data: Standardized, axes: _Axes) -> None:

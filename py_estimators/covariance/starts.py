@@ -52,11 +52,11 @@ def drawn_starts(stream: Stream, n: int, p: int, count: int) -> Iterator[Integer
         yield starts
 
 
-def all_starts(n: int, p: int) -> Iterator[Integers]:
-    """Every subset of p + 1 rows in lexicographic order, in batches."""
-    rows = itertools.chain.from_iterable(itertools.combinations(range(n), p + 1))
-    for _ in range(0, math.comb(n, p + 1), _BATCH):
-        yield np.fromiter(itertools.islice(rows, _BATCH * (p + 1)), np.int32).reshape(-1, p + 1)
+def all_subsets(n: int, size: int) -> Iterator[Integers]:
+    """Every subset of that many rows in lexicographic order, in batches."""
+    rows = itertools.chain.from_iterable(itertools.combinations(range(n), size))
+    for _ in range(0, math.comb(n, size), _BATCH):
+        yield np.fromiter(itertools.islice(rows, _BATCH * size), np.int32).reshape(-1, size)
 
 
 def columns_of(data: Standardized) -> Columns:

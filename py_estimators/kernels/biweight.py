@@ -18,7 +18,7 @@ from .simd import LANES, first, full, load, magnitude, store, total, where
 from .weighting import RANK_TOLERANCE, Columns, Space, fit_start, fit_weighted, measure_all
 
 _START_ROUNDS = 2
-_NORMAL_MAD = 0.6745  # rounded as in rrcov
+NORMAL_MAD = 0.6745  # rounded as in rrcov
 _SETTLED = 1e-13  # a mean change in the roots of the weights that is only rounding
 _MOST_SOLVING_STEPS = 300
 
@@ -37,7 +37,7 @@ class Iteration(NamedTuple):
 
 
 @inner
-def _mean_loss(distances: Doubles, n: int, precision: float) -> tuple[float, float]:
+def mean_loss(distances: Doubles, n: int, precision: float) -> tuple[float, float]:
     """The mean loss, and its derivative by the logarithm of the precision."""
     losses = slopes = full(0.0, LANES)
     for row in range(0, n, LANES):
@@ -52,7 +52,7 @@ def _mean_loss(distances: Doubles, n: int, precision: float) -> tuple[float, flo
 def _solve(distances: Doubles, n: int, breakdown: float, precision: float) -> float:
     """The precision at which the mean loss is the breakdown point, by Newton's method: the loss is concave in it."""
     for _ in range(_MOST_SOLVING_STEPS):
-        loss, slope = _mean_loss(distances, n, precision)
+        loss, slope = mean_loss(distances, n, precision)
         step = (breakdown - loss) / slope
         if not step > -0.9:
             step = -0.9
@@ -63,7 +63,7 @@ def _solve(distances: Doubles, n: int, breakdown: float, precision: float) -> fl
 
 
 @inner
-def _weigh(distances: Doubles, n: int, precision: float, roots: Doubles) -> float:
+def weigh(distances: Doubles, n: int, precision: float, roots: Doubles) -> float:
     """Replace the roots of the weights, and return their mean change."""
     changes = full(0.0, LANES)
     for row in range(0, n, LANES):
@@ -75,7 +75,7 @@ def _weigh(distances: Doubles, n: int, precision: float, roots: Doubles) -> floa
 
 
 @inlined
-def _measure_by_shape(data: Columns, space: Space) -> float:
+def measure_by_shape(data: Columns, space: Space) -> float:
     """Measure the rows by the fit's shape. Returns the log-determinant that the fit had."""
     p, log_determinant = len(data.values), log_determinant_of(space.fit)
     size = math.exp(log_determinant / p)
@@ -126,19 +126,19 @@ def _reweight(data: Columns, precision: float, iteration: Iteration, space: Spac
     """
     if iteration.tests_rank:
         _copy(space.roots, data.n, space.spare[0])
-    change = _weigh(space.distances, data.n, precision, space.roots)
+    change = weigh(space.distances, data.n, precision, space.roots)
     is_singular = fit_weighted(data, space)
     if iteration.tests_rank and (is_singular or _is_deficient(space.moments, iteration.units, space.remainder)):
         _copy(space.spare[0], data.n, space.roots)
         return np.nan
     if is_singular:
         return np.nan
-    _measure_by_shape(data, space)
+    measure_by_shape(data, space)
     return change
 
 
 @inlined
-def _median_distance(n: int, space: Space) -> float:
+def median_distance(n: int, space: Space) -> float:
     low, high = ranked(space.distances, n, None, (n - 1) // 2, space.spare)
     return math.sqrt(low) if n % 2 else (math.sqrt(low) + math.sqrt(high)) / 2
 
@@ -167,11 +167,11 @@ def try_s_starts(
             continue
         if iteration.tests_rank:
             _weigh_start(starts[s], n, space.roots)
-        log_determinant = _measure_by_shape(data, space) + iteration.log_units
+        log_determinant = measure_by_shape(data, space) + iteration.log_units
         scale_error = math.exp((log_determinant / 2 - 1.0) / p) / math.sqrt(p) if iteration.has_scale_error else 1.0
-        precision = (_NORMAL_MAD / iteration.tuning / _median_distance(n, space)) ** 2
+        precision = (NORMAL_MAD / iteration.tuning / median_distance(n, space)) ** 2
         for _ in range(_START_ROUNDS):
-            precision *= iteration.breakdown / _mean_loss(distances, n, precision)[0]
+            precision *= iteration.breakdown / mean_loss(distances, n, precision)[0]
             if math.isnan(_reweight(data, precision, iteration, space)):
                 break
             precision, scale_error = precision * scale_error, 1.0
@@ -180,7 +180,7 @@ def try_s_starts(
         scores[s], place = np.inf, len(best) - 1
         if (
             best[place] < np.inf
-            and not _mean_loss(distances, n, 1.0 / (best[place] * scale_error))[0] < iteration.breakdown
+            and not mean_loss(distances, n, 1.0 / (best[place] * scale_error))[0] < iteration.breakdown
         ):
             continue
         scores[s] = 1.0 / (_solve(distances, n, iteration.breakdown, iteration.tuning**-2) * scale_error)
@@ -200,7 +200,7 @@ def refine_s(data: Columns, iteration: Iteration, scale_error: float, rounds: in
     """
     precision = _solve(space.distances, data.n, iteration.breakdown, 1.0)
     for done in range(rounds):
-        precision *= iteration.breakdown / _mean_loss(space.distances, data.n, precision)[0]
+        precision *= iteration.breakdown / mean_loss(space.distances, data.n, precision)[0]
         change = _reweight(data, precision, iteration, space)
         if math.isnan(change):
             return (1.0 / precision if iteration.tests_rank else 0.0), scale_error
@@ -218,11 +218,11 @@ def refine_m(
 
     Returns the rounds taken, or 0 if they did not lower the loss. The last weights stay in `space`.
     """
-    initial = loss = _mean_loss(space.distances, data.n, precision)[0]
+    initial = loss = mean_loss(space.distances, data.n, precision)[0]
     done, fall = 0, np.inf
     while done < rounds and fall > least_fall:
         if math.isnan(_reweight(data, precision, iteration, space)):
             return 0
-        previous, loss = loss, _mean_loss(space.distances, data.n, precision)[0]
+        previous, loss = loss, mean_loss(space.distances, data.n, precision)[0]
         done, fall = done + 1, previous - loss
     return done if loss <= initial else 0

@@ -5,7 +5,18 @@ try:
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError("These classes need scikit-learn: in the project, pip install '.[sklearn]'") from error
 
-from py_estimators.sklearn.covariance import MCD, MRCD, MVE, OGK, CovRob, MMEstimator, OliveHawkins, SEstimator
+from py_estimators.sklearn.covariance import (
+    MCD,
+    MRCD,
+    MVE,
+    OGK,
+    CovRob,
+    MEstimator,
+    MMEstimator,
+    OliveHawkins,
+    SEstimator,
+    StahelDonoho,
+)
 from py_estimators.sklearn.decomposition import ROBPCA, ClassicalPCA, PursuitPCA, RobustPCA, SphericalPCA
 
 __all__ = [
@@ -16,10 +27,12 @@ __all__ = [
     "ROBPCA",
     "ClassicalPCA",
     "CovRob",
+    "MEstimator",
     "MMEstimator",
     "OliveHawkins",
     "PursuitPCA",
     "RobustPCA",
     "SEstimator",
     "SphericalPCA",
+    "StahelDonoho",
 ]

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from py_estimators.core.errors import InputError
 from py_estimators.core.labels import Flags, Matrix, Vector
 from py_estimators.covariance.cov_rob import cov_rob
+from py_estimators.covariance.m import m_estimate
 from py_estimators.covariance.mcd.estimator import mcd
 from py_estimators.covariance.mcd.factors import alpha_for_size
 from py_estimators.covariance.mm import mm_estimate
@@ -17,6 +18,7 @@ from py_estimators.covariance.mve import mve
 from py_estimators.covariance.ogk import ogk
 from py_estimators.covariance.olive_hawkins import olive_hawkins
 from py_estimators.covariance.s import s_estimate
+from py_estimators.covariance.stahel_donoho import stahel_donoho
 from py_estimators.sklearn.base import RandomState
 from py_estimators.sklearn.detector import Detector
 
@@ -91,13 +93,14 @@ class OGK(Detector):
 
     Parameters
     ----------
-    scale, n_iter, beta, reweight, as_r
+    scale, pairwise, n_iter, beta, reweight, as_r
         As in `py_estimators.ogk`.
     level : float, default 0.025
         The share of regular rows that `predict` flags.
     """
 
     scale: str = "tau"
+    pairwise: str = "gk"
     n_iter: int = 2
     beta: float = 0.9
     reweight: bool = True
@@ -148,11 +151,11 @@ class MRCD(Detector):
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class SEstimator(Detector):
-    """The S-estimator with Tukey's biweight, as R's ``CovSest``.
+    """The S-estimators of R's ``CovSest``.
 
     Parameters
     ----------
-    breakdown, nsamp, as_r
+    method, breakdown, rejection, nsamp, as_r
         As in `py_estimators.s_estimate`.
     random_state : int, RRandom, RandomState or None
         An integer is R's seed, and None is seed 1.
@@ -160,7 +163,9 @@ class SEstimator(Detector):
         The share of regular rows that `predict` flags.
     """
 
+    method: str = "sfast"
     breakdown: float = 0.5
+    rejection: float = 0.1
     nsamp: int | str = 500
     random_state: RandomState = None
     as_r: bool = False
@@ -190,6 +195,51 @@ class MMEstimator(Detector):
     as_r: bool = False
 
     _function = staticmethod(mm_estimate)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class MEstimator(Detector):
+    """The constrained M-estimator, as R's ``CovMest``.
+
+    Parameters
+    ----------
+    breakdown, rejection, nsamp, as_r
+        As in `py_estimators.m_estimate`.
+    random_state : int, RRandom, RandomState or None
+        An integer is R's seed, and None is seed 1.
+    level : float, default 0.025
+        The share of regular rows that `predict` flags.
+    """
+
+    breakdown: float = 0.45
+    rejection: float = 0.05
+    nsamp: int = 500
+    random_state: RandomState = None
+    as_r: bool = False
+
+    _function = staticmethod(m_estimate)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class StahelDonoho(Detector):
+    """The Stahel-Donoho estimator, as R's ``CovSde``.
+
+    Parameters
+    ----------
+    n_directions, beta, as_r
+        As in `py_estimators.stahel_donoho`.
+    random_state : int, RRandom, RandomState or None
+        An integer is R's seed, and None is seed 1.
+    level : float, default 0.025
+        The share of regular rows that `predict` flags.
+    """
+
+    n_directions: int | str | None = None
+    beta: float = 0.95
+    random_state: RandomState = None
+    as_r: bool = False
+
+    _function = staticmethod(stahel_donoho)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

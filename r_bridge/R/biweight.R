@@ -1,6 +1,7 @@
 # The S- and MM-estimators: rrcov::CovSest and rrcov::CovMMest, and their equations in plain R.
 
 sest_arguments <- function(options) {
+  if (option(options, "method", "sfast") != "sfast") unsupported("That method is checked as the estimator ", options$method, ".")
   arguments <- renamed(options, c(breakdown = "bdp", nsamp = "nsamp"))
   if (identical(arguments$nsamp, "deterministic")) arguments <- c(arguments[names(arguments) != "nsamp"], method = "sdet")
   arguments

@@ -12,9 +12,11 @@ ogk_functions <- function(options) {
 ogk_control <- function(options) {
   arguments <- renamed(options, c(n_iter = "niter", beta = "beta"))
   scale <- option(options, "scale", "tau")
+  if (identical(options[["pairwise"]], "quadrant")) arguments$svrob <- "qc"
   if (scale == "mad") {
     arguments$smrob <- "s_mad"
   } else if (scale != "tau") {
+    if (!is.null(arguments$svrob)) unsupported("CovOgk has the quadrant correlation only with the tau scale and the MAD.")
     if (option(options, "n_iter", 2) > 2) unsupported("With a scale function, CovOgk stops at two iterations.")
     functions <- ogk_functions(options)
     arguments$mrob <- bquote(function(x) .(functions$scale)(x, mu.too = TRUE))
@@ -44,6 +46,7 @@ fit_CovOgk <- function(X, seed = 1, options = list()) {
 # covOGK leaves its raw covariance unscaled; here it gets CovOgk's factor, so that both forms have the same fields.
 fit_covOGK <- function(X, seed = 1, options = list()) {
   need_two_columns(X)
+  if (identical(options[["pairwise"]], "quadrant")) unsupported("covOGK has no quadrant correlation.")
   functions <- ogk_functions(options)
   call <- bquote(robustbase::covOGK(.(finite_X(X)), sigmamu = .(functions$scale), rcov = .(functions$pairwise)))
   if (!is.null(options[["n_iter"]])) call$n.iter <- options[["n_iter"]]

@@ -4,8 +4,8 @@ import statistics
 
 import numpy as np
 
-from py_estimators.core.roots import find_root
 from py_estimators.core.standardized import Booleans, Standardized
+from py_estimators.kernels.roots import find_root
 
 # These figures are there only to reproduce R, which never takes rho = 0.
 _LEAST = 1e-6

@@ -56,6 +56,7 @@ SAMPLE = (
     "PcaCov/data/alcohol/estimator=olive_hawkins",
     "PcaCov/grid/*x2/",
     "CovMve/tied/five-levels/",
+    "CovSest_rocke/tied/five-levels/700x3",
     "/two-clusters/",
 )
 

@@ -1,4 +1,4 @@
-"""What the S, MM and MVE estimators and MASS's have in common."""
+"""What the estimators of rrcov and MASS that search at random have in common."""
 
 import contextlib
 import json
@@ -18,21 +18,29 @@ from py_estimators import (
     InputError,
     RRandom,
     cov_rob,
+    m_estimate,
     mm_estimate,
     mve,
     pca,
     s_estimate,
     set_threads,
+    stahel_donoho,
 )
 
 RANDOM = {
     "s": s_estimate,
     "mm": mm_estimate,
+    "bisquare": partial(s_estimate, method="bisquare"),
+    "m": m_estimate,
+    "stahel-donoho": stahel_donoho,
     "mve": mve,
     "mass-mve": cov_rob,
     "mass-mcd": partial(cov_rob, method="mcd"),
 }
-ALL = RANDOM | {"deterministic-s": partial(s_estimate, nsamp="deterministic")}
+ALL = RANDOM | {
+    "deterministic-s": partial(s_estimate, nsamp="deterministic"),
+    "rocke": partial(s_estimate, method="rocke"),
+}
 random = pytest.mark.parametrize("estimator", RANDOM.values(), ids=RANDOM)
 every = pytest.mark.parametrize("estimator", ALL.values(), ids=ALL)
 quick = settings(max_examples=15, derandomize=True, deadline=None, database=None)
@@ -69,6 +77,8 @@ def test_each_column_may_have_any_unit(estimator, powers):
 @quick
 @given(st.integers(1, 3), st.integers(6, 300))
 def test_nearly_half_the_rows_may_be_anywhere(estimator, p, power):
+    if estimator is stahel_donoho:  # R's fit accepts so many, and must not overflow before they are set aside
+        power = min(power, 140)
     X = contaminated(p=p, share=0)
     bad = 100 - (100 + p + 1) // 2
     X[:bad] = 10.0**power * np.random.default_rng(power).uniform(1, 2, (bad, p))
@@ -120,7 +130,8 @@ def test_a_thin_direction_is_data(estimator, thickness):
     expected = estimator(X)
     assert fit.exact_fit is None and fit.outliers[:15].all()
     assert_same_distances(fit.distances, expected.distances, 1e-3)
-    assert fit.objective == pytest.approx(expected.objective + 2 * np.log(thickness), abs=1e-4)
+    if hasattr(fit, "objective"):
+        assert fit.objective == pytest.approx(expected.objective + 2 * np.log(thickness), abs=1e-4)
 
 
 @every
@@ -152,6 +163,13 @@ def test_the_options_refit_it_and_it_works_inside_a_pca(estimator):
         (s_estimate, "seed", 1.5),
         (mm_estimate, "efficiency", 1),
         (mm_estimate, "efficiency_of", "scale"),
+        (s_estimate, "method", "surreal"),
+        (s_estimate, "rejection", 0.05),
+        (partial(s_estimate, method="rocke"), "breakdown", 0.25),
+        (partial(s_estimate, method="bisquare"), "nsamp", "deterministic"),
+        (m_estimate, "rejection", 0),
+        (stahel_donoho, "n_directions", 999),
+        (stahel_donoho, "n_directions", "best"),
         (mve, "alpha", 0.4),
         (mve, "nsamp", 0),
         (cov_rob, "method", "classical"),

@@ -38,6 +38,10 @@ def fits():
         yield pe.mrcd(X).covariance
         yield pe.mm_estimate(X, nsamp=20).covariance
         yield pe.mve(X, nsamp=20).covariance
+        yield pe.m_estimate(X, nsamp=20).covariance
+        yield pe.s_estimate(X, method="bisquare", nsamp=20).covariance
+        yield pe.s_estimate(X, method="rocke", nsamp=20).covariance
+        yield pe.stahel_donoho(X, n_directions=1001).covariance
         yield pe.cov_rob(X, nsamp=20).covariance
         yield pe.cov_rob(X, method="mcd", nsamp=20).covariance
         yield pe.robpca(X, k=2, use_mcd=False, rotation="varimax").eigenvalues
@@ -51,6 +55,7 @@ def fits():
     yield pe.mcd(data(9001, 6)).covariance  # long enough for groups, threads and the sampled selection
     yield pe.pursuit_pca(data(203, 3), k=1).eigenvalues  # too long to sort side by side, as is the next
     yield pe.ogk(data(515, 3)).covariance
+    yield pe.stahel_donoho(data(515, 2)).covariance
     yield from draws(pe.RRandom(1))
 
 

@@ -10,7 +10,9 @@ Brent (1973), Algorithms for Minimization without Derivatives, chapter 4.
 import math
 import sys
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from .jit import inlined, inner
 
 _TOLERANCE = sys.float_info.epsilon**0.25  # the default of uniroot
 _RELATIVE_TOLERANCE = 4 * sys.float_info.epsilon
@@ -21,9 +23,13 @@ class _Point(NamedTuple):
     value: float
 
 
-def find_root(function: Callable[[float], float], low: float, high: float) -> float:
-    """A root of a function whose values at the two ends do not have the same sign."""
-    previous, current = _Point(low, function(low)), _Point(high, function(high))
+@inner
+def find_root(function: Callable[..., float], low: float, high: float, arguments: tuple[Any, ...] = ()) -> float:
+    """A root of function(x, *arguments), whose values at the two ends do not have the same sign.
+
+    Both kernels and plain Python can call this.
+    """
+    previous, current = _Point(low, function(low, *arguments)), _Point(high, function(high, *arguments))
     opposite = previous  # the root always lies between this point and the current one
     while True:
         last_step = current.x - previous.x
@@ -45,9 +51,10 @@ def find_root(function: Callable[[float], float], low: float, high: float) -> fl
                 step = guess
         if abs(step) <= shortest:
             step = math.copysign(shortest, bisection)
-        previous, current = current, _Point(current.x + step, function(current.x + step))
+        previous, current = current, _Point(current.x + step, function(current.x + step, *arguments))
 
 
+@inlined
 def _interpolation(previous: _Point, current: _Point, opposite: _Point) -> float:
     """The step to the root of the inverse parabola through the points, or of the line if only two of them differ."""
     slope_to_previous = (previous.value - current.value) / (previous.x - current.x)

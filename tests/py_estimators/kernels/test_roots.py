@@ -2,7 +2,7 @@ import subprocess
 
 import numpy as np
 
-from py_estimators.core.roots import find_root
+from py_estimators.kernels.roots import find_root
 from r_bridge import RChoice
 
 SCRIPT = """
