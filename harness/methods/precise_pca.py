@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from harness.evidence.implied import ON_SUBSPACE, chi2, robust_orthogonal_cutoff, triangular_root
+from harness.evidence.implied import ON_SUBSPACE, chi2, robust_orthogonal_cutoff, rounding_of_relations, triangular_root
 from harness.methods import method_named
 from harness.methods.loadings import FINISH
 from harness.model.case import Dataset
@@ -42,8 +42,9 @@ def precise_pca(trial: Trial) -> Fields:
     fields |= {"components": vectors[:, :k], "loadings": _rotated_in_r(trial, vectors[:, :k] * np.sqrt(values[:k]))}
     fields |= {"scores": coordinates[:, :k], "score_distances": along, "score_cutoff": np.sqrt(chi2(k, level))}
     if k < rank:
-        cutoff = robust_orthogonal_cutoff(across, level)
-        fields |= {"orthogonal_distances": across, "orthogonal_cutoff": cutoff}
+        rounding = rounding_of_relations(trial.case, trial.candidate_fields)
+        cutoff = max(robust_orthogonal_cutoff(across, level), rounding)
+        fields |= {"orthogonal_distances": np.where(across > rounding, across, 0.0), "orthogonal_cutoff": cutoff}
     else:
         cutoff = ON_SUBSPACE * (deviations / scale @ np.abs(vectors[:, k:])).max(initial=0.0)
     return fields | {"outliers": (along > fields["score_cutoff"]) | (across > cutoff)}
