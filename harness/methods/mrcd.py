@@ -1,6 +1,7 @@
 """The minimum regularized covariance determinant."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -21,7 +22,7 @@ from harness.model.method import Options, Reference
 from harness.model.samples import Samples
 from harness.model.tolerances import DEFAULT, Tolerance
 from harness.model.trial import Trial
-from py_estimators import MrcdEstimate, qn
+from py_estimators import InputError, MrcdEstimate, outlier_test, qn
 
 AS_R = {"as_r": True}
 EQUICORRELATION = {"target": "equicorrelation"}
@@ -93,12 +94,19 @@ def _arbitrary_starts(trial: Trial) -> str | None:
     return None
 
 
+def _is_tested(case: Case, fields: Fields) -> bool:
+    """Whether the flags are those of `outlier_test`."""
+    return case.data.values.shape[1] >= fields["h"] and not case.options.get("as_r")
+
+
 def _flags(case: Case, fields: Fields) -> Fields:
-    """The deleted distances, the cut-off and the flags, from the distances of a fit."""
+    """The deleted distances, the cut-off and the flags, from the distances of a fit. A simulated cut-off is not known."""
     n, p = _complete(case).shape
     h, subset, deleted = fields["h"], np.asarray(fields["subset"], int), np.array(fields["distances"])
     leverage = (1 - fields["rho"]) * fields["consistency"] * h / (h - 1) ** 2 * deleted[subset]
     deleted[subset] *= (h / (h - 1)) ** 2 / (1 - leverage)
+    if _is_tested(case, fields):
+        return {"deleted_distances": deleted}
     cutoff = chi2(p)
     if n < 10 * p and not case.options.get("as_r"):
         bulk, size = np.cbrt(deleted[~np.isnan(deleted)].clip(max=1e300)), n + 1
@@ -141,7 +149,8 @@ def _in_other_units(trial: Trial) -> Iterator[Equivalent]:
 
 def _with_our_cutoff(trial: Trial) -> Iterator[Equivalent]:
     p = trial.case.data.values.shape[1]
-    if not trial.case.options.get("as_r") and trial.candidate_fields["cutoff"] > chi2(p) * (1 + DEFAULT.value):
+    is_raised = trial.candidate_fields["cutoff"] > chi2(p) * (1 + DEFAULT.value) and not trial.case.options.get("as_r")
+    if is_raised or _is_tested(trial.case, trial.candidate_fields):
         yield from _from_r(trial, "R's estimate, with a cut-off from its deleted distances", np.ones(p))
 
 
@@ -152,7 +161,7 @@ def _from_r(trial: Trial, claim: str, units: np.ndarray) -> Iterator[Equivalent]
     twin = of_twin(case, Twin(claim, data, units.tolist(), options=case.options | AS_R), trial.candidate_fields)
 
     def lift(fields: Fields) -> Fields:
-        moved = twin.lift(fields)
+        moved = {name: value for name, value in twin.lift(fields).items() if name not in ("cutoff", "outliers")}
         return moved | _flags(case, moved)
 
     yield Equivalent(claim, twin.case, lift)
@@ -172,6 +181,7 @@ class Mrcd(Spec):
         Field("target", "pp", Unit.SCATTER, "final estimate", "center"),
         Field("precision", "pp", Unit.SCATTER, CHECKED_ALONE, magnified_by=("offset", "conditioning")),
         Field("deleted_distances", "n", Unit.DISTANCE, CHECKED_ALONE, magnified_by=("offset", "conditioning")),
+        Field("cutoff_of_test", "", Unit.RATIO, CHECKED_ALONE),
     )
     guarantees = Guarantees(
         efficiency=0.15, takes_columns=("dummy", "zero-inflated"), bias=0.04, follows="each column's unit"
@@ -215,10 +225,16 @@ class Mrcd(Spec):
     )
 
     def read(self, result: Any, X: np.ndarray) -> Fields:
-        if isinstance(result, MrcdEstimate) and len(result.center) > WIDEST_IN_R:  # nothing to compare them with
+        if not isinstance(result, MrcdEstimate):
+            return super().read(result, X)
+        tested = {}
+        if len(result.center) >= result.h and not result.options["as_r"]:
+            with suppress(InputError):
+                tested["cutoff_of_test"] = outlier_test(result).cutoff
+        if len(result.center) > WIDEST_IN_R:  # nothing to compare them with
             unformed: dict[str, Any] = dict.fromkeys(MATRICES)
             result = replace(result, **unformed)
-        return super().read(result, X)
+        return super().read(result, X) | tested
 
     def tolerance(self, X: np.ndarray, options: Options, reference: Fields) -> Tolerance:
         X = X[np.isfinite(X).all(axis=1)]
@@ -230,6 +246,9 @@ class Mrcd(Spec):
         implied |= {name: 1.0 for name in FACTORS if name != "consistency"}
         if fields.keys() >= {"h", "subset", "rho", "consistency", "distances"}:
             implied |= _flags(case, fields)
+            if _is_tested(case, fields) and "cutoff" in fields:
+                implied["cutoff"] = fields.get("cutoff_of_test", fields["cutoff"])
+                implied["outliers"] = implied["deleted_distances"] >= implied["cutoff"]
         if fields.keys() >= {"subset", "rho", "consistency", "target"}:
             rows = case.data.values[np.asarray(fields["subset"], int)]
             offsets, rho = rows - rows[0], fields["rho"]

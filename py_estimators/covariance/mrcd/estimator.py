@@ -34,6 +34,11 @@ _ROWS_A_COLUMN = 3  # with fewer, no column is left out and no group is sought
 _LARGEST_CONDITION = 1e20  # beyond it, the smallest variances keep fewer than six digits
 MATRICES = ("covariance", "correlation", "precision", "target")
 
+_CALIBRATED = Departure(
+    Rule.CALIBRATED_FLAGS,
+    "with so few rows a column R's cut-off flags many regular ones, so this one comes from the distances",
+)
+
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class MrcdEstimate(Estimate):
@@ -49,7 +54,8 @@ class MrcdEstimate(Estimate):
         The inverse of the covariance: R's ``icov``.
     deleted_distances : ndarray of shape (n,)
         Like `distances`, but each row of the subset is measured against the fit without it. With few rows for the
-        columns, only these can be compared between rows inside and outside the subset.
+        columns, only these can be compared between rows inside and outside the subset. With p ≥ h, `outliers` and
+        `cutoff` are those of `outlier_test`, which applies to these and is run when either is first read.
     h, subset
         The size of the subset, and the sorted positions of its rows.
     objective : float
@@ -146,9 +152,26 @@ def mrcd(
     n, p = sample.values.shape
     fit = partial(_fit, start=start, options=options, rules=rules)
     if start is not None or n < _ROWS_A_COLUMN * p:
-        return fit(sample, math.ceil(alpha * n))
+        estimate = fit(sample, math.ceil(alpha * n))
+        return _with_tested_flags(estimate) if p >= estimate.h and Rule.CALIBRATED_FLAGS in rules else estimate
     estimator = Estimator(lambda part: math.ceil(alpha * len(part.values)), lambda part, data, h: fit(part, h))
     return fit_in_order(sample, estimator, rules - {Rule.RELATIONS})  # the target keeps a relation regular
+
+
+def _with_tested_flags(estimate: MrcdEstimate) -> MrcdEstimate:
+    """A fit that passes through its subset gets the flags of `outlier_test`, which is run when they are first read."""
+    others = tuple(departure for departure in estimate.departures if departure != _CALIBRATED)
+    flags = {name: partial(_tested, estimate, name) for name in ("outliers", "cutoff")}
+    return estimate._with(**flags, departures=(*others, _CALIBRATED))
+
+
+def _tested(estimate: MrcdEstimate, name: str) -> Any:
+    from py_estimators.inference.outliers import outlier_test  # it fits the MRCD itself, so it is of a later layer
+
+    try:
+        return stored(outlier_test(estimate), name)
+    except InputError:  # samples like this one cannot be simulated, so the cut-off for screening stands
+        return stored(estimate, name)
 
 
 def _fit(sample: Sample, h: int, start: Any, options: dict[str, Any], rules: Rules) -> MrcdEstimate:
@@ -245,6 +268,5 @@ def _departures(sample: Sample, frame: Frame, tied: Positions, cutoff: float) ->
         )
         departures.append(Departure(Rule.UNIT_FREE_SCALE, text))
     if cutoff != chi2_quantile(len(frame.scales)):
-        text = "with so few rows a column R's cut-off flags many regular ones, so this one comes from the distances"
-        departures.append(Departure(Rule.CALIBRATED_FLAGS, text))
+        departures.append(_CALIBRATED)
     return tuple(departures)

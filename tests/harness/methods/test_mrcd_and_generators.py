@@ -60,7 +60,15 @@ def test_a_fault_on_wide_data_is_not_excused(monkeypatch, name, fault, as_r):
 @pytest.mark.parametrize("cutoff", [lambda deleted, p: 1e3, lambda deleted, p: estimator.chi2_quantile(p)])
 def test_another_cutoff_is_not_excused(monkeypatch, cutoff):
     monkeypatch.setattr(estimator, "outlier_cutoff", cutoff)
+    monkeypatch.setattr(estimator, "_tested", getattr)  # which passes that cut-off on
     assert verdict(wide_case()) is Verdict.MISMATCH
+
+
+def test_another_cutoff_for_screening_is_not_excused(monkeypatch):
+    case = MRCD.case(Dataset("few-rows", RRandom(3).rnorm((40, 8))))
+    assert verdict(case) is Verdict.DEPARTURE
+    monkeypatch.setattr(estimator, "outlier_cutoff", lambda deleted, p: 1e3)
+    assert verdict(case) is Verdict.MISMATCH
 
 
 @pytest.mark.parametrize("factor", [100, 1.001])

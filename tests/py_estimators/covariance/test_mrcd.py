@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from py_estimators import DroppedRowsWarning, InputError, RRandom, load, mrcd, set_threads
+from py_estimators import DroppedRowsWarning, InputError, RRandom, load, mrcd, outlier_test, set_threads
 from py_estimators.covariance.mrcd.estimator import TARGETS
 
 SHAPES = [(60, 4), (30, 22), (24, 60)]
@@ -121,7 +121,8 @@ def test_small_units_do_not_change_rho(r, tables):
 
 @pytest.mark.parametrize("shape", [(50, 100), (60, 40), (100, 20)])
 def test_few_clean_rows_are_flagged_where_r_flags_a_third_or_more(shape):
-    samples = [RRandom(seed).rnorm(shape) for seed in range(20)]
+    count = 20 if shape[0] > 2 * shape[1] else 3  # the flags of a wide fit take a simulation
+    samples = [RRandom(seed).rnorm(shape) for seed in range(count)]
     assert np.mean([mrcd(X).outliers for X in samples]) < 0.05
     assert mrcd(samples[0], as_r=True).outliers.mean() > 1 / 3
 
@@ -234,6 +235,16 @@ def test_tied_and_constant_columns_get_a_note_and_follow_their_units(shape, targ
 @pytest.mark.parametrize("shape", [(3, 2), (8, 40)])
 def test_equal_rows_are_no_outliers(shape):
     assert not mrcd(np.ones(shape)).outliers.any()
+
+
+def test_of_two_groups_of_six_only_the_spoilt_sample_is_flagged_as_by_the_test():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(12, 300)) * np.where(np.arange(12) == 9, 4, 1)[:, None]
+    X[6:, :30] += 7
+    fit = mrcd(X)
+    test = outlier_test(fit)
+    assert np.flatnonzero(fit.outliers).tolist() == np.flatnonzero(test.outliers).tolist() == [9]
+    assert fit.cutoff == test.cutoff
 
 
 def test_many_rows_keep_the_cutoff_of_r():
