@@ -15,6 +15,7 @@ class Fault(NamedTuple):
 ANY, TIES, EXACT, THREADS, LARGE, SEED = "any data", "ties", "exact fits", "threads", "large n", "one seed"
 MCD, SEARCH = "covariance/mcd/estimator.py", "covariance/mcd/search.py"
 OGK, OH, RESULT = "covariance/ogk.py", "covariance/olive_hawkins.py", "decomposition/result.py"
+FINISH = "decomposition/finish.py"
 HBK, FEW, TIED, TOTAL = "data/hbk/", "grid/101x3/", "tied/*/*x3/", "hard/with-a-total/"
 
 FAULTS = {
@@ -62,7 +63,7 @@ FAULTS = {
     "one of Qn's factors wrong": Fault(ANY, "core/scales.py", "0.66993", "0.66939", "qn", "grid/"),
     # PCA
     "shares of the kept variance": Fault(
-        ANY, RESULT, "(spectrum.sum() if whole_spectrum", "(spectrum[:k].sum() if whole_spectrum", "pca", HBK
+        ANY, FINISH, "(spectrum.sum() if whole_spectrum", "(spectrum[:k].sum() if whole_spectrum", "pca", HBK
     ),
     "new rows not scaled": Fault(
         ANY,
@@ -78,7 +79,7 @@ FAULTS = {
     "the orthogonal cut-off's power": Fault(ANY, "decomposition/subspace.py", "** 1.5", "** 1.5001", "pca", HBK),
     "the rotation matrix transposed": Fault(
         ANY,
-        RESULT,
+        FINISH,
         "rotation_matrix=rotation,",
         "rotation_matrix=None if rotation is None else rotation.T,",
         "pca",

@@ -100,7 +100,7 @@ def _is_tested(case: Case, fields: Fields) -> bool:
 
 
 def _flags(case: Case, fields: Fields) -> Fields:
-    """The deleted distances, the cut-off and the flags, from the distances of a fit. A simulated cut-off is not known."""
+    """The deleted distances of a fit and, unless a simulation sets them, its cut-off and flags."""
     n, p = _complete(case).shape
     h, subset, deleted = fields["h"], np.asarray(fields["subset"], int), np.array(fields["distances"])
     leverage = (1 - fields["rho"]) * fields["consistency"] * h / (h - 1) ** 2 * deleted[subset]

@@ -17,7 +17,7 @@ from harness.evidence.implied import ON_SUBSPACE, kept_rows, robust_orthogonal_c
 from harness.evidence.known import KnownDifference
 from harness.evidence.rounding import ROUNDING_DECIDES
 from harness.methods import method_named
-from harness.methods.components.flags import FOR_WIDE_DATA, R_FLAGS, TESTED_FIELDS, Flagging
+from harness.methods.components.flags import FOR_WIDE_DATA, OWN_FIELDS, R_FLAGS, Flagging
 from harness.methods.loadings import FINISH, FINISHED_ROTATION, two_clusters
 from harness.methods.precise_pca import MOST_COLUMNS, precise_pca
 from harness.model.case import Case, Dataset
@@ -95,7 +95,7 @@ class Pca(Flagging):
     title = "PCA"
     gives = Gives.COMPONENTS
     main_fields = ("eigenvalues", "components")
-    fields = (Field("h_of_estimate", "", Unit.DISCRETE, CHECKED_ALONE), *TESTED_FIELDS)
+    fields = (Field("h_of_estimate", "", Unit.DISCRETE, CHECKED_ALONE), *OWN_FIELDS)
     is_scale_equivariant = False
     usual_on = ("tall",)
     usual_options = {"k": "auto"}  # PcaCov's own rule, since with every component kept there is no outlier map

@@ -114,9 +114,14 @@ class Result:
         raise NotImplementedError
 
 
-def table(values: Any, rows: Any = None, columns: Any = None) -> str:
-    """A matrix as aligned text, cut if it is large."""
+def shown_part(whole: bool) -> dict[str, Any]:
+    """How much of a table to show, as pandas' keywords."""
+    return {} if whole else {"max_rows": 20, "max_cols": 10}
+
+
+def table(values: Any, rows: Any = None, columns: Any = None, *, whole: bool = False) -> str:
+    """A matrix as aligned text, cut if it is large and not wanted `whole`."""
     import pandas as pd
 
     frame = pd.DataFrame(np.asarray(values), rows, columns)
-    return frame.to_string(float_format="{:.4g}".format, max_rows=20, max_cols=10)
+    return frame.to_string(float_format="{:.4g}".format, **shown_part(whole))

@@ -5,9 +5,10 @@ from numpy.typing import ArrayLike
 from py_estimators.core.estimate import refittable
 from py_estimators.core.inputs import MAX_WIDE_COLUMNS, as_sample
 from py_estimators.decomposition.eigen import Rule
+from py_estimators.decomposition.finish import as_result
 from py_estimators.decomposition.held_out import with_test
 from py_estimators.decomposition.options import Standardize, checked_options
-from py_estimators.decomposition.result import PCAResult, as_result
+from py_estimators.decomposition.result import PCAResult
 from py_estimators.decomposition.span import Span, classical_axes
 from py_estimators.decomposition.subspace import components_to_keep
 from py_estimators.decomposition.wide import with_count

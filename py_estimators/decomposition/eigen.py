@@ -75,8 +75,8 @@ def count_components(eigenvalues: Doubles, k: Rule) -> int:
     return check_integer("k", k, 1, p)
 
 
-def component_names(k: int) -> list[str]:
-    return [f"PC{i + 1}" for i in range(k)]
+def component_names(k: int, rotated: bool = False) -> list[str]:
+    return [f"{'RC' if rotated else 'PC'}{i + 1}" for i in range(k)]
 
 
 def as_loadings(values: Doubles, vectors: Doubles, k: int, rotation: str | None) -> Doubles:
@@ -116,4 +116,4 @@ def principal_loadings(matrix: Any, *, k: Rule = None, rotation: str | None = No
     loadings = as_loadings(values, vectors, counts.pop(), rotation)
     if np.ndim(matrix) == 3:
         return loadings
-    return with_labels(loadings[0], labels_of(matrix)[1], component_names(loadings.shape[2]))
+    return with_labels(loadings[0], labels_of(matrix)[1], component_names(loadings.shape[2], bool(rotation)))

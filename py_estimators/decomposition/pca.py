@@ -16,9 +16,10 @@ from py_estimators.core.scales import locate_and_scale
 from py_estimators.core.standardized import as_columns
 from py_estimators.covariance.mcd.estimator import mcd
 from py_estimators.decomposition.eigen import Rule
+from py_estimators.decomposition.finish import as_result, notes_of
 from py_estimators.decomposition.held_out import with_test
 from py_estimators.decomposition.options import DEFAULT_K, Options, checked_options
-from py_estimators.decomposition.result import PCAResult, as_result, notes_of
+from py_estimators.decomposition.result import PCAResult
 from py_estimators.decomposition.span import Span
 from py_estimators.decomposition.subspace import principal_subspace
 from py_estimators.decomposition.wide import with_count

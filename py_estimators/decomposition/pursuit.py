@@ -13,9 +13,10 @@ from py_estimators.core.euclidean import lengths
 from py_estimators.core.inputs import MAX_WIDE_COLUMNS, as_sample
 from py_estimators.core.spatial_median import locate
 from py_estimators.core.standardized import as_columns
+from py_estimators.decomposition.finish import as_result
 from py_estimators.decomposition.held_out import with_test
 from py_estimators.decomposition.options import DEFAULT_K, Standardize, checked_options
-from py_estimators.decomposition.result import PCAResult, as_result
+from py_estimators.decomposition.result import PCAResult
 from py_estimators.decomposition.span import Span
 from py_estimators.decomposition.subspace import components_to_keep, require_rank
 from py_estimators.decomposition.wide import with_count

@@ -2,8 +2,7 @@
 
 import dataclasses
 import functools
-import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +10,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from py_estimators.core.departures import Departure, Rule, rules_for
-from py_estimators.core.errors import ExactFitWarning
 from py_estimators.core.estimate import CorrelationEstimate
 from py_estimators.core.inputs import Sample, as_new_rows, warn
 from py_estimators.core.labels import (
@@ -27,16 +25,14 @@ from py_estimators.core.labels import (
     with_labels,
 )
 from py_estimators.core.notebook import Table, as_html
-from py_estimators.core.quantiles import chi2_quantile
 from py_estimators.core.storage import Storable
 from py_estimators.decomposition.eigen import component_names
 from py_estimators.decomposition.flags import Cutoffs, Gauge, HeldOutTest, Refusal
-from py_estimators.decomposition.options import Options
-from py_estimators.decomposition.rotation import rotations_of
-from py_estimators.decomposition.subspace import Distances, Subspace, orthogonal_cutoff
+from py_estimators.decomposition.rotation import component_correlations
+from py_estimators.decomposition.subspace import Distances, Subspace
 from py_estimators.kernels.buffers import Doubles
 
-_EXACT_FIT = "exact fit"
+_MOST_SHOWN, _MOST_SHOWN_ROTATED = 200, 10_000  # loadings in a summary that is not cut
 _TESTED = ("tested_score_distances", "tested_orthogonal_distances")
 _OF_FLAGS = ("outliers", "score_cutoff", "orthogonal_cutoff", *_TESTED)
 
@@ -85,7 +81,7 @@ class Projection(Result):
     """
 
     scores: Matrix = field("index", "component_names")
-    rotated_scores: Matrix | None = field("index", "component_names", default=None)
+    rotated_scores: Matrix | None = field("index", "loading_names", default=None)
     score_distances: Vector = field("index")
     orthogonal_distances: Vector = field("index")
     tested_score_distances: Vector | None = field("index", default=None)
@@ -101,6 +97,11 @@ class Projection(Result):
     def component_names(self) -> list[str]:
         """The labels PC1, PC2 and so on."""
         return component_names(self.k)
+
+    @property
+    def loading_names(self) -> list[str]:
+        """The labels of the loadings: RC1, RC2 and so on if they are rotated, and otherwise `component_names`."""
+        return component_names(self.k, rotated=stored(self, "rotated_scores") is not None)
 
     def summary(self) -> str:
         """Count the rows, the components and the outliers."""
@@ -119,7 +120,10 @@ class Projection(Result):
 
     def _repr_html_(self) -> str:
         heading, *lines = self._lines()
-        return as_html(heading, lines, self._tables())
+        return as_html(heading, lines, self._tables(), whole=self._is_shown_whole())
+
+    def _is_shown_whole(self) -> bool:
+        return False
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -174,7 +178,7 @@ class PCAResult(Projection, Storable):
     eigenvalues: Vector = field()
     all_eigenvalues: Vector = field()
     explained_variance_ratio: Vector = field()
-    loadings: Matrix = field("columns", "component_names")
+    loadings: Matrix = field("columns", "loading_names")
     rotation_matrix: Matrix | None = field()
     complement: Matrix | None = field()
     resolution: float = 0.0
@@ -188,6 +192,29 @@ class PCAResult(Projection, Storable):
     estimator: str
     options: dict[str, Any]
     columns: Labels = None
+
+    @property
+    def component_correlations(self) -> Matrix | None:
+        """The correlations of the rotated components, of shape (k, k): GPArotation's `Phi`. None without a rotation."""
+        if self.rotation_matrix is None:
+            return None
+        names = None if self.columns is None else self.loading_names
+        return with_labels(component_correlations(self.rotation_matrix), names, names)
+
+    @property
+    def rotated_variance_ratio(self) -> Vector | None:
+        """Each rotated component's share of the variance, of shape (k,). None without a rotation.
+
+        They divide the total of `explained_variance_ratio` in proportion to the sums of squared loadings or, for
+        correlated components, to the sums of pattern times structure loadings.
+        """
+        if self.rotation_matrix is None:
+            return None
+        return self._rotated_variances() / self.eigenvalues.sum() * self.explained_variance_ratio.sum()
+
+    def _rotated_variances(self) -> Vector:
+        loadings = stored(self, "loadings")
+        return (loadings * (loadings @ np.asarray(self.component_correlations))).sum(axis=0)
 
     def project(self, X: ArrayLike) -> Projection:
         """Score new rows by the fitted components, and flag them as `outlier_test` does at a level of 1 - `quantile`.
@@ -205,7 +232,7 @@ class PCAResult(Projection, Storable):
         """
         sample = as_new_rows(X, len(self.center), self.columns)
         subspace = self._subspace()
-        fields = _per_row(sample, subspace, subspace.measure(sample.values), self.rotation_matrix)
+        fields = per_row(sample, subspace, subspace.measure(sample.values), self.rotation_matrix)
         kept = Sample(sample.values.copy(), sample.used)  # the flags may be read after the caller has changed X
         return Projection(**fields, **self._calibrated_flags(kept))
 
@@ -271,12 +298,18 @@ class PCAResult(Projection, Storable):
         else:
             return {name: stored(self, name) for name in _OF_FLAGS}
         tested = [sample.spread(each, np.nan) if test else None for each in distances]
-        return _flags_by(sample, distances, cutoffs, set_aside) | dict(zip(_TESTED, tested, strict=True))
+        return flags_by(sample, distances, cutoffs, set_aside) | dict(zip(_TESTED, tested, strict=True))
 
     def summary(self) -> str:
         """Describe the fit, with tables of the eigenvalues and the loadings."""
-        tables = [f"{caption}\n{table(*parts)}" for caption, parts in self._tables().items()]
+        tables = [
+            f"{caption}\n{table(*parts, whole=self._is_shown_whole())}" for caption, parts in self._tables().items()
+        ]
         return "\n\n".join(["\n".join(self._lines()), *tables])
+
+    def _is_shown_whole(self) -> bool:
+        """Rotated loadings are there to be read, so only those of very wide data are cut."""
+        return stored(self, "loadings").size <= (_MOST_SHOWN if self.rotation_matrix is None else _MOST_SHOWN_ROTATED)
 
     def _lines(self) -> list[str]:
         heading, *lines = super()._lines()
@@ -288,90 +321,29 @@ class PCAResult(Projection, Storable):
         ]
 
     def _tables(self) -> dict[str, Table]:
-        shares, names = self.explained_variance_ratio, self.component_names
-        importance = {"Eigenvalue": self.eigenvalues}
-        if not np.isnan(shares[0]):
-            importance |= {"Share": shares, "Cumulative": shares.cumsum()}
-        return {
-            "Components": (list(importance.values()), list(importance), names),
-            "Loadings": (self.loadings, self.columns, names),
+        unrotated = _importance("Eigenvalue", self.eigenvalues, self.explained_variance_ratio, self.component_names)
+        names, shares = self.loading_names, self.rotated_variance_ratio
+        if shares is None:
+            return {"Components": unrotated, "Loadings": (self.loadings, self.columns, names)}
+        rotation = self.options["rotation"]
+        tables = {
+            "Components before rotation": unrotated,
+            f"Components after {rotation}": _importance("Variance", self._rotated_variances(), shares, names),
+            f"Loadings after {rotation}": (self.loadings, self.columns, names),
         }
+        if rotation != "varimax":
+            tables["Correlations of the components"] = (np.asarray(self.component_correlations), names, names)
+        return tables
 
 
-def as_result(
-    sample: Sample,
-    subspace: Subspace,
-    spectrum: Doubles,
-    options: Options,
-    own_options: Mapping[str, object] | None = None,
-    *,
-    robust: bool = True,
-    whole_spectrum: bool = True,
-    notes: tuple[str, ...] = (),
-    departures: tuple[Departure, ...] = (),
-    aside: Flags | None = None,
-    **fields: Any,
-) -> PCAResult:
-    """Measure the rows against a fitted subspace, set the cut-offs, and rotate the loadings.
-
-    The rows that were set `aside` have no part in the cut-offs, and are outliers even if no component shows it.
-    """
-    (n, p), k = sample.values.shape, len(subspace.eigenvalues)
-    distances = subspace.measure(sample.values)
-    cutoff = subspace.resolution
-    if k >= len(spectrum) or spectrum[k] > 0:  # with no variance left out, any row off the subspace is an outlier
-        fitted = distances.orthogonal if aside is None else distances.orthogonal[~aside]
-        cutoff = max(orthogonal_cutoff(fitted, options.quantile, robust), cutoff)
-    cutoffs = chi2_quantile(k, options.quantile) ** 0.5, cutoff
-    inside = np.count_nonzero(distances.orthogonal <= subspace.resolution)
-    if k < p and inside > max(n / 2, k + 1):
-        fact = f"{inside} of the {n} rows lie in the subspace of the {k} components"
-        has_warned = any(departure.rule in (Rule.TIED_COLUMNS, Rule.RELATIONS) for departure in departures)
-        if inside < n and not has_warned and not any(_EXACT_FIT in note for note in notes):
-            warn(f"Exact fit: {fact}. The others count as outliers.", ExactFitWarning)
-        notes += (f"{_EXACT_FIT}: {fact}",)
-    loadings, rotation = subspace.components * np.sqrt(subspace.eigenvalues), None
-    if options.rotation:
-        rotation, of_rotation = _rotation(loadings, options)
-        departures += of_rotation
-        loadings = loadings @ rotation
-    if aside is not None:
-        fields["set_aside"] = sample.positions(aside)
-    flags = _flags_by(sample, distances[1:], cutoffs, None if aside is None else fields["set_aside"])
-    return PCAResult._of(
-        _per_row(sample, subspace, distances, rotation) | flags | vars(subspace),
-        all_eigenvalues=spectrum,
-        explained_variance_ratio=spectrum[:k] / (spectrum.sum() if whole_spectrum else np.nan),
-        loadings=loadings,
-        rotation_matrix=rotation,
-        notes=notes,
-        departures=departures,
-        options={**options.keywords(), **(own_options or {})},
-        columns=sample.columns,
-        **fields,
-    )
+def _importance(kind: str, variances: Vector, shares: Vector, names: list[str]) -> Table:
+    rows = {kind: variances}
+    if not np.isnan(shares[0]):
+        rows |= {"Share": shares, "Cumulative": shares.cumsum()}
+    return list(rows.values()), list(rows), names
 
 
-def _rotation(loadings: Doubles, options: Options) -> tuple[Doubles, tuple[Departure, ...]]:
-    """The rotation matrix, and the record of it if R's iteration would have stopped elsewhere."""
-    assert options.rotation
-    if Rule.FINISHED_ROTATION not in options.rules:
-        return rotations_of(loadings, options.rotation, finishes=False), ()
-    rotation = rotations_of(loadings, options.rotation)
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-        is_rs = np.array_equal(rotation, rotations_of(loadings, options.rotation, finishes=False))
-    text = f"R's {options.rotation} stops short of its optimum here, and this one goes on"
-    return rotation, () if is_rs else (Departure(Rule.FINISHED_ROTATION, text),)
-
-
-def notes_of(estimate: CorrelationEstimate) -> tuple[str, ...]:
-    """What a PCA passes on from the covariance estimate that it rests on."""
-    if (exact_fit := getattr(estimate, "exact_fit", None)) is None:
-        return tuple(estimate.notes)
-    return (f"the {estimate.method} estimate is an {_EXACT_FIT}: {exact_fit}", *estimate.notes)
-
-
-def _flags_by(sample: Sample, distances: Any, cutoffs: Cutoffs, set_aside: Positions | None) -> dict[str, Any]:
+def flags_by(sample: Sample, distances: Any, cutoffs: Cutoffs, set_aside: Positions | None) -> dict[str, Any]:
     """The flags and cut-offs of a `Projection`, from the score distances and the orthogonal ones."""
     outliers = sample.spread((distances[0] > cutoffs[0]) | (distances[1] > cutoffs[1]), False)
     if set_aside is not None:
@@ -379,7 +351,7 @@ def _flags_by(sample: Sample, distances: Any, cutoffs: Cutoffs, set_aside: Posit
     return {"outliers": outliers, "score_cutoff": cutoffs[0], "orthogonal_cutoff": cutoffs[1]}
 
 
-def _per_row(sample: Sample, subspace: Subspace, distances: Distances, rotation: Doubles | None) -> dict[str, Any]:
+def per_row(sample: Sample, subspace: Subspace, distances: Distances, rotation: Doubles | None) -> dict[str, Any]:
     """The fields of a `Projection` but for its flags, lined up with the input."""
     scores, within, orthogonal = distances
     orthogonal = np.where(orthogonal > subspace.resolution, orthogonal, 0.0)

@@ -25,10 +25,11 @@ from py_estimators.covariance.mcd.estimator import McdEstimate, fit_mcd
 from py_estimators.covariance.mcd.factors import subset_size
 from py_estimators.decomposition import r_signs
 from py_estimators.decomposition.eigen import Rule, component_names
+from py_estimators.decomposition.finish import as_result, notes_of
 from py_estimators.decomposition.held_out import with_test
 from py_estimators.decomposition.options import DEFAULT_K, Options, Standardize, checked_options
 from py_estimators.decomposition.outlyingness import MAX_DIRECTIONS, outlyingness, univariate_mcd
-from py_estimators.decomposition.result import PCAResult, as_result, notes_of
+from py_estimators.decomposition.result import PCAResult
 from py_estimators.decomposition.span import Axes, Span, classical_axes
 from py_estimators.decomposition.subspace import Subspace, components_to_keep, principal_subspace, require_rank
 from py_estimators.kernels.buffers import Doubles

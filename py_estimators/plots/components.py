@@ -77,7 +77,8 @@ def score_plot(
 ) -> Axes:
     """Plot the scores on two components, with their 97.5% tolerance ellipse.
 
-    A row inside the ellipse may be flagged for another component, or for its orthogonal distance.
+    The components are the unrotated ones. A row inside the ellipse may be flagged for another component, or for its
+    orthogonal distance.
 
     Parameters
     ----------
@@ -113,7 +114,8 @@ def biplot(
 ) -> Axes:
     """Plot the scores on two components, with an arrow for each column.
 
-    An arrow has the column's unrotated loadings, read on the top and right axes.
+    An arrow has the column's loadings, read on the top and right axes. After a rotation, these are the rotated scores
+    and loadings.
 
     Parameters
     ----------
@@ -134,11 +136,13 @@ def biplot(
     """
     pair = _pair(result, components)
     n_arrows = check_integer("n_arrows", n_arrows, 1, MOST_LABELS)
-    ax = _draw_scores(result, result, pair, n_labels, ax)
-    loadings = np.asarray(result.components)[:, pair] * np.sqrt(result.eigenvalues[pair])
+    rotated = result.rotated_scores is not None
+    ax = _draw_scores(result, result, pair, n_labels, ax, rotated=rotated)
+    loadings = np.asarray(result.loadings)[:, pair]
     lengths = np.hypot(*loadings.T)
     longest = np.argsort(-lengths, kind="stable")[:n_arrows]
-    reach = max(np.nanmax(np.abs(np.asarray(result.scores)[:, pair])), math.sqrt(result.eigenvalues[pair].max()))
+    scores, deviations = _scores(result, result, pair, rotated)
+    reach = max(np.nanmax(np.abs(scores)), deviations.max())
     stretch = 0.7 * reach / lengths.max()
     tips = stretch * loadings[longest]
     arrow = {"arrowstyle": "->", "color": "black", "linewidth": 0.8, "shrinkA": 0, "shrinkB": 0}
@@ -211,7 +215,7 @@ def loadings_plot(result: PCAResult, *, ax: Axes | None = None) -> Axes:
     ax.figure.colorbar(image, ax=ax, label="Loading")
     rows, components = range(0, p, 1 + p // 30), range(0, k, 1 + k // 11)
     ax.set_yticks(rows, column_names(result.columns, rows), parse_math=False)
-    ax.set_xticks(components, result.component_names[:: components.step])
+    ax.set_xticks(components, result.loading_names[:: components.step])
     if p <= 20 and k <= 8:
         for (row, component), value in np.ndenumerate(loadings):
             colour = "white" if abs(value) > 0.6 * limit else "black"
@@ -233,17 +237,27 @@ def _pair(result: PCAResult, components: Sequence[int]) -> list[int]:
     return [check_integer("a component's position", position, 0, result.k - 1) for position in components]
 
 
-def _draw_scores(result: PCAResult, rows: Projection, pair: list[int], n_labels: int, ax: Axes | None) -> Axes:
-    scores = np.asarray(rows.scores)[:, pair]
-    rank = np.hypot(*(scores / np.sqrt(result.eigenvalues[pair])).T)
+def _scores(result: PCAResult, rows: Projection, pair: list[int], rotated: bool) -> tuple[np.ndarray, Vector]:
+    """The rows' scores on two components, and the components' standard deviations."""
+    if rotated:
+        return np.asarray(rows.rotated_scores)[:, pair], np.ones(2)
+    return np.asarray(rows.scores)[:, pair], np.sqrt(result.eigenvalues[pair])
+
+
+def _draw_scores(
+    result: PCAResult, rows: Projection, pair: list[int], n_labels: int, ax: Axes | None, *, rotated: bool = False
+) -> Axes:
+    scores, deviations = _scores(result, rows, pair, rotated)
+    rank = np.hypot(*(scores / deviations).T)
     x, y = scores.T
     ax = flagged_scatter(x, y, rows.outliers, labels=rows.index, rank=rank, n_labels=n_labels, ax=ax)
-    ax.set(xlabel=_axis_name(result, pair[0]), ylabel=_axis_name(result, pair[1]))
+    ax.set(xlabel=_axis_name(result, pair[0], rotated), ylabel=_axis_name(result, pair[1], rotated))
     return ax
 
 
-def _axis_name(result: PCAResult, component: int) -> str:
-    name, share = result.component_names[component], result.explained_variance_ratio[component]
+def _axis_name(result: PCAResult, component: int, rotated: bool) -> str:
+    name = (result.loading_names if rotated else result.component_names)[component]
+    share = np.asarray(result.rotated_variance_ratio if rotated else result.explained_variance_ratio)[component]
     return name if np.isnan(share) else f"{name} ({share:.1%})"
 
 

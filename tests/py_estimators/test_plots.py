@@ -76,6 +76,16 @@ def test_the_outlier_map_of_new_rows(ax):
     np.testing.assert_array_equal(points(ax, "Flagged"), expected[rows.outliers])
 
 
+def test_a_biplot_follows_the_rotation(ax):
+    result = pca(FRAME, k=2, rotation="promax")
+    plots.biplot(result, ax=ax)
+    np.testing.assert_array_equal(points(ax, "Flagged"), result.rotated_scores[result.outliers])
+    tips = np.array([text.xy for text in ax.texts if not text.get_text()])
+    angles = [np.sort(np.arctan2(*np.asarray(each).T)) for each in (tips, result.loadings)]
+    np.testing.assert_allclose(*angles)
+    assert ax.get_xlabel() == f"RC1 ({result.rotated_variance_ratio[0]:.1%})"
+
+
 def test_score_plot(ax):
     result = pca(FRAME)
     plots.score_plot(result, components=(2, 0), ax=ax)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from harness.evidence.equivalents import Departure, Equivalent
-from harness.methods.components.flags import FOR_WIDE_DATA, R_FLAGS, TESTED_FIELDS, Flagging
+from harness.methods.components.flags import FOR_WIDE_DATA, OWN_FIELDS, R_FLAGS, Flagging
 from harness.methods.loadings import FINISH, FINISHED_ROTATION
 from harness.model.case import Case, Dataset
 from harness.model.fields import UP_TO_SIGN, Fields
@@ -25,7 +25,7 @@ class Components(Flagging):
 
     gives = Gives.COMPONENTS
     main_fields = ("eigenvalues", "components")
-    fields = (*UP_TO_SIGN, *TESTED_FIELDS)
+    fields = (*UP_TO_SIGN, *OWN_FIELDS)
     is_scale_equivariant = False
     takes_wide_data = True
     usual_options = {"k": 2}

@@ -1,4 +1,4 @@
-"""What every PCA's spec says of its flags, and of its default number of components on wide data."""
+"""What every PCA's spec says of what R lacks: calibrated flags, the default k of wide data, rotated shares."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -20,7 +20,9 @@ _CUTOFFS = ("score_cutoff", "orthogonal_cutoff")
 _TESTED = ("tested_score_distances", "tested_orthogonal_distances")
 _MEASURED = ("scores", "score_distances", "orthogonal_distances")
 
-TESTED_FIELDS = (
+OWN_FIELDS = (
+    Field("component_correlations", "kk", Unit.ABSOLUTE, CHECKED_ALONE),
+    Field("rotated_variance_ratio", "k", Unit.ABSOLUTE, CHECKED_ALONE),
     *(Field(name, "n", Unit.DISTANCE, CHECKED_ALONE) for name in _TESTED),
     *(Field(f"new_{name}", None, Unit.DISTANCE, CHECKED_ALONE) for name in _TESTED),
 )
@@ -85,7 +87,7 @@ class Flagging(Spec):
         return fields | to_fields({f"new_{name}": getattr(projection, name) for name in names}, self.schema)
 
     def implied(self, case: Case, fields: Fields) -> Fields:
-        implied = self.implied_by_rs_rules(case, fields)
+        implied = self.implied_by_rs_rules(case, fields) | _of_rotation(fields)
         is_calibrated = fields.keys() >= {*_TESTED}
         if is_calibrated:
             implied = {name: value for name, value in implied.items() if name not in _CUTOFFS}
@@ -102,6 +104,17 @@ class Flagging(Spec):
     def implied_by_rs_rules(self, case: Case, fields: Fields) -> Fields:
         """`implied`, were the flags R's."""
         return super().implied(case, fields)
+
+
+def _of_rotation(fields: Fields) -> Fields:
+    """The rotated components' correlations and shares, from the loadings before and after the rotation."""
+    if not fields.keys() >= {"rotated_variance_ratio", "components", "eigenvalues", "explained_variance_ratio"}:
+        return {}
+    pattern, values = fields["loadings"], fields["eigenvalues"]
+    axes = np.linalg.pinv((fields["components"] / np.sqrt(values)).T @ pattern)
+    structure = fields["components"] * np.sqrt(values) @ axes.T
+    shares = (pattern * structure).sum(axis=0) / values.sum() * fields["explained_variance_ratio"].sum()
+    return {"component_correlations": axes @ axes.T, "rotated_variance_ratio": shares}
 
 
 def _adding_up(fields: Fields, distances: tuple[str, ...]) -> np.ndarray:

@@ -96,8 +96,8 @@ class PursuitPca(_OnSpatialMedian, Components):
 
     def read(self, result: Any, X: np.ndarray) -> Fields:
         fields = super().read(result, X)
-        if "explained_variance_ratio" in fields:  # shares of an unknown total are NaN, which would equal nothing
-            fields["explained_variance_ratio"] = np.nan_to_num(fields["explained_variance_ratio"])
+        for name in fields.keys() & {"explained_variance_ratio", "rotated_variance_ratio"}:
+            fields[name] = np.nan_to_num(fields[name])  # shares of an unknown total are NaN, which would equal nothing
         return fields
 
     def implied(self, case: Case, fields: Fields) -> Fields:

@@ -53,9 +53,9 @@ def test_components_may_have_either_sign(samples, monkeypatch):
 
 
 def _other_flags(monkeypatch):
-    flags_by = result._flags_by
+    flags_by = result.flags_by
     monkeypatch.setattr(
-        result, "_flags_by", lambda sample, distances, *more: flags_by(sample, _halved(distances), *more)
+        result, "flags_by", lambda sample, distances, *more: flags_by(sample, _halved(distances), *more)
     )
 
 

@@ -15,7 +15,7 @@ X = np.random.default_rng(0).standard_t(4, size=(60, 4))
 
 # These hold no statistic: they are labels, text, the way to store a result, or what it is computed with.
 DESCRIPTIVE = {
-    *("method", "estimator", "options", "notes", "summary", "columns", "index", "component_names"),
+    *("method", "estimator", "options", "notes", "summary", "columns", "index", "component_names", "loading_names"),
     *("save", "metric", "complement", "held_out", "from_scatter"),
 }
 # These are checked through other fields.

@@ -202,3 +202,20 @@ def test_varimax_of_dependent_columns_is_still_a_rotation(columns):
     loadings = np.column_stack([principal_loadings(np.corrcoef(X.T), k=3), np.zeros(9)])[:, columns]
     rotated = varimax(loadings)
     np.testing.assert_allclose(rotated @ rotated.T, loadings @ loadings.T, atol=1e-12)
+
+
+@pytest.mark.parametrize("rotation", ["varimax", "promax", "oblimin"])
+def test_rotated_components_have_their_own_names_shares_and_correlations(rotation):
+    rng = np.random.default_rng(0)
+    factors = rng.normal(size=(300, 3)) + rng.normal(size=(300, 1)) / 2
+    items = pd.DataFrame(factors.repeat([12, 8, 5], axis=1) + rng.normal(size=(300, 25))).add_prefix("item")
+    result = pca(items, estimator=pearson, k=3, standardize=True, rotation=rotation)
+    assert list(result.loadings) == list(result.rotated_scores) == ["RC1", "RC2", "RC3"]
+    assert list(result.components) == list(result.scores) == ["PC1", "PC2", "PC3"]
+    pd.testing.assert_frame_equal(result.component_correlations, result.rotated_scores.corr())
+    structure = np.corrcoef(items.T, result.rotated_scores.T)[:25, 25:]
+    np.testing.assert_allclose(result.rotated_variance_ratio, (result.loadings * structure).mean())
+    assert result.rotated_variance_ratio.sum() == pytest.approx(result.explained_variance_ratio.sum())
+    for text in (result.summary(), result._repr_html_()):
+        assert all(item in text for item in items) and f"{result.rotated_variance_ratio[0]:.4g}" in text
+        assert ("Correlations" in text) == (rotation != "varimax")
