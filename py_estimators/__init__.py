@@ -26,6 +26,7 @@ from py_estimators.covariance.s import SEstimate, s_estimate
 from py_estimators.covariance.stahel_donoho import StahelDonohoEstimate, stahel_donoho
 from py_estimators.decomposition.classical import classical_pca
 from py_estimators.decomposition.eigen import principal_loadings
+from py_estimators.decomposition.parallel import ParallelAnalysis, parallel_analysis
 from py_estimators.decomposition.pca import pca
 from py_estimators.decomposition.psi import psi
 from py_estimators.decomposition.pursuit import pursuit_pca
@@ -33,6 +34,7 @@ from py_estimators.decomposition.result import PCAResult, Projection
 from py_estimators.decomposition.robpca import robpca
 from py_estimators.decomposition.rotation import Rotation, oblimin, promax, varimax
 from py_estimators.decomposition.spherical import spherical_pca
+from py_estimators.inference.bootstrap import LoadingIntervals, bootstrap_loadings
 from py_estimators.inference.outliers import OutlierTest, outlier_test
 
 __version__ = _version("robconform")
@@ -49,6 +51,7 @@ __all__ = [
     "Factors",
     "FailedFitsWarning",
     "InputError",
+    "LoadingIntervals",
     "MEstimate",
     "MMEstimate",
     "McdEstimate",
@@ -57,6 +60,7 @@ __all__ = [
     "OliveHawkinsEstimate",
     "OutlierTest",
     "PCAResult",
+    "ParallelAnalysis",
     "Projection",
     "RRandom",
     "ReweightedEstimate",
@@ -65,6 +69,7 @@ __all__ = [
     "StahelDonohoEstimate",
     "SubsetEstimate",
     "TwoPopulationsWarning",
+    "bootstrap_loadings",
     "classical_pca",
     "cov_rob",
     "fit_each",
@@ -80,6 +85,7 @@ __all__ = [
     "ogk",
     "olive_hawkins",
     "outlier_test",
+    "parallel_analysis",
     "pca",
     "pearson",
     "principal_loadings",

@@ -103,7 +103,12 @@ class Pca(Flagging):
     departures = (*FOR_WIDE_DATA, FINISHED_ROTATION)
     known_differences = (ARBITRARY_SIGN, MAGNIFIED_BY_PCA, ROUNDING_DECIDES)
     guarantees = Guarantees(
-        efficiency=0.6, finds_groups=0.8, takes_columns=(), follows="a common unit", is_calibrated=False
+        efficiency=0.6,
+        finds_groups=0.8,
+        takes_columns=(),
+        follows="a common unit",
+        is_calibrated=False,
+        covers_with=(0, 0.1),
     )
     references = (
         Reference(

@@ -27,7 +27,9 @@ class Guarantees:
     follows
         The changes of the data, besides shifts, that its estimate follows.
     is_calibrated
-        Whether `outlier_test` keeps its level.
+        Whether `outlier_test` keeps its level by a simulation or exactly. Every PCA is held to a looser one.
+    covers_with
+        The shares of outliers, of 0 and 0.1, at which the coverage of `bootstrap_loadings` is checked for a PCA.
     options
         Those with which it is checked, where its default search is too long for the thousands of fits.
     """
@@ -40,4 +42,5 @@ class Guarantees:
     takes_columns: tuple[str, ...] = ("dummy", "zero-inflated", "total")
     follows: Literal["any linear map", "each column's unit", "a common unit"] = "any linear map"
     is_calibrated: bool = True
+    covers_with: tuple[float, ...] = ()
     options: Mapping[str, Any] = field(default_factory=dict)

@@ -29,7 +29,7 @@ class Subject(NamedTuple):
     """The method under test: its answer to a table, and for one of ours the result itself."""
 
     answer: Callable[[np.ndarray], Fields]
-    result: Callable[[np.ndarray], Any] | None = None
+    result: Callable[..., Any] | None = None
 
 
 class Measure(NamedTuple):

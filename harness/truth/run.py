@@ -5,7 +5,7 @@ import functools
 import math
 import warnings
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,6 +20,7 @@ from harness.model.method import Gives, Options
 from harness.model.outcome import Side
 from harness.model.records import TruthRecord
 from harness.truth.checks import Check, Subject, checks_for
+from harness.truth.components import checks_of_components
 
 _TIME_LIMIT = 1800.0  # seconds for one check, which can make a hundred fits
 
@@ -48,8 +49,14 @@ class _NoAnswerError(Exception):
 
 def truth_cases(methods: Iterable[Spec], is_ours: bool) -> list[TruthCase]:
     """The cases of those methods that state guarantees."""
-    promising = [(method, method.guarantees) for method in methods if method.guarantees]
-    return [TruthCase(method, check) for method, promised in promising for check in checks_for(promised, is_ours)]
+    return [TruthCase(method, check) for method in methods for check in _checks_of(method, is_ours)]
+
+
+def _checks_of(method: Spec, is_ours: bool) -> Iterator[Check]:
+    if method.guarantees:
+        yield from checks_for(method.guarantees, is_ours)
+        if is_ours and method.gives is Gives.COMPONENTS:
+            yield from checks_of_components(method, method.guarantees)
 
 
 def run_truth(cases: list[TruthCase], candidate: Side, workers: int | None = None) -> list[TruthRecord]:
@@ -65,8 +72,8 @@ def run_truth(cases: list[TruthCase], candidate: Side, workers: int | None = Non
 
 
 def _run_case(candidate: Side, case: TruthCase) -> TruthRecord:
-    def result(X: np.ndarray) -> object:
-        return case.method.fit(X, 1, case.options)
+    def result(X: np.ndarray, **options: object) -> object:
+        return case.method.fit(X, 1, case.options | options)
 
     subject = Subject(functools.partial(_answer, candidate, case))
     if candidate.is_ours:  # the quick way, as these cases make thousands of fits

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from py_estimators.core import threads
 from py_estimators.core.errors import DroppedRowsWarning, InputError
+from py_estimators.core.held_warnings import was_held
 
 MAX_ROWS = 100_000_000
 MAX_COLUMNS = 5_000
@@ -128,7 +129,9 @@ def as_new_rows(X: Any, p: int, columns: Any) -> Sample:
 
 
 def warn(message: str, category: type[Warning]) -> None:
-    """Warn at the first frame outside this package."""
+    """Warn at the first frame outside this package, unless the warning is held."""
+    if was_held(category(message)):
+        return
     package, frame, level = __file__.rsplit(os.sep, 2)[0] + os.sep, sys._getframe(1), 2
     while frame.f_back and frame.f_code.co_filename.startswith(package):
         frame, level = frame.f_back, level + 1

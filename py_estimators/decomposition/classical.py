@@ -8,6 +8,7 @@ from py_estimators.decomposition.eigen import Rule
 from py_estimators.decomposition.finish import as_result
 from py_estimators.decomposition.held_out import with_test
 from py_estimators.decomposition.options import Standardize, checked_options
+from py_estimators.decomposition.parallel import takes_parallel_k
 from py_estimators.decomposition.result import PCAResult
 from py_estimators.decomposition.span import Span, classical_axes
 from py_estimators.decomposition.subspace import components_to_keep
@@ -15,6 +16,7 @@ from py_estimators.decomposition.wide import with_count
 
 
 @refittable
+@takes_parallel_k
 def classical_pca(
     X: ArrayLike,
     *,

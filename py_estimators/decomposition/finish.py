@@ -1,6 +1,5 @@
 """From a fitted subspace to its result: the rows' distances, R's cut-offs and the rotation."""
 
-import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,6 +8,7 @@ import numpy as np
 from py_estimators.core.departures import Departure, Rule
 from py_estimators.core.errors import ExactFitWarning
 from py_estimators.core.estimate import CorrelationEstimate
+from py_estimators.core.held_warnings import holding_warnings
 from py_estimators.core.inputs import Sample, warn
 from py_estimators.core.labels import (
     Flags,
@@ -83,7 +83,7 @@ def _rotation(loadings: Doubles, options: Options) -> tuple[Doubles, tuple[Depar
     if Rule.FINISHED_ROTATION not in options.rules:
         return rotations_of(loadings, options.rotation, finishes=False), ()
     rotation = rotations_of(loadings, options.rotation)
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+    with holding_warnings(RuntimeWarning):
         is_rs = np.array_equal(rotation, rotations_of(loadings, options.rotation, finishes=False))
     text = f"R's {options.rotation} stops short of its optimum here, and this one goes on"
     return rotation, () if is_rs else (Departure(Rule.FINISHED_ROTATION, text),)

@@ -14,6 +14,8 @@ from py_estimators.kernels.buffers import Doubles
 
 Cutoffs = tuple[float, float]  # of the score distance and of the orthogonal distance
 
+USUAL_LEVEL = 0.025
+
 _MAD_FACTOR = 1.4826
 _TRIM, _TRIMMED_SPREAD = 2.807, 0.978  # the central 99.5% of a normal variable, and their standard deviation
 # Student's t gets one degree of freedom, and one more for so many rows. That was found by simulation: trimming costs

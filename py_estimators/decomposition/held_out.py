@@ -6,7 +6,6 @@ distances stands for the regular rows. That takes ten more fits, which wait unti
 """
 
 import dataclasses
-import warnings
 from collections.abc import Callable
 from functools import partial
 
@@ -15,12 +14,13 @@ import numpy as np
 from py_estimators.core.departures import Departure, Rule, Rules
 from py_estimators.core.errors import InputError
 from py_estimators.core.estimate import FUNCTIONS
+from py_estimators.core.held_warnings import holding_warnings
 from py_estimators.core.hyperplanes import Hyperplanes, on_all
 from py_estimators.core.inputs import MAX_WIDE_COLUMNS, Sample, as_sample
 from py_estimators.core.labels import Flags, Positions, stored
 from py_estimators.core.left_out import admitting_minorities, fitted_columns, ties_in
 from py_estimators.core.standardized import Standardized
-from py_estimators.decomposition.flags import Gauge, HeldOutTest, Refusal, Tail
+from py_estimators.decomposition.flags import USUAL_LEVEL, Gauge, HeldOutTest, Refusal, Tail
 from py_estimators.decomposition.refit import method_of
 from py_estimators.decomposition.result import PCAResult
 from py_estimators.decomposition.span import Span
@@ -32,7 +32,6 @@ _FEWEST_ROWS = 6
 _FEW_DIMENSIONS = 10  # off the subspace: up to here a cube root makes the squared distance normal, and then a logarithm
 _ROWS_A_TIED_COLUMN = 3  # with fewer, the table is one of sparse counts, and the ties are what it has to say
 _MANY_ROWS, _MANY_ROWS_A_COLUMN = 2000, 100  # from which a row's own weight in the fit no longer matters
-_USUAL_LEVEL = 0.025
 
 _CALIBRATED = Departure(
     Rule.CALIBRATED_FLAGS,
@@ -56,7 +55,7 @@ def with_test(result: PCAResult, sample: Sample, rules: Rules) -> PCAResult:
 
 def _test_or_refusal(result: PCAResult, rows: Doubles) -> HeldOutTest | Refusal:
     try:
-        with warnings.catch_warnings(action="ignore"):  # the fit of all rows has given them
+        with holding_warnings():  # the fit of all rows has given them
             return _test(result, rows)
     except InputError as error:
         return Refusal(str(error))
@@ -80,7 +79,7 @@ def _test(result: PCAResult, rows: Doubles) -> HeldOutTest:
     within, orthogonal = distances[:, is_held_out]
     is_off_in_few = untied.shape[1] - fit.k <= _FEW_DIMENSIONS
     test = HeldOutTest(gauge, distances, _tail(within, 2 / 3), _tail(orthogonal, 2 / 3 if is_off_in_few else 0.0))
-    accepted = test.p_values(distances) > _USUAL_LEVEL
+    accepted = test.p_values(distances) > USUAL_LEVEL
     ties = tuple(admitting_minorities(tie, rows, accepted) for tie in ties)
     distances[1, ~on_all(ties, rows)] = np.inf
     return dataclasses.replace(test, gauge=dataclasses.replace(gauge, columns=columns, ties=ties))

@@ -17,7 +17,7 @@ from py_estimators.kernels.buffers import Doubles
 
 Standardize = bool | str | ArrayLike
 
-DEFAULT_K = "default"  # all components, but few on wide data
+DEFAULT_K = "default"  # R's, but few components on wide data
 
 
 class Options(NamedTuple):
@@ -44,15 +44,22 @@ class Options(NamedTuple):
 
 
 def checked_options(
-    sample: Sample, k: Rule, standardize: Standardize, rotation: str | None, quantile: float, as_r: bool
+    sample: Sample,
+    k: Rule,
+    standardize: Standardize,
+    rotation: str | None,
+    quantile: float,
+    as_r: bool,
+    usual_k: Rule = None,
 ) -> Options:
+    """`usual_k` is what the default k means in R, and for data that are not wide."""
     check_choice("rotation", rotation, ROTATIONS)
     quantile = check_number("quantile", quantile, 0.5, 1, ends=False)
     (n, p), rules = sample.values.shape, departures.rules_for(as_r)
     if not (isinstance(k, str) and k == DEFAULT_K):
         k = _checked_k(k, p)
     elif p < n or departures.Rule.FEW_COMPONENTS not in rules:
-        k = None
+        k = usual_k
     return Options(k, _checked_scale(standardize, sample), rotation, quantile, rules)
 
 

@@ -2,7 +2,6 @@
 
 import functools
 import inspect
-import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -11,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from py_estimators.core.errors import DroppedRowsWarning, InputError, check_flag
 from py_estimators.core.estimate import CorrelationEstimate, Estimate, refittable
+from py_estimators.core.held_warnings import holding_warnings
 from py_estimators.core.inputs import Sample, as_sample
 from py_estimators.core.scales import locate_and_scale
 from py_estimators.core.standardized import as_columns
@@ -19,6 +19,7 @@ from py_estimators.decomposition.eigen import Rule
 from py_estimators.decomposition.finish import as_result, notes_of
 from py_estimators.decomposition.held_out import with_test
 from py_estimators.decomposition.options import DEFAULT_K, Options, checked_options
+from py_estimators.decomposition.parallel import takes_parallel_k
 from py_estimators.decomposition.result import PCAResult
 from py_estimators.decomposition.span import Span
 from py_estimators.decomposition.subspace import principal_subspace
@@ -27,6 +28,7 @@ from py_estimators.kernels.buffers import Doubles
 
 
 @refittable
+@takes_parallel_k
 def pca(
     X: ArrayLike,
     *,
@@ -46,10 +48,11 @@ def pca(
     estimator : callable or Estimate, default mcd
         A function of X that returns an `Estimate` (`functools.partial` sets its options), or a fit already made.
         With `spearman` the columns are always standardised, by their median and MAD.
-    k : int, float, {"default", "kaiser", "auto"} or None
+    k : int, float, {"default", "kaiser", "auto", "parallel"} or None
         A count of components; a share of the variance to reach; "kaiser" for the eigenvalues above their mean;
-        "auto" for rrcov's ``k = 0``; or None for all that have any variance. The default is all too, but with as many
-        columns as rows or more it is the few that stand out from the noise.
+        "auto" for rrcov's ``k = 0``; "parallel" for those that `parallel_analysis` finds, and at least one; or None for
+        all that have any variance. The default is all too, but with as many columns as rows or more it is the few that
+        stand out from the noise.
     standardize : bool, default False
         Divide the columns by the estimate's standard deviations, and so analyse its correlation.
     rotation : {None, "varimax", "promax", "oblimin"}
@@ -110,7 +113,7 @@ def _fitted(estimator: Any, X: ArrayLike, sample: Sample, options: Options) -> C
         estimator = functools.partial(estimator, as_r=as_r)
     if sample.used.all():
         return estimator(X)
-    with warnings.catch_warnings(action="ignore", category=DroppedRowsWarning):  # it has been given once
+    with holding_warnings(DroppedRowsWarning):  # it has been given once
         return estimator(X)
 
 

@@ -16,6 +16,7 @@ from py_estimators.core.standardized import as_columns
 from py_estimators.decomposition.finish import as_result
 from py_estimators.decomposition.held_out import with_test
 from py_estimators.decomposition.options import DEFAULT_K, Standardize, checked_options
+from py_estimators.decomposition.parallel import takes_parallel_k
 from py_estimators.decomposition.result import PCAResult
 from py_estimators.decomposition.span import Span
 from py_estimators.decomposition.subspace import components_to_keep, require_rank
@@ -36,6 +37,7 @@ _BLOCK = 16  # candidate directions that are projected on at once
 
 
 @refittable
+@takes_parallel_k
 def pursuit_pca(
     X: ArrayLike,
     *,
@@ -56,7 +58,7 @@ def pursuit_pca(
     ----------
     X : array-like of shape (n, p)
         The data, which may have more columns than rows. Rows with NaN or Inf are left out.
-    k : int, "default" or None
+    k : int, "default", "parallel" or None
         How many components to search for, as in `pca`.
     search : {"grid", "rows"}
         Search grids of angles in one plane after another (PcaGrid), or try the direction of each row (PcaProj). The

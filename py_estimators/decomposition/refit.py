@@ -5,13 +5,20 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from py_estimators.core.errors import InputError
+from py_estimators.core import threads
+from py_estimators.core.errors import InputError, check_integer
 from py_estimators.core.estimate import FUNCTIONS, CorrelationEstimate, Estimate
+from py_estimators.core.held_warnings import holding_warnings
+from py_estimators.core.inputs import as_new_rows, warn
 from py_estimators.core.labels import stored
 from py_estimators.decomposition.result import PCAResult
 from py_estimators.kernels.buffers import Doubles
 
+MOST_SAMPLES = 1_000_000
+
+_FEW_FAILURES = 0.05  # a share of the samples
 _OF_ONE_SAMPLE = ("start", "subset")  # options that name rows, for which the usual search stands in
 
 
@@ -24,6 +31,45 @@ def method_of(result: PCAResult, rows: Doubles, share: float = 1.0, **shared: An
     if result.estimate is not None:
         options["estimator"] = _estimator_of(result.estimate, rows, share, shared)
     return partial(FUNCTIONS[result.estimator], **options)
+
+
+def fitted_rows(result: PCAResult, X: ArrayLike) -> Doubles:
+    """The complete rows of the data from which a result was made."""
+    if not isinstance(result, PCAResult):
+        raise InputError(f"result must be that of a PCA such as robpca, not {type(result).__name__}")
+    with holding_warnings():  # the fit has told of incomplete rows
+        rows = as_new_rows(X, len(result.center), result.columns).values
+    own, found = stored(result, "score_distances")[stored(result, "used")], result._subspace().measure(rows).within
+    if own.shape != found.shape or not np.isclose(own, found, rtol=1e-3, atol=1e-3).mean() > 0.5:
+        raise InputError("X must be the data that were fitted, with the rows in the same order")
+    return rows
+
+
+def fit_samples(
+    method: Callable[[Doubles], PCAResult],
+    draw: Callable[[np.random.Generator], Doubles],
+    read: Callable[[PCAResult], Doubles],
+    count: int,
+    seed: int,
+) -> Doubles:
+    """What `read` takes from the fit of each of many random samples, stacked. Samples that fail are left out."""
+    seed = check_integer("seed", seed, 0, 2**63 - 1)
+
+    def fit(number: int) -> Doubles | str:
+        try:
+            with holding_warnings():  # they would be of the sample, and not of the user's data
+                return read(method(draw(np.random.default_rng([seed, number]))))
+        except InputError as error:
+            return str(error)
+
+    outcomes = threads.run_fits(fit, range(count))
+    failures = [outcome for outcome in outcomes if isinstance(outcome, str)]
+    if len(failures) > _FEW_FAILURES * count:
+        account = f"{len(failures)} of the {count} random samples cannot be fitted"
+        if 2 * len(failures) >= count:
+            raise InputError(f"{account}, so there are too few rows for this method and k. First: {failures[0]}")
+        warn(f"{account}, and are left out. First: {failures[0]}", UserWarning)
+    return np.array([outcome for outcome in outcomes if not isinstance(outcome, str)])
 
 
 def _replaced(options: dict[str, Any], shared: dict[str, Any]) -> dict[str, Any]:

@@ -32,7 +32,7 @@ from py_estimators.decomposition.rotation import component_correlations
 from py_estimators.decomposition.subspace import Distances, Subspace
 from py_estimators.kernels.buffers import Doubles
 
-_MOST_SHOWN, _MOST_SHOWN_ROTATED = 200, 10_000  # loadings in a summary that is not cut
+_MOST_SHOWN, MOST_SHOWN_ROTATED = 200, 10_000  # loadings in a summary that is not cut
 _TESTED = ("tested_score_distances", "tested_orthogonal_distances")
 _OF_FLAGS = ("outliers", "score_cutoff", "orthogonal_cutoff", *_TESTED)
 
@@ -309,7 +309,7 @@ class PCAResult(Projection, Storable):
 
     def _is_shown_whole(self) -> bool:
         """Rotated loadings are there to be read, so only those of very wide data are cut."""
-        return stored(self, "loadings").size <= (_MOST_SHOWN if self.rotation_matrix is None else _MOST_SHOWN_ROTATED)
+        return stored(self, "loadings").size <= (_MOST_SHOWN if self.rotation_matrix is None else MOST_SHOWN_ROTATED)
 
     def _lines(self) -> list[str]:
         heading, *lines = super()._lines()

@@ -27,11 +27,13 @@ from py_estimators.decomposition import r_signs
 from py_estimators.decomposition.eigen import Rule, component_names
 from py_estimators.decomposition.finish import as_result, notes_of
 from py_estimators.decomposition.held_out import with_test
-from py_estimators.decomposition.options import DEFAULT_K, Options, Standardize, checked_options
+from py_estimators.decomposition.options import Options, Standardize, checked_options
 from py_estimators.decomposition.outlyingness import MAX_DIRECTIONS, outlyingness, univariate_mcd
+from py_estimators.decomposition.parallel import takes_parallel_k
 from py_estimators.decomposition.result import PCAResult
 from py_estimators.decomposition.span import Axes, Span, classical_axes
 from py_estimators.decomposition.subspace import Subspace, components_to_keep, principal_subspace, require_rank
+from py_estimators.decomposition.wide import with_count
 from py_estimators.kernels.buffers import Doubles
 
 # These are there to reproduce PcaHubert.
@@ -57,10 +59,11 @@ class _Fit(NamedTuple):
 
 
 @refittable
+@takes_parallel_k
 def robpca(
     X: ArrayLike,
     *,
-    k: Rule = "auto",
+    k: Rule = "default",
     kmax: int = 10,
     alpha: float | None = None,
     seed: int | RRandom = 1,
@@ -80,8 +83,9 @@ def robpca(
     ----------
     X : array-like of shape (n, p)
         The data, which may have more columns than rows. Rows with NaN or Inf are left out.
-    k : int, float, {"auto", "kaiser"} or None, default "auto"
-        The number of components, or a rule for it as in `pca`. "auto" is R's ``k = 0``.
+    k : int, float, {"default", "auto", "kaiser", "parallel"} or None
+        The number of components, or a rule for it as in `pca`. "auto" is R's ``k = 0``, and the default for data with
+        fewer columns than rows.
     kmax : int, default 10
         The most components to keep.
     alpha : float, optional
@@ -119,7 +123,7 @@ def robpca(
     (32, [True, True, True, True])
     """
     sample = as_sample(X, max_columns=MAX_WIDE_COLUMNS)
-    options = checked_options(sample, "auto" if k == DEFAULT_K else k, standardize, rotation, quantile, as_r)
+    options = checked_options(sample, k, standardize, rotation, quantile, as_r, usual_k="auto")
     kmax = check_integer("kmax", kmax, 1, MAX_WIDE_COLUMNS)
     if isinstance(options.k, int) and options.k > kmax:
         raise InputError(f"k = {options.k} exceeds kmax = {kmax}: raise kmax")
@@ -135,16 +139,22 @@ def robpca(
     standardize, of_scale = options.robust_scale()
     same_seed = copy.deepcopy(seed)
 
-    def fit(part: Sample, seed: int | RRandom) -> tuple[Span, _Fit]:
+    def span_of(part: Sample) -> Span:
         part.require_rows(count + 2, f"ROBPCA with k = {count}")
-        span = Span(part, standardize)
+        return Span(part, standardize)
+
+    span = span_of(sample)
+    options, of_count = with_count(options, span, kmax)
+
+    def fit(part: Sample, span: Span, seed: int | RRandom) -> _Fit:
         require_rank(span.rank, options.k)
         search = _plan(span, options, kmax, alpha, seed)
         if not use_mcd or span.rank > min(span.n // _ROWS_A_DIMENSION, kmax):
-            return span, _by_projection(span, search, n_directions)
-        return span, _by_mcd(part, span, search) if options.rules else _by_mcd_as_in_r(span, search)
+            return _by_projection(span, search, n_directions)
+        return _by_mcd(part, span, search) if options.rules else _by_mcd_as_in_r(span, search)
 
     def result_of(span: Span, found: _Fit, aside: Flags | None = None) -> PCAResult:
+        of_group = () if aside is None else (group_departure(aside),)
         return as_result(
             sample,
             found.subspace,
@@ -155,16 +165,18 @@ def robpca(
             h=found.h,
             method="ROBPCA",
             estimator="robpca",
-            departures=(*of_scale, *([] if aside is None else [group_departure(aside)]), *found.estimate.departures),
+            departures=(*of_count, *of_scale, *of_group, *found.estimate.departures),
             notes=notes_of(found.estimate),
         )
 
-    span, found = fit(sample, seed)
+    found = fit(sample, span, seed)
     result = result_of(span, found)
     if departures.Rule.GROUP in options.rules:
         aside, notes = _masked_group(sample, span, found, result, kmax, span.n // 2 if alpha is None else found.h)
         if aside is not None:
-            result = result_of(*fit(sample.part(~aside, np.arange(sample.values.shape[1])), same_seed), aside)
+            others = sample.part(~aside, np.arange(sample.values.shape[1]))
+            span = span_of(others)
+            result = result_of(span, fit(others, span, same_seed), aside)
         result = result._with(notes=result.notes + notes)
     return with_test(result, sample, options.rules)
 

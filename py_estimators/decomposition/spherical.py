@@ -15,6 +15,7 @@ from py_estimators.decomposition.eigen import Rule
 from py_estimators.decomposition.finish import as_result
 from py_estimators.decomposition.held_out import with_test
 from py_estimators.decomposition.options import Standardize, checked_options
+from py_estimators.decomposition.parallel import takes_parallel_k
 from py_estimators.decomposition.result import PCAResult
 from py_estimators.decomposition.span import Span, classical_axes
 from py_estimators.decomposition.subspace import components_to_keep, require_rank
@@ -33,6 +34,7 @@ _CYCLE_NOTE = "R's search for the centre never ends on these data, so the centre
 
 
 @refittable
+@takes_parallel_k
 def spherical_pca(
     X: ArrayLike,
     *,

@@ -19,12 +19,12 @@ def has_few_rows(n: int, p: int) -> bool:
     return n < 2 * p
 
 
-def with_count(options: Options, span: Span) -> tuple[Options, tuple[Departure, ...]]:
+def with_count(options: Options, span: Span, most: int = _MOST_COMPONENTS) -> tuple[Options, tuple[Departure, ...]]:
     """The options once wide data have decided the default k, and the record of that."""
     if options.k != DEFAULT_K:
         return options, ()
-    k = count_for_wide_data(span)
-    text = f"k is {k}, where R keeps every component of wide data and so leaves no orthogonal distance"
+    k = min(count_for_wide_data(span), most)
+    text = f"k = {k} comes from a rule for wide data, on which R's default leaves outliers hard to tell"
     return options._replace(k=k), (Departure(Rule.FEW_COMPONENTS, text),)
 
 

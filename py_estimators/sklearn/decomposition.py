@@ -132,7 +132,6 @@ class ROBPCA(Components):
         An integer is R's seed, and None is seed 1.
     """
 
-    n_components: int | float | str | None = field(default="auto", kw_only=False)
     kmax: int = 10
     alpha: float | None = None
     n_directions: int = 250

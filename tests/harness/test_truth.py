@@ -9,6 +9,7 @@ from harness.sides import Ours
 from harness.suite.cases import with_ids
 from harness.truth import run
 from py_estimators.core import departures
+from py_estimators.inference import bootstrap
 
 
 def holds(name, pattern):
@@ -31,6 +32,12 @@ def test_a_lost_rule_breaks_a_guarantee(monkeypatch, name, pattern, lost):
     assert holds(name, pattern)
     monkeypatch.setattr(departures, "_ALL_RULES", departures._ALL_RULES - lost)
     assert not holds(name, pattern)
+
+
+def test_intervals_of_unmatched_components_break_a_guarantee(monkeypatch):
+    assert holds("classical_pca", "bootstrap/clean")
+    monkeypatch.setattr(bootstrap, "_signs", lambda loadings, reference: 1.0)
+    assert not holds("classical_pca", "bootstrap/clean")
 
 
 def test_they_run_without_r(robconform, tmp_path, monkeypatch):

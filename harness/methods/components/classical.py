@@ -21,7 +21,12 @@ class ClassicalPca(Components):
     title = "Classical PCA"
     is_robust = False
     guarantees = Guarantees(
-        efficiency=0.999, breakdown=0.0, takes_columns=(), follows="a common unit", is_calibrated=False
+        efficiency=0.999,
+        breakdown=0.0,
+        takes_columns=(),
+        follows="a common unit",
+        is_calibrated=False,
+        covers_with=(0,),
     )
     references = (
         Reference(

@@ -45,7 +45,7 @@ def _with_rs_flags(trial: Trial) -> Iterator[Equivalent]:
 def _with_few_components(trial: Trial) -> Iterator[Equivalent]:
     rows = _complete(trial.case)
     if len(rows) <= rows.shape[1] and "k" not in trial.case.options:
-        k = _count_for_wide_data(rows / trial.candidate_fields["scale"])
+        k = min(_count_for_wide_data(rows / trial.candidate_fields["scale"]), trial.case.options.get("kmax", 10))
         yield Equivalent(f"R's answer with k = {k}", trial.case_with(k=k))
 
 

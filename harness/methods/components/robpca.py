@@ -87,7 +87,12 @@ class Robpca(Components):
         FINISHED_ROTATION,
     )
     guarantees = Guarantees(
-        efficiency=0.6, breakdown=0.2, takes_columns=(), follows="a common unit", is_calibrated=False
+        efficiency=0.6,
+        breakdown=0.2,
+        takes_columns=(),
+        follows="a common unit",
+        is_calibrated=False,
+        covers_with=(0, 0.1),
     )
     references = (
         Reference(
@@ -141,6 +146,7 @@ class Robpca(Components):
                 {"k": 3, "as_r": True},
                 {"k": 4, "alpha": 0.75},
                 {"k": 3, "standardize": True},
+                {"k": "auto"},
             )
             yield from (self.case(data, options, seed) for seed, options in enumerate(choices, 1))
         yield from (self.case(samples.contaminated(n, 12), {"k": 3}) for n in (22, 23, 700))  # every pair, or 250

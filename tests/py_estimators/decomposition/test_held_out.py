@@ -54,10 +54,11 @@ def test_few_regular_rows_of_wide_data_are_flagged_where_r_flags_most(method):
 def test_the_default_finds_the_six_spectra_with_alcohol(method, octane):
     result = method(octane)
     assert np.flatnonzero(result.outliers).tolist() == [24, 25, 35, 36, 37, 38]
-    assert result.k == (1 if method is robpca else 2)
+    assert result.k == 2
 
 
-def test_as_r_and_none_keep_every_component():
+def test_as_r_keeps_rs_k_and_none_every_component(octane):
+    assert robpca(octane, as_r=True).k == robpca(octane, k="auto").k == robpca(octane, kmax=1).k == 1
     assert classical_pca(WIDE, as_r=True).k == classical_pca(WIDE, k=None).k == 39
     assert not classical_pca(WIDE, as_r=True).departures
     assert [each.rule for each in classical_pca(WIDE).departures] == ["few_components", "calibrated_flags"]
