@@ -1,15 +1,17 @@
 """Many fits in one call."""
 
+import inspect
 import numbers
-import sys
-import warnings
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 
 from py_estimators.core import threads
 from py_estimators.core.errors import InputError
+from py_estimators.core.grouping import keyed_tables
+from py_estimators.core.held_warnings import holding_warnings
+from py_estimators.core.inputs import warn
 from py_estimators.core.labels import Flags, Labels
 from py_estimators.core.random import RRandom
 
@@ -31,16 +33,22 @@ class Batch(Sequence[Fit]):
     - The fields of fits to DataFrames are joined as pandas joins the results of groups, without the failed ones.
     - Anything else gives a list, with None for a failed fit.
 
+    The methods of a fit, such as `save`, are not those of the batch. `outlier_test` takes a whole batch.
+
     Attributes
     ----------
     groups : pandas.Index or None
-        The keys of a groupby or a mapping.
+        The keys of a groupby or a mapping, or the dates of rolling windows, with those of the failed fits.
     errors : dict
         The exception of each failed fit, by its position.
+    warnings : dict
+        The list of warnings of each fit that gave any, by its position.
     """
 
-    def __init__(self, fits: list[Fit | None], errors: dict[int, Exception], groups: Labels) -> None:
-        self._fits, self.errors, self.groups = fits, errors, groups
+    def __init__(
+        self, fits: list[Fit | None], errors: dict[int, Exception], groups: Labels, warnings: dict[int, list[Warning]]
+    ) -> None:
+        self._fits, self.errors, self.groups, self.warnings = fits, errors, groups, warnings
 
     @property
     def failed(self) -> Flags:
@@ -51,7 +59,10 @@ class Batch(Sequence[Fit]):
         """The fit of the group with this key."""
         if self.groups is None:
             raise InputError("the tables had no keys: use results[i]")
-        return self[self.groups.get_loc(key)]
+        positions = np.arange(len(self))[self.groups.get_loc(key)]
+        if positions.size != 1:
+            raise InputError(f"{positions.size} tables have the key {key!r}: use results[i]")
+        return self[positions.item()]
 
     def __len__(self) -> int:
         return len(self._fits)
@@ -70,6 +81,8 @@ class Batch(Sequence[Fit]):
         if name.startswith("_"):
             raise AttributeError(name)
         values = {i: getattr(fit, name) for i, fit in enumerate(self._fits) if i not in self.errors}
+        if any(map(inspect.ismethod, values.values())):
+            raise AttributeError(f"a batch has no {name}: call it on one fit, as in results[i].{name}(...)")
         if all(hasattr(value, "iloc") for value in values.values()):
             return self._joined(values)
         if all(isinstance(value, np.ndarray | numbers.Number | np.bool_) for value in values.values()):
@@ -79,9 +92,23 @@ class Batch(Sequence[Fit]):
     def __repr__(self) -> str:
         return f"A batch of {len(self)} fits, of which {len(self.errors)} failed"
 
+    def _name(self, position: int) -> str:
+        if self.groups is None:
+            return f"table {position}"
+        key = self.groups.tolist()[position]
+        return f"group {key!r}" if isinstance(key, str) else f"group {key}"
+
     def _failure(self, position: int) -> str:
-        table = f"table {position}" if self.groups is None else f"group {self.groups.tolist()[position]!r}"
-        return f"the fit of {table} failed: {self.errors[position]}"
+        return f"the fit of {self._name(position)} failed: {self.errors[position]}"
+
+    def _warn_once_of_each_kind(self) -> None:
+        kinds: dict[type[Warning], dict[int, Warning]] = {}
+        for position, given in self.warnings.items():
+            for warning in given:
+                kinds.setdefault(type(warning), {}).setdefault(position, warning)
+        for kind, given_by in kinds.items():
+            first = min(given_by)
+            warn(f"{len(given_by)} of {len(self)} fits warned. First, {self._name(first)}: {given_by[first]}", kind)
 
     def _stacked(self, name: str, values: dict[int, Any]) -> np.ndarray:
         if len({np.shape(value) for value in values.values()}) > 1:
@@ -115,8 +142,10 @@ def fit_each(estimator: Callable[..., Fit], tables: Any, /, **options: Any) -> B
     ----------
     estimator : callable
         Any of the estimators or PCA functions, or your own function of a table.
-    tables : ndarray of shape (count, n, p), iterable, mapping or pandas groupby
-        The tables, which may differ in size. A groupby's key columns are left out of them.
+    tables : ndarray of shape (count, n, p), iterable, mapping, groupby or rolling windows
+        The tables, which may differ in size. The key columns of a pandas or polars groupby are left out of them. Of
+        pandas' ``frame.rolling(...)``, the full windows are fitted, or those of `min_periods` rows if that is given.
+        Each is keyed by its date, as a rolling mean is.
     **options
         The estimator's keywords.
 
@@ -129,6 +158,8 @@ def fit_each(estimator: Callable[..., Fit], tables: Any, /, **options: Any) -> B
     -----
     FailedFitsWarning
         If some fits fail; `Batch.errors` has the causes. If all fail, the first error is raised.
+    Warning
+        Once for each kind that the fits give, such as `DroppedRowsWarning`; `Batch.warnings` has them all.
 
     Examples
     --------
@@ -140,57 +171,44 @@ def fit_each(estimator: Callable[..., Fit], tables: Any, /, **options: Any) -> B
     """
     if not callable(estimator):
         raise InputError(f"estimator must be a function such as mcd or ogk, not {type(estimator).__name__}")
-    groups, tables = _listed(tables)
+    groups, tables = keyed_tables(tables)
     if not tables:
         raise InputError("there are no tables to fit")
-    errors: dict[int, Exception] = {}
+    keywords = getattr(estimator, "keywords", {}) | options  # functools.partial may hold the seed
+    in_turn = isinstance(keywords.get("seed"), RRandom)
+    return _batch_of(lambda position: estimator(tables[position], **options), len(tables), groups, {}, in_turn)
 
-    def fit(position: int) -> Fit | None:
+
+def apply_to_each(function: Callable[[Any], Fit], batch: Batch[Any]) -> Batch[Fit]:
+    """A function of each fit, under the same keys. Those that failed stay failed."""
+    return _batch_of(lambda position: function(batch[position]), len(batch), batch.groups, batch.errors, in_turn=True)
+
+
+def _batch_of(
+    make: Callable[[int], Fit], count: int, groups: Labels, known_errors: dict[int, Exception], in_turn: bool
+) -> Batch[Fit]:
+    """Make the result at each position that is not known to fail, and then give one warning of each kind."""
+    errors: dict[int, Exception] = {}
+    warned: dict[int, list[Warning]] = {}
+
+    def attempt(position: int) -> Fit | None:
+        if position in known_errors:
+            return None
         try:
-            return estimator(tables[position], **options)
+            with holding_warnings() as held:
+                result = make(position)
         except Exception as error:
             errors[position] = error
             return None
+        if held:
+            warned[position] = held
+        return result
 
-    keywords = getattr(estimator, "keywords", {}) | options  # functools.partial may hold the seed
-    if isinstance(keywords.get("seed"), RRandom):
-        fits = [fit(position) for position in range(len(tables))]
-    else:
-        fits = threads.run_fits(fit, range(len(tables)))
-    if len(errors) == len(tables):
-        raise errors[0]
-    results = Batch(fits, dict(sorted(errors.items())), groups)
+    fits = list(map(attempt, range(count))) if in_turn else threads.run_fits(attempt, range(count))
+    if len(errors) + len(known_errors) == count:
+        raise errors[min(errors)]
+    results = Batch(fits, dict(sorted((errors | known_errors).items())), groups, dict(sorted(warned.items())))
     if errors:
-        message = f"{len(errors)} of {len(tables)} fits failed. First, {results._failure(min(errors))}"
-        warnings.warn(message, FailedFitsWarning, stacklevel=2)
+        warn(f"{len(errors)} of {count} fits failed. First, {results._failure(min(errors))}", FailedFitsWarning)
+    results._warn_once_of_each_kind()
     return results
-
-
-def _listed(tables: Any) -> tuple[Labels, list[Any]]:
-    """The keys, if there are any, and the tables."""
-    pandas = sys.modules.get("pandas")
-    if pandas and isinstance(tables, pandas.api.typing.DataFrameGroupBy | pandas.api.typing.SeriesGroupBy):
-        return _groups(tables)
-    if isinstance(tables, Mapping):
-        import pandas as pd
-
-        return pd.Index(list(tables)), list(tables.values())
-    shape = getattr(tables, "shape", None)
-    if not isinstance(tables, Iterable) or isinstance(tables, str) or (shape is not None and len(shape) != 3):
-        given = type(tables).__name__ if shape is None else f"one of shape {shape}"
-        raise InputError(f"tables must be a list of tables, a groupby or an array (count, n, p), not {given}")
-    return None, list(tables)
-
-
-def _groups(grouped: Any) -> tuple[Labels, list[Any]]:
-    import pandas as pd
-
-    pairs = list(grouped)
-    keys = [key[0] if isinstance(key, tuple) and len(key) == 1 else key for key, _ in pairs]
-    tables = [table for _, table in pairs]
-    if (without_keys := grouped.shift(0)).ndim == 2:  # a transformation drops the key columns, which iteration keeps
-        tables = [table.loc[:, table.columns.isin(without_keys.columns)] for table in tables]
-    groups, names = pd.Index(keys), grouped.size().index.names
-    if len(names) == groups.nlevels:
-        groups = groups.set_names(names)
-    return groups, tables

@@ -1,10 +1,12 @@
 """The calibrated test for outliers."""
 
 from dataclasses import dataclass
+from typing import Any, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from py_estimators.batch import Batch, apply_to_each
 from py_estimators.core.errors import InputError, check_choice, check_number
 from py_estimators.core.estimate import Estimate
 from py_estimators.core.labels import Flags, Labels, Result, Vector, field, table
@@ -84,9 +86,17 @@ class OutlierTest(Result):
         return {"The furthest outliers": (values, labels, ["Squared distance", "p-value"])}
 
 
+@overload
 def outlier_test(
-    fit: Estimate | PCAResult, new: ArrayLike | None = None, *, level: float = 0.025, control: str = "row"
-) -> OutlierTest:
+    fit: Estimate | PCAResult, new: ArrayLike | None = ..., *, level: float = ..., control: str = ...
+) -> OutlierTest: ...
+@overload
+def outlier_test(
+    fit: Batch[Any], new: ArrayLike | None = ..., *, level: float = ..., control: str = ...
+) -> Batch[OutlierTest]: ...
+def outlier_test(
+    fit: Estimate | PCAResult | Batch[Any], new: ArrayLike | None = None, *, level: float = 0.025, control: str = "row"
+) -> OutlierTest | Batch[OutlierTest]:
     """Test which rows are outliers, at a level that holds for this estimator and this size of sample.
 
     The χ² cut-off behind `Estimate.outliers` flags far too many regular rows unless the sample is large. This test
@@ -97,8 +107,9 @@ def outlier_test(
 
     Parameters
     ----------
-    fit : Estimate or PCAResult
-        The result of a covariance estimator or of a PCA.
+    fit : Estimate, PCAResult or Batch
+        The result of a covariance estimator or of a PCA. A batch of them gives a batch of tests, each with its own
+        error rate, and with the same `new` rows.
     new : array_like of shape (m, p), optional
         Rows that were not among the fitted ones. By default the fitted rows are tested.
     level : float, default 0.025
@@ -133,6 +144,8 @@ def outlier_test(
     >>> np.flatnonzero(outlier_test(mcd(X), control="family").outliers)
     array([0, 1, 2])
     """
+    if isinstance(fit, Batch):
+        return apply_to_each(lambda each: outlier_test(each, new, level=level, control=control), fit)
     if not isinstance(fit, Estimate | PCAResult):
         raise InputError(f"fit must be the result of an estimator such as mcd or robpca, not {type(fit).__name__}")
     level = check_number("level", level, 0, 1, ends=False)
