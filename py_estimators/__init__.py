@@ -34,6 +34,10 @@ from py_estimators.decomposition.result import PCAResult, Projection
 from py_estimators.decomposition.robpca import robpca
 from py_estimators.decomposition.rotation import Rotation, oblimin, promax, varimax
 from py_estimators.decomposition.spherical import spherical_pca
+from py_estimators.groups.discriminant import lda, qda
+from py_estimators.groups.rule import Discriminant, LinearDiscriminant
+from py_estimators.groups.scatter import GroupFits
+from py_estimators.groups.significance import MeansTest, t2_test, wilks_test
 from py_estimators.inference.bootstrap import LoadingIntervals, bootstrap_loadings
 from py_estimators.inference.outliers import OutlierTest, outlier_test
 
@@ -44,17 +48,21 @@ __all__ = [
     "ClassicalEstimate",
     "CorrelationEstimate",
     "Departure",
+    "Discriminant",
     "DroppedRowsWarning",
     "Estimate",
     "ExactFit",
     "ExactFitWarning",
     "Factors",
     "FailedFitsWarning",
+    "GroupFits",
     "InputError",
+    "LinearDiscriminant",
     "LoadingIntervals",
     "MEstimate",
     "MMEstimate",
     "McdEstimate",
+    "MeansTest",
     "MrcdEstimate",
     "OgkEstimate",
     "OliveHawkinsEstimate",
@@ -74,6 +82,7 @@ __all__ = [
     "cov_rob",
     "fit_each",
     "get_threads",
+    "lda",
     "load",
     "m_estimate",
     "mad",
@@ -92,6 +101,7 @@ __all__ = [
     "promax",
     "psi",
     "pursuit_pca",
+    "qda",
     "qn",
     "robpca",
     "robust_covariance",
@@ -101,6 +111,8 @@ __all__ = [
     "spearman",
     "spherical_pca",
     "stahel_donoho",
+    "t2_test",
     "tau_scale",
     "varimax",
+    "wilks_test",
 ]

@@ -33,6 +33,7 @@ from py_estimators.kernels.jit import Kernel
 _SHAPES_FOR_CHOICES = ((40, 3), (520, 3))
 _FURTHER_SHAPES = ((9001, 4), (90, 20), (12, 16), (40, 1))
 _TOO_SLOW = "exact"  # as a number of starts: all subsets
+_SIMULATIONS = 20  # which reach the same kernels as thousands do
 _MOST_CELLS_TESTED = 200  # a test for outliers simulates hundreds of fits
 
 
@@ -119,6 +120,8 @@ def _layouts(X: np.ndarray) -> Iterator[np.ndarray]:
 def _fit_and_use(function: Callable[..., Any], X: np.ndarray, options: dict[str, Any]) -> None:
     if "groups" in inspect.signature(function).parameters:
         options = options | {"groups": np.arange(len(X)) % 2}
+    if "n_simulations" in inspect.signature(function).parameters:
+        options = options | {"n_simulations": _SIMULATIONS}
     with contextlib.suppress(InputError):  # not every method takes every shape or choice
         result = function(X, **options)
         for method in ("mahalanobis", "project", "predict"):

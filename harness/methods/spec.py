@@ -17,7 +17,7 @@ from harness.evidence.reduced import AS_GIVEN, PART, all_tied, fits_the_rounding
 from harness.evidence.rounding import ROUNDING_DECIDES
 from harness.model.case import Case, Dataset
 from harness.model.fields import STREAM, Fields
-from harness.model.guarantees import Guarantees
+from harness.model.guarantees import Guarantees, LevelGuarantees, RuleGuarantees
 from harness.model.method import Gives, Method, Options
 from harness.model.samples import Samples
 from harness.model.trial import Trial
@@ -74,7 +74,7 @@ class Spec(Cases, Evidence):
     reference_is_definition = False
     known_differences: tuple[KnownDifference, ...] = (ROUNDING_DECIDES,)
     is_scale_equivariant = True
-    guarantees: Guarantees | None = None
+    guarantees: Guarantees | RuleGuarantees | LevelGuarantees | None = None
 
     def is_affine_equivariant(self, options: Options) -> bool:
         """Whether its answer follows any linear map of the columns, seed for seed."""

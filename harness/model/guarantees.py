@@ -44,3 +44,32 @@ class Guarantees:
     is_calibrated: bool = True
     covers_with: tuple[float, ...] = ()
     options: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class RuleGuarantees:
+    """A discriminant rule's promise: its error rate is near the least possible one, with outliers too.
+
+    Attributes
+    ----------
+    is_quadratic
+        Whether that holds for groups of unequal covariance.
+    """
+
+    is_quadratic: bool
+
+
+@dataclass(frozen=True)
+class LevelGuarantees:
+    """A test's promise: each of its methods has its stated size and has power, and "mcd" does so with outliers too.
+
+    Attributes
+    ----------
+    groups
+        How many samples it compares: 1 or 3.
+    sizes
+        For each method, the share of true hypotheses that it rejects at the 5% level, from 90 rows.
+    """
+
+    groups: int
+    sizes: Mapping[str, float]

@@ -26,7 +26,7 @@ _EXPLODED = 10  # times the true variance
 
 
 class Subject(NamedTuple):
-    """The method under test: its answer to a table, and for one of ours the result itself."""
+    """The method under test: its answer to a table, and for one of ours the result itself, given any keywords."""
 
     answer: Callable[[np.ndarray], Fields]
     result: Callable[..., Any] | None = None

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from harness.model.records import TruthRecord
 from harness.reporting.document import Block, Bullets, Paragraph, Table, Text, bad_if, code
 from harness.reporting.parts import grouped
+from harness.truth.groups import FAMILIES
 
 _NOTE = (
     "These cases need no R. The variance is that estimated for 2,000 normal rows, as a share of the true one; for a "
@@ -27,22 +28,26 @@ def truth_blocks(records: list[TruthRecord]) -> Iterator[Block]:
     """The guarantees that fail, then one row of measurements for each method."""
     if failed := [record for record in records if not record.holds]:
         yield Bullets([(code(record.id), f": {record.reason}") for record in failed])
-    if records:
-        by_method = grouped(records, lambda each: each.title)
+    of_groups = [record for record in records if record.id.split("/")[2] in FAMILIES]
+    if of_scatters := [record for record in records if record not in of_groups]:
+        by_method = grouped(of_scatters, lambda each: each.title)
         rows = [_row(title, own) for title, own in by_method.items()]
         yield Table(["Method", *_COLUMNS], rows, slice(1, None))
         yield Paragraph(_NOTE, is_note=True)
+    if of_groups:
+        rows = [[each.title, each.claim, _cell([each], ".1%")] for each in of_groups]
+        yield Table(["Method", "Measure", "Value"], rows, slice(2, None))
 
 
 def _row(title: str, records: list[TruthRecord]) -> list[Text]:
     return [title, *(_cell([each for each in records if each.id.endswith(ending)]) for ending in _COLUMNS.values())]
 
 
-def _cell(records: list[TruthRecord]) -> Text:
+def _cell(records: list[TruthRecord], form: str = ".0%") -> Text:
     values = [record.measured for record in records if record.measured is not None]
     if not values:
         return bad_if(records, "failed" if records else "–")
     mean = sum(values) / len(values)
     return bad_if(
-        not all(record.holds for record in records), f"{mean:.1%}" if "/level/" in records[0].id else f"{mean:.0%}"
+        not all(record.holds for record in records), f"{mean:.1%}" if "/level/" in records[0].id else f"{mean:{form}}"
     )

@@ -16,11 +16,13 @@ from harness.execution.runner import TaskFailure, run_tasks
 from harness.methods.spec import Spec
 from harness.model.case import Dataset
 from harness.model.fields import Fields, to_fields
+from harness.model.guarantees import Guarantees
 from harness.model.method import Gives, Options
 from harness.model.outcome import Side
 from harness.model.records import TruthRecord
 from harness.truth.checks import Check, Subject, checks_for
 from harness.truth.components import checks_of_components
+from harness.truth.groups import checks_of_groups
 
 _TIME_LIMIT = 1800.0  # seconds for one check, which can make a hundred fits
 
@@ -39,8 +41,8 @@ class TruthCase:
     @property
     def options(self) -> Options:
         """Those of the method's function. A PCA keeps two components, so that it has both of its distances."""
-        assert self.method.guarantees
-        return ({"k": 2} if self.method.gives is Gives.COMPONENTS else {}) | dict(self.method.guarantees.options)
+        own = self.method.guarantees.options if isinstance(self.method.guarantees, Guarantees) else {}
+        return ({"k": 2} if self.method.gives is Gives.COMPONENTS else {}) | dict(own)
 
 
 class _NoAnswerError(Exception):
@@ -53,10 +55,12 @@ def truth_cases(methods: Iterable[Spec], is_ours: bool) -> list[TruthCase]:
 
 
 def _checks_of(method: Spec, is_ours: bool) -> Iterator[Check]:
-    if method.guarantees:
+    if isinstance(method.guarantees, Guarantees):
         yield from checks_for(method.guarantees, is_ours)
         if is_ours and method.gives is Gives.COMPONENTS:
             yield from checks_of_components(method, method.guarantees)
+    elif method.guarantees and is_ours:
+        yield from checks_of_groups(method.guarantees)
 
 
 def run_truth(cases: list[TruthCase], candidate: Side, workers: int | None = None) -> list[TruthRecord]:

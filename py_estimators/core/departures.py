@@ -16,6 +16,8 @@ class Rule(StrEnum):
     UNIT_FREE_SEARCH = "unit_free_search"
     MM_BREAKDOWN = "mm_breakdown"
     DIRECTION_LIMIT = "direction_limit"
+    GROUPED_COLUMNS = "grouped_columns"
+    POOLED_GROUPS = "pooled_groups"
     COVERING_DISTANCE = "covering_distance"
     CONSISTENCY = "consistency"
     WHOLE_SUBSET = "whole_subset"

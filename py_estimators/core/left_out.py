@@ -16,7 +16,7 @@ from py_estimators.core.labels import Positions, axes_of, stored
 from py_estimators.core.scatter import in_data_units
 from py_estimators.core.standardized import Booleans, Standardized
 
-_WILD = 10  # times the median distance of a tied column's other values from the tied one
+WILD = 10  # times the median distance of a tied column's other values from the tied one
 _MANY, _LITTLE = 0.1, 0.05  # a share of the rows, and of the redundant column's scale
 
 
@@ -44,7 +44,7 @@ def admitting_minorities(plane: Hyperplane, values: np.ndarray, accepted: Boolea
     if len(plane.columns) > 1 and is_off.mean() < 0.5 and not is_approximate:
         return plane
     minority = is_off & accepted if (is_off & accepted).any() else is_off
-    return dataclasses.replace(plane, tolerance=_WILD * float(np.median(plane.misses(values[minority]))))
+    return dataclasses.replace(plane, tolerance=WILD * float(np.median(plane.misses(values[minority]))))
 
 
 def completed_fields(estimate: Any, sample: Sample, fitted: Positions, regular: Booleans) -> dict[str, Any]:

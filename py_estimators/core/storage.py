@@ -103,7 +103,7 @@ def load(path: str | os.PathLike[str]) -> Any:
 
     Returns
     -------
-    Estimate or PCAResult
+    Estimate, PCAResult, Discriminant or MeansTest
         The result as it was saved, ready to score new rows.
 
     Raises

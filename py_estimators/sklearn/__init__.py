@@ -18,6 +18,7 @@ from py_estimators.sklearn.covariance import (
     StahelDonoho,
 )
 from py_estimators.sklearn.decomposition import ROBPCA, ClassicalPCA, PursuitPCA, RobustPCA, SphericalPCA
+from py_estimators.sklearn.discriminant import RobustLDA, RobustQDA
 
 __all__ = [
     "MCD",
@@ -31,7 +32,9 @@ __all__ = [
     "MMEstimator",
     "OliveHawkins",
     "PursuitPCA",
+    "RobustLDA",
     "RobustPCA",
+    "RobustQDA",
     "SEstimator",
     "SphericalPCA",
     "StahelDonoho",

@@ -152,7 +152,7 @@ def test_another_limit_for_wild_values_is_a_mismatch(samples, monkeypatch, facto
     X = np.column_stack([samples.gaussian(200, 2), np.arange(200) % 4 == 0])
     X[:2, 2] = 9, 11
     assert verdict("mcd", Dataset("a dummy", X)).verdict is Verdict.DEPARTURE
-    monkeypatch.setattr("py_estimators.core.left_out._WILD", 10 * factor)
+    monkeypatch.setattr("py_estimators.core.left_out.WILD", 10 * factor)
     assert verdict("mcd", Dataset("a dummy", X)).verdict is Verdict.MISMATCH
 
 

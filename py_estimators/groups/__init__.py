@@ -1,0 +1,1 @@
+"""Tables whose rows fall into known groups: discriminant analysis, and tests of the groups' means."""
