@@ -55,7 +55,8 @@ def time_job(job: Job, shape: Shape, choice: RChoice) -> Row:
     def in_r(X: np.ndarray) -> float:
         if is_slow:  # its adapter's share is too small to be worth a second run
             return judgements[0].reference.seconds
-        arguments = {"adapter": f"fit_{job.reference}", "X": X, "options": job.options, "budget": BUDGET}
+        options = job.options | job.arrays(X)
+        arguments = {"adapter": f"fit_{job.reference}", "X": X, "options": options, "budget": BUDGET}
         return session(choice).call("time_reference", time_limit=TIME_LIMIT, **arguments).values["seconds"]
 
     r = _race(job, in_r, matrices, _target(job.r_targets, position))
@@ -86,7 +87,7 @@ def _race(job: Job, timer: Callable[[np.ndarray], float], matrices: list[np.ndar
 
 
 def _judged(job: Job, X: np.ndarray, choice: RChoice) -> Judgement:
-    case = make_case(job.reference, Dataset("benchmark", X), job.options, time_limit=TIME_LIMIT)
+    case = make_case(job.reference, Dataset("benchmark", X, **job.arrays(X)), job.options, time_limit=TIME_LIMIT)
     return judge(case, Ours(), LiveR(choice))
 
 

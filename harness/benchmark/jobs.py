@@ -31,6 +31,7 @@ class Job:
     peers: tuple[rivals.Peer, ...] = ()
     peer_targets: tuple[float, ...] = (2.0,)
     tied: bool = False
+    has_groups: bool = False
     fits_a_call: int = 1
     data: np.ndarray | None = None  # in place of the matrices of each shape
     interface: Callable[[np.ndarray], Callable[[], Any]] | None = None  # makes the call, where it is not the function
@@ -38,13 +39,17 @@ class Job:
     def matrices(self, shape: Shape) -> list[np.ndarray]:
         return [matrix(shape, number, self.tied) for number in range(MATRICES)] if self.data is None else [self.data]
 
+    def arrays(self, X: np.ndarray) -> dict[str, np.ndarray]:
+        """The arguments that go with a matrix: two groups, if the method takes any."""
+        return {"groups": np.arange(len(X)) % 2} if self.has_groups else {}
+
     def call(self, X: np.ndarray) -> Callable[[], Any]:
         if self.interface:
             return self.interface(X)
         method = method_named(self.estimator)
         if self.data is not None:
             return partial(method.fit, X, 1, self.options)
-        return partial(method.function, X, **method.keywords(1, self.options))
+        return partial(method.function, X, **self.arrays(X), **method.keywords(1, self.options))
 
 
 def matrix(shape: Shape, number: int, tied: bool = False) -> np.ndarray:
@@ -111,6 +116,7 @@ FUNCTIONS = (
 )
 
 _TALL, _K = SIZES[:3], {"k": 3}
+_BRIEF_WILKS = {"method": "mcd", "n_simulations": 30}  # the default 3,000 take R up to ten minutes
 METHODS = (
     Job("ROBPCA", "robpca", "PcaHubert", _K, _TALL + WIDE, (20, 20, 20, 8), rivals.ROBPCA),
     Job(
@@ -131,6 +137,14 @@ METHODS = (
     Job("MVE", "mve", "CovMve", {}, _TALL, (10, 15, 20)),
     Job("`cov_rob`, MCD", "cov_rob", "cov.rob", {"method": "mcd", "as_r": True}, _TALL, (20,)),
     Job("`cov_rob`, MVE", "cov_rob", "cov.rob", {"as_r": True}, _TALL, (15,)),
+    Job("Stahel-Donoho", "stahel_donoho", "CovSde", {}, _TALL[:2], (15,)),
+    Job("Bisquare S", "bisquare", "CovSest_bisquare", {}, _TALL[:2], (15,)),
+    Job("Rocke S", "rocke", "CovSest_rocke", {}, _TALL[:2], (15,)),
+    Job("Constrained M", "m_estimate", "CovMest", {}, _TALL[:2], (15,)),
+    Job("LDA", "lda", "Linda", {}, _TALL[:2], (20,), has_groups=True),
+    Job("QDA", "qda", "QdaCov", {}, _TALL[:2], (20,), has_groups=True),
+    Job("T² test, MCD", "t2_test", "T2.test", {"method": "mcd"}, _TALL[:2]),
+    Job("Wilks test, MCD", "wilks_test", "Wilks.test", _BRIEF_WILKS, _TALL[:2], (30,), has_groups=True),
 )
 
 _OFTEN = [replace(FUNCTIONS[i], shapes=((20, 2), (30, 3)), r_targets=(10,), peers=()) for i in (0, 3, 4)]
