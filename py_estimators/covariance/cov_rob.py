@@ -119,7 +119,7 @@ def cov_rob(
 
     References
     ----------
-    Rousseeuw and Leroy (1987), Robust Regression and Outlier Detection, chapter 7.
+    Rousseeuw and Leroy (1987), Robust Regression and Outlier Detection.
     Venables and Ripley (2002), Modern Applied Statistics with S.
 
     Examples

@@ -78,7 +78,7 @@ def mve(
     References
     ----------
     Rousseeuw (1985), in Mathematical Statistics and Applications, volume B, 283-297.
-    Maronna, Martin and Yohai (2006), Robust Statistics: Theory and Methods, section 6.7.3.
+    Maronna, Martin and Yohai (2006), Robust Statistics: Theory and Methods.
 
     Examples
     --------

@@ -67,7 +67,7 @@ def olive_hawkins(X: Any, *, variant: str = "rfch", n_steps: int = 5, as_r: bool
     References
     ----------
     Olive and Hawkins (2010), Robust multivariate location and dispersion.
-    Zhang, Olive and Ye (2012), International Journal of Statistics and Probability 1(2), 119-136.
+    Zhang, Olive and Ye (2012), International Journal of Statistics and Probability 1(2).
 
     Examples
     --------

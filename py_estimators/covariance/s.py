@@ -111,7 +111,7 @@ def s_estimate(
     Davies (1987), Annals of Statistics 15, 1269-1292.
     Salibian-Barrera and Yohai (2006), Journal of Computational and Graphical Statistics 15, 414-427.
     Hubert, Rousseeuw, Vanpaemel and Verdonck (2015), Computational Statistics & Data Analysis 81, 64-75.
-    Maronna, Martin and Yohai (2006), Robust Statistics: Theory and Methods, chapter 6.
+    Maronna, Martin and Yohai (2006), Robust Statistics: Theory and Methods.
     Rocke (1996), Annals of Statistics 24, 1327-1345.
 
     Examples
