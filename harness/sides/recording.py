@@ -8,7 +8,6 @@ import hashlib
 import io
 import json
 import zipfile
-import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
@@ -36,6 +35,7 @@ FORMAT_VERSION = 2
 SCRIPT = ""  # among the files that an R function read, its own script
 KIND = "robconform recording"
 MAX_UNPACKED = 4 * 2**30  # bytes; many times the whole suite
+MOST_PACKED = 1032  # the most that deflate, which recordings use, can pack into one byte
 
 
 def reference_side(
@@ -276,8 +276,7 @@ def _open(path: Path) -> tuple[zipfile.ZipFile, dict[str, Any]]:
 def _open_once(path: Path, *identity: int) -> tuple[zipfile.ZipFile, dict[str, Any]]:
     with _refusing(path):
         archive = zipfile.ZipFile(path)
-        if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED:
-            raise ValueError(f"it unpacks to more than {MAX_UNPACKED >> 30} GB")
+        _check_packing(archive.infolist(), path.stat().st_size)
         manifest = json.loads(archive.read("manifest.json"))
         if manifest["kind"] != KIND:
             raise ValueError("it is another kind of file")
@@ -286,13 +285,21 @@ def _open_once(path: Path, *identity: int) -> tuple[zipfile.ZipFile, dict[str, A
         return archive, recording_migration.upgrade_manifest(manifest)
 
 
+def _check_packing(members: list[zipfile.ZipInfo], size: int) -> None:
+    """Other methods pack far more tightly than deflate, and Python unpacks them whole, whatever size they declare."""
+    if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in members):
+        raise ValueError("it is packed by another method than deflate")
+    if (unpacked := sum(member.file_size for member in members)) > min(MAX_UNPACKED, MOST_PACKED * size):
+        raise ValueError(f"its {size:,} bytes would unpack to {unpacked:,}")
+
+
 @contextmanager
 def _refusing(path: Path) -> Iterator[None]:
     try:
         yield
     except UsageError:
         raise
-    except (OSError, EOFError, zipfile.BadZipFile, zlib.error, KeyError, TypeError, ValueError, RuntimeError) as error:
+    except Exception as error:  # ZIP, JSON and NumPy each have errors of their own, down to an array too large to make
         raise UsageError(f"{path} is not a usable recording ({error}). The option --record makes one.") from None
 
 

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -69,8 +70,8 @@ def test_version_1_files_still_open(robconform, tmp_path):
     assert "Conforms" in (tmp_path / "report.md").read_text()
 
 
-def rewritten(path, change):
-    with zipfile.ZipFile(FROZEN / "recording.zip") as old, zipfile.ZipFile(path, "w") as new:
+def rewritten(path, change, packing=zipfile.ZIP_STORED):
+    with zipfile.ZipFile(FROZEN / "recording.zip") as old, zipfile.ZipFile(path, "w", packing) as new:
         for name in old.namelist():
             new.writestr(name, change(name, old.read(name)))
 
@@ -79,7 +80,17 @@ def flip_a_bit(data, at):
     return data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :]
 
 
+def padded(name, data):
+    return data + b" " * 5_000_000 if name == "manifest.json" else data
+
+
+def with_a_huge_shape(name, data):
+    return re.sub(rb"\(\d+, \d+\), } {12}", b"(999999999999, 99), }", data) if "npy" in name else data
+
+
 DAMAGE = {
+    "packed by bzip2": lambda path, good: rewritten(path, padded, zipfile.ZIP_BZIP2),
+    "a huge array": lambda path, good: rewritten(path, with_a_huge_shape),
     "cut short": lambda path, good: path.write_bytes(good[:-100]),
     "a flipped bit": lambda path, good: path.write_bytes(flip_a_bit(good, len(good) // 2)),
     "other data": lambda path, good: rewritten(path, lambda name, b: flip_a_bit(b, 200) if "npy" in name else b),
