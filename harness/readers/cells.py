@@ -40,10 +40,7 @@ class Cells:
     def with_rows(self, chosen: np.ndarray) -> Self:
         if chosen.all():
             return self
-        mask = pa.array(chosen)
-        columns = [
-            column.filter(mask) if isinstance(column, pa.ChunkedArray) else column[chosen] for column in self.columns
-        ]
+        columns = [cells_at(column, chosen) for column in self.columns]
         labels = None if self.labels is None else self.labels[chosen]
         return replace(self, columns=columns, places=self.places[chosen], labels=labels)
 
@@ -58,6 +55,11 @@ class Cells:
 
 def is_text(column: Column) -> bool:
     return isinstance(column, pa.ChunkedArray)
+
+
+def cells_at(column: Column, chosen: np.ndarray) -> Column:
+    """The cells of the rows that a mask chooses."""
+    return column.filter(chosen) if isinstance(column, pa.ChunkedArray) else column[chosen]
 
 
 def empty_cells(column: Column) -> np.ndarray:

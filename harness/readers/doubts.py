@@ -138,11 +138,12 @@ def notes_on_columns(numbers: Mapping[str, np.ndarray], cells: Cells, options: R
 
 def notes_on_missing_codes(values: np.ndarray, names: Sequence[str], options: ReadOptions) -> Iterator[str]:
     """Name the usual codes for a missing value, where one lies far from all else in its column."""
-    lowest, highest = values.min(axis=0), values.max(axis=0)
+    lowest, highest = np.fmin.reduce(values), np.fmax.reduce(values)  # these pass over NaN
     holders = {}
     for code in _USUAL_CODES:
         for place in np.flatnonzero((lowest == code) | (highest == code)).tolist():
-            others = values[values[:, place] != code, place]
+            column = values[:, place]
+            others = column[(column != code) & np.isfinite(column)]
             if len(others) and (others / code).max() < 0.5:
                 holders[code] = names[place]
                 break

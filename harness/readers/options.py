@@ -23,7 +23,11 @@ _SUBSTITUTES = {
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
-    """Rows count from 1, as an editor or a spreadsheet shows them. One value may stand for a list of one."""
+    """Rows count from 1, as an editor or a spreadsheet shows them. One value may stand for a list of one.
+
+    `keep_incomplete` keeps the rows that have a missing or infinite value. It does not apply to a transposed table,
+    where a gap costs a variable and no sample, nor to log-ratios, each of which needs every part.
+    """
 
     sheet: str | None = None
     separator: str | None = None
@@ -38,6 +42,7 @@ class ReadOptions:
     below_limit: str | float | None = None
     transpose: bool = False
     compositional: bool = False
+    keep_incomplete: bool = False
 
     def __post_init__(self) -> None:
         for name in ("skip_rows", "missing", "keep", "drop"):

@@ -74,9 +74,14 @@ def _deep_recursion() -> Iterator[None]:
 def pairs(pairlist: RObject | None) -> Iterator[tuple[bytes, RObject]]:
     """The names and values of a workspace or of an object's attributes."""
     while pairlist is not None and pairlist.info.type is RObjectType.LIST and pairlist.tag:
-        symbol = pairlist.tag.referenced_object or pairlist.tag
+        name = name_of(pairlist.tag)
         value, pairlist = pairlist.value
-        yield symbol.value.value, value
+        yield name, value
+
+
+def name_of(tag: RObject) -> bytes:
+    """A file holds each symbol once, and refers to it after that."""
+    return (tag.referenced_object or tag).value.value
 
 
 def attributes(value: RObject) -> dict[str, RObject]:

@@ -5,12 +5,13 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from harness.readers import compositions, doubts, orientation, roles
-from harness.readers.cells import Cells, Column, as_labels, empty_cells, from_frame
+from harness.readers.cells import Cells, Column, as_labels, cells_at, empty_cells, from_frame
 from harness.readers.columns import TEXT, Sorting, sort_columns
 from harness.readers.files import open_file
 from harness.readers.limits import notes_on_limits
@@ -22,10 +23,10 @@ _LABEL_NAME = re.compile(r"(?i)|unnamed: 0|\.\.\.1|row[._ ]?names?|row|index|(.*
 
 @dataclass(frozen=True, kw_only=True)
 class Table:
-    """The complete rows of the chosen columns. `places` and `dropped` hold row numbers as the source counts them.
+    """The chosen columns of a source. `places` and `dropped` hold row numbers as the source counts them.
 
-    `unfitted` has the source's other columns, for the same rows; `as_text` reads one. `dropped_columns` says why each
-    is not fitted.
+    `dropped` are the rows left out as incomplete, and `gaps` says how many of those lack each column. `unfitted` has
+    the source's other columns, for the rows kept; `as_text` reads one. `dropped_columns` says why each is not fitted.
     """
 
     name: str
@@ -35,14 +36,31 @@ class Table:
     label_column: str | None
     places: np.ndarray
     unit: str
-    dropped: np.ndarray
     dropped_columns: dict[str, str]
     notes: tuple[str, ...]
+    dropped: np.ndarray = field(default_factory=lambda: np.empty(0, int))
+    gaps: Mapping[str, int] = field(default_factory=dict)
     unfitted: Mapping[str, Column] = field(default_factory=dict)
 
     def as_text(self, column: str, option: str = "--by") -> pd.Index:
         """An unfitted column's cells, with "" for an empty one. A refusal names the `option` that asked for it."""
         return as_labels(self.unfitted[_find(self.unfitted, column, option)])
+
+    def with_rows(self, chosen: np.ndarray) -> Self:
+        """The rows that a mask chooses."""
+        unfitted = {name: cells_at(column, chosen) for name, column in self.unfitted.items()}
+        return replace(
+            self, values=self.values[chosen], labels=self.labels[chosen], places=self.places[chosen], unfitted=unfitted
+        )
+
+    def complete(self) -> Self:
+        """The table less its incomplete rows."""
+        is_gap = ~np.isfinite(self.values)
+        if not is_gap.any():
+            return self
+        is_incomplete = is_gap.any(axis=1)
+        gaps = {name: int(count) for name, count in zip(self.columns, is_gap.sum(axis=0), strict=True) if count}
+        return replace(self.with_rows(~is_incomplete), dropped=self.places[is_incomplete], gaps=gaps)
 
 
 def read_table(
@@ -60,15 +78,27 @@ def read_table(
     options = options or ReadOptions()
     name, cells = _open(source, options)
     table = _as_in_source(name, cells, columns, index, options, is_array=isinstance(source, np.ndarray))
+    if options.transpose or options.compositional or not options.keep_incomplete:
+        table = complete_rows(table, options)
     if options.transpose:
         table = _transposed(table, cells)
     if options.compositional:
         return _as_log_ratios(table, options)
-    suggestions: list[str] = []
+    return replace(table, notes=(*table.notes, *_suggestions(table.complete(), options)))
+
+
+def complete_rows(table: Table, options: ReadOptions) -> Table:
+    """The table less its incomplete rows, or a refusal if that leaves none."""
+    complete = table.complete()
+    if not len(complete.values):
+        raise doubts.no_complete_row(table.values, table.columns, options)
+    return complete
+
+
+def _suggestions(table: Table, options: ReadOptions) -> Iterator[str]:
     if not options.transpose:
-        suggestions += orientation.suggestion(table.values, table.columns, table.label_column, table.labels)
-    suggestions += compositions.suggestion(table.values, table.columns, can_choose=not options.transpose)
-    return replace(table, notes=(*table.notes, *suggestions))
+        yield from orientation.suggestion(table.values, table.columns, table.label_column, table.labels)
+    yield from compositions.suggestion(table.values, table.columns, can_choose=not options.transpose)
 
 
 def _as_in_source(
@@ -94,28 +124,20 @@ def _as_in_source(
             label_column = next((column for column, kind in sorting.left_out.items() if kind == TEXT), None)
         label_column = _best_labels(label_column, others, sorting, cells)
 
-    fitted = tuple(sorting.numbers)
     values = np.stack(list(sorting.numbers.values()), axis=1, dtype=float)
-    complete = np.isfinite(values).all(axis=1)
-    if not complete.any():
-        raise doubts.no_complete_row(values, fitted, options)
-    if not complete.all():
-        values = values[complete]
-    unfitted = replace(cells, names=list(others), columns=list(others.values())).with_rows(complete)
     return Table(
         name=name,
         values=values,
-        columns=fitted,
-        labels=_row_labels(cells, named, label_column, as_written=index is not None)[complete],
+        columns=tuple(sorting.numbers),
+        labels=_row_labels(cells, named, label_column, as_written=index is not None),
         label_column=label_column,
-        places=cells.places[complete],
+        places=cells.places,
         unit=cells.unit,
-        dropped=cells.places[~complete],
         dropped_columns={
             column: sorting.left_out.get(column, "not chosen") for column in others if column != label_column
         },
         notes=tuple(_notes(values, sorting, cells, options)),
-        unfitted=dict(zip(unfitted.names, unfitted.columns, strict=True)),
+        unfitted=others,
     )
 
 
@@ -147,7 +169,6 @@ def _transposed(table: Table, cells: Cells) -> Table:
         label_column=None,
         places=np.array([place_of.get(name, 1) for name in table.columns]),  # only the first can still be unnamed
         unit="column",
-        dropped=np.empty(0, int),
         dropped_columns={f"{table.unit} {place}": "a missing value" for place in table.dropped},
         notes=(note, *table.notes),
     )

@@ -6,14 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
 import pyarrow
 
 from harness.model.errors import UsageError
 from harness.readers import roles
-from harness.readers.columns import sort_columns
 from harness.readers.options import ReadOptions
-from harness.readers.table import Table, _by_name, _open, _row_labels, read_table
+from harness.readers.table import Table, read_table
 from harness.userdata.saved import SavedFit, read_fit, table_of
 from r_bridge import RChoice, RError, session
 
@@ -70,7 +68,7 @@ def _table(data: Any, r: RChoice | None, **reading: Any) -> Table:
 
 def _read_as_it_is(source: Any, *, options: ReadOptions | None = None, **reading: Any) -> Table:
     """Every row, and every column of numbers: what a user's function makes of gaps and codes is for it to say."""
-    options = options or ReadOptions()
+    options = replace(options or ReadOptions(), keep_incomplete=True)
     table = read_table(source, options=options, **reading)
     if options.transpose or options.compositional:
         return table
@@ -79,13 +77,4 @@ def _read_as_it_is(source: Any, *, options: ReadOptions | None = None, **reading
         codes.append(table.label_column)
     if codes and not reading.get("columns"):
         table = read_table(source, options=replace(options, keep=[*{*options.keep, *codes}]), **reading)
-    if not len(table.dropped):
-        return table
-    cells = _open(source, options)[1]
-    named = _by_name(cells)
-    numbers = sort_columns({name: named[name] for name in table.columns}, table.columns, cells, options).numbers
-    values, labels = (
-        np.stack(list(numbers.values()), axis=1, dtype=float),
-        _row_labels(cells, named, table.label_column, as_written=False),
-    )
-    return replace(table, values=values, labels=labels, places=cells.places, dropped=table.dropped[:0], unfitted={})
+    return table

@@ -1,16 +1,15 @@
 """The numbers in a fit that `saveRDS` wrote. No code in the file is run."""
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from rdata import conversion, parser
 from rdata.parser import RObject, RObjectType
 
 from harness.model.errors import UsageError
+from harness.readers.r_objects import attributes, name_of, parse, strings
 
 _VECTORS = (RObjectType.LGL, RObjectType.INT, RObjectType.REAL, RObjectType.STR)
 
@@ -26,7 +25,7 @@ class SavedFit:
     parts
         Its arrays by R's names; those of a fit inside it as `sest.cov`.
     names
-        The names along each axis of a part, where it has any.
+        The names along each axis of a part; none where it has none.
     options
         The names of the arguments in the call that made it, and in any call inside that.
     """
@@ -35,7 +34,7 @@ class SavedFit:
     kind: str
     r_version: str
     parts: dict[str, np.ndarray]
-    names: dict[str, list[list[str] | None]]
+    names: dict[str, list[list[str]]]
     options: frozenset[str]
 
     def __getitem__(self, name: str) -> np.ndarray:
@@ -47,9 +46,9 @@ class SavedFit:
         return float(self[name].flat[0])
 
     @property
-    def columns(self) -> list[str] | None:
+    def columns(self) -> list[str]:
         """The names of the columns that were fitted, if it keeps them."""
-        return self.names.get("loadings", self.names.get("center", [None]))[0]
+        return self.names.get("loadings", self.names.get("center", [[]]))[0]
 
     @property
     def method(self) -> str:
@@ -61,42 +60,33 @@ def read_fit(path: Path) -> SavedFit | None:
     """The fit in an .rds file; None if the file holds something else."""
     if path.suffix.lower() != ".rds":
         return None
-    with warnings.catch_warnings(action="ignore"):
-        try:
-            parsed = parser.parse_file(path)
-        except Exception:  # the reader of tables says what is wrong with the file
-            return None
-        top = parsed.object
-        kind = next(iter(_text(_attributes(top).get("class")) or ()), "")
-        if kind != "mcd" and not (top.info.type is RObjectType.S4 and kind.startswith(("Cov", "Pca"))):
-            return None
-        vectors = dict(_vectors(top))
-        parts = {name: array for name, value in vectors.items() if (array := _array(value)).size}
-        names = {name: _names(value) for name, value in vectors.items()}
-        options = frozenset(_argument_names(_members(top).get("call")))
+    try:
+        parsed = parse(path)
+    except Exception:  # the reader of tables says what is wrong with the file
+        return None
+    top = parsed.object
+    kind = next(iter(_text(attributes(top).get("class"))), "")
+    if kind != "mcd" and not (top.info.type is RObjectType.S4 and kind.startswith(("Cov", "Pca"))):
+        return None
+    vectors = dict(_vectors(top))
+    parts = {name: array for name, value in vectors.items() if (array := _array(value)).size}
+    names = {name: _names(value) for name, value in vectors.items()}
+    options = frozenset(_argument_names(_members(top).get("call")))
     version = ".".join(map(str, parsed.versions.serialized.to_bytes(3)))
     return SavedFit(path, kind, version, parts, names, options)
 
 
-def _attributes(value: RObject) -> dict[str, RObject]:
-    found, pairs = {}, value.attributes
-    while pairs is not None and pairs.info.type is RObjectType.LIST and pairs.tag:
-        found[str(conversion.convert(pairs.tag))], pairs = pairs.value
-    return found
-
-
 def _members(fit: RObject) -> dict[str, RObject]:
     """The entries of a list, or the slots of an S4 object."""
-    attributes = _attributes(fit)
     if fit.info.type is RObjectType.VEC:
-        return dict(zip(_text(attributes.get("names")) or (), fit.value, strict=False))
-    return attributes
+        return dict(zip(_text(attributes(fit).get("names")), fit.value, strict=False))
+    return attributes(fit)
 
 
 def _argument_names(call: RObject | None) -> Iterator[str]:
     while call is not None and call.info.type in (RObjectType.LANG, RObjectType.LIST):
         if call.tag:
-            yield str(conversion.convert(call.tag))
+            yield name_of(call.tag).decode(errors="replace")
         argument, call = call.value
         yield from _argument_names(argument)
 
@@ -111,22 +101,20 @@ def _vectors(fit: RObject, prefix: str = "") -> Iterator[tuple[str, RObject]]:
             yield from _vectors(member, "X$")
 
 
-def _text(value: RObject | None) -> list[str] | None:
-    if value is None or value.info.type is not RObjectType.STR:
-        return None
-    return [str(conversion.convert(each, default_encoding="utf-8")) for each in value.value]
+def _text(value: RObject | None) -> list[str]:
+    return ["NA" if each is None else each for each in strings(value)]
 
 
 def _array(value: RObject) -> np.ndarray:
-    if (text := _text(value)) is not None:
-        return np.array(text)
+    if value.info.type is RObjectType.STR:
+        return np.array(_text(value))
     array: Any = np.ma.filled(np.ma.asarray(value.value).astype(float), np.nan)
-    dimensions = _attributes(value).get("dim")
+    dimensions = attributes(value).get("dim")
     return array.reshape(tuple(dimensions.value), order="F") if dimensions else array
 
 
-def _names(value: RObject) -> list[list[str] | None]:
-    attributes = _attributes(value)
-    if "dimnames" in attributes:
-        return [_text(each) for each in attributes["dimnames"].value]
-    return [_text(attributes.get("names"))]
+def _names(value: RObject) -> list[list[str]]:
+    found = attributes(value)
+    if "dimnames" in found:
+        return [_text(each) for each in found["dimnames"].value]
+    return [_text(found.get("names"))]

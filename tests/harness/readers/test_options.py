@@ -167,3 +167,14 @@ def test_the_unfitted_columns_stay_with_their_rows(read):
     assert list(table.as_text("dose")) == ["5", "10", "10"]
     with pytest.raises(InputError, match="--by: there is no column 'kind'"):
         table.as_text("kind")
+
+
+def test_incomplete_rows_can_be_kept_and_left_out_later(read):
+    table = read("species,x,y\na,1,-999\nb,,5\nc,2.5,inf\nd,3,1\ne,,2\n", keep_incomplete=True)
+    assert (len(table.values), len(table.dropped)) == (5, 0) and "-999" in said(table)
+    complete = table.complete()
+    assert (list(complete.labels), complete.dropped.tolist(), complete.gaps) == (
+        ["a", "d"],
+        [3, 4, 6],
+        {"x": 2, "y": 1},
+    )
