@@ -44,6 +44,7 @@ def open_page():
                 page.on(event, lambda what: trouble.append(what))
             page.on("request", lambda r: r.url.startswith((path.as_uri(), "data:")) or trouble.append(r.url))
             page.goto(path.as_uri())
+            page.wait_for_selector("html.ready")
             return page, trouble
 
         yield opened

@@ -111,9 +111,9 @@ def finish(results: dict[str, Any], folder: Path, add_files: AddFiles | None = N
     from harness.cli.report import builder_of
     from harness.model.verdicts import FAILING
     from harness.reporting.folder import write_reports
-    from harness.reporting.parts import by_cause, failure_lines
-    from harness.reporting.results import parse
-    from harness.reporting.standing import remarks, standing, truth_of
+    from harness.reporting.parts import by_cause, failure_lines, sides
+    from harness.reporting.results import count_verdicts, parse
+    from harness.reporting.standing import standing, truth_of
 
     kept = write_reports(results, folder, builder_of(results["kind"]), add_files)
     run = parse(results)
@@ -131,12 +131,9 @@ def finish(results: dict[str, Any], folder: Path, add_files: AddFiles | None = N
     found = standing(run)
     colour = "red" if found.status else "green"
     typer.secho(found.word, fg=colour if run.reference else None, bold=True, nl=False)
+    say(f": {sides(run)}" if run.reference else ".", *(f"  {line}" for line in found.lines))
     if run.reference:
-        counts = ", ".join(f"{count:,} {verdict}" for verdict, count in results["summary"].items())
-        say(f": {run.candidate} against {run.reference}", f"  {counts}")
-    else:
-        say(".")
-    say(*(f"  {line}" for line in (*found.caveats, *remarks(run))))
+        say("  Verdicts: " + ", ".join(f"{n:,} {verdict.words}" for verdict, n in count_verdicts(run.cases).items()))
     if kept:
         say(f"The folder's earlier results were edited, or this run does not reproduce them. They are now in {kept}")
     say(f"Report: {folder / 'report.html'}")

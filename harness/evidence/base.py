@@ -88,4 +88,4 @@ def once_allowed_for(change: str, again: Trial) -> str | None:
     if again.agrees:
         return f"{change}, every field matches."
     rest = shown_differences(again) if again.failing else ()
-    return next((f"{change}: {evidence}" for _, evidence in rest), None)
+    return next((f"{change}, only the known difference {code} is left." for code, _ in rest), None)

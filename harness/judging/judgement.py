@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from harness.model.case import Case
-from harness.model.differences import Difference, failing
+from harness.model.differences import Difference, as_stored, failing
 from harness.model.outcome import Outcome
 from harness.model.records import CaseRecord, DataRecord, Explanation, SideRecord
 from harness.model.tolerances import DEFAULT, EXACT
@@ -68,11 +68,11 @@ class Judgement:
             options=case.options,
             candidate_side=_side_record(self.candidate),
             reference_side=_side_record(self.reference),
-            errors={d.name: _rounded(d.error) for d in self.differences},
+            errors={d.name: _stored_error(d) for d in self.differences},
             discrete=[d.name for d in self.differences if d.field.is_discrete],
             failing=[d.name for d in failing(self.differences)],
             tolerances={
-                d.name: (_rounded(d.tolerance.value), d.tolerance.reason)
+                d.name: (as_stored(d.tolerance.value), d.tolerance.reason)
                 for d in self.differences
                 if d.tolerance not in (DEFAULT, EXACT)
             },
@@ -100,5 +100,6 @@ def _side_record(outcome: Outcome) -> SideRecord:
     return record
 
 
-def _rounded(number: float) -> float | None:
-    return float(f"{number:.3g}") if np.isfinite(number) else None
+def _stored_error(difference: Difference) -> float | None:
+    is_count = difference.field.is_discrete and np.isfinite(difference.error)
+    return difference.error if is_count else as_stored(difference.error)

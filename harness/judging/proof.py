@@ -67,10 +67,11 @@ class Proof:
     @property
     def text(self) -> str:
         """What confirms the candidate's answer, in sentences."""
-        follows = f"The candidate's answer follows from {self.equivalent.claim}."
-        if self.premise and self.premise.reason:
-            return f"The estimate inside differs. {self.premise.reason} From it: {self.there.reason or 'R agrees.'}"
-        return self.there.reason if self.premise else follows
+        if not self.premise:
+            return f"The candidate's answer follows from {self.equivalent.claim}."
+        if self.premise.verdict is Verdict.MATCH:
+            return _retold(self.there)
+        return f"In the estimate inside: {_retold(self.premise)} Given that: {_retold(self.there) or 'R agrees.'}"
 
     def _carry_back(self, trial: Trial) -> None:
         equivalent, there = self.equivalent, self.there
@@ -86,6 +87,13 @@ class Proof:
             if there.verdict is Verdict.KNOWN_DIFFERENCE and there.reference.fields:  # R need only follow from itself
                 expected = equivalent.lift(there.reference.fields)
             self.errors_of_r = _errors(trial, trial.reference_fields, expected)
+
+
+def _retold(judgement: Judgement) -> str:
+    """Another problem's reason. A catalogued one quotes that problem's errors, so it is only named."""
+    if judgement.rule == "catalogued":
+        return f"The known difference {judgement.known_difference} applies."
+    return judgement.reason
 
 
 def _confirmed_fields(trial: Trial, equivalent: Equivalent, there: Judgement) -> Fields:

@@ -13,7 +13,7 @@ from harness.evidence.known import LIMIT_OF_PLAIN_R, ROUNDING_IN_R
 from harness.judging.inquiry import Fault, Inquiry
 from harness.judging.judgement import Finding, Judgement
 from harness.judging.proof import Proof
-from harness.model.differences import in_words
+from harness.model.differences import fields_of, in_words
 from harness.model.tolerances import CEILING
 from harness.model.verdicts import Verdict
 
@@ -151,8 +151,7 @@ def departs(inquiry: Inquiry) -> Findings:
         elif inquiry.as_r.rule in (both_refuse.__name__, no_yardstick.__name__):
             yield Finding(f"{text} R's own answer is singular.", departures=inquiry.departures)
         elif inquiry.as_r.verdict in (Verdict.MATCH, Verdict.KNOWN_DIFFERENCE):
-            call = inquiry.as_r.candidate.call
-            yield Finding(f"{text} For R's numbers, call {call}.", departures=inquiry.departures, as_r=call)
+            yield Finding(text, departures=inquiry.departures, as_r=inquiry.as_r.candidate.call)
 
 
 def known_inside(inquiry: Inquiry) -> Findings:
@@ -172,14 +171,16 @@ def rounding_in_r(inquiry: Inquiry) -> Findings:
         is_slight = all(not each.field.is_discrete and each.error <= CEILING for each in proof.errors_of_r)
         is_rounding = proof.equivalent.is_rounding or (is_slight and not inquiry.no_answer)
         if is_rounding and not proof.there.defect:
-            what = inquiry.no_answer.text if inquiry.no_answer else f"In R, {in_words(proof.errors_of_r)}."
+            what = (
+                inquiry.no_answer.text if inquiry.no_answer else f"Rounding moves R's {fields_of(proof.errors_of_r)}."
+            )
             yield Finding(f"{what} {proof.text}", known_difference=ROUNDING_IN_R.code)
 
 
 def r_is_wrong(inquiry: Inquiry) -> Findings:
     for proof in _against_r(inquiry):
         kind = proof.there.defect or proof.equivalent.defect
-        fault = inquiry.no_answer or Fault(kind, f"R {kind}: {in_words(proof.errors_of_r)}.")
+        fault = inquiry.no_answer or Fault(kind, f"R {kind}, which shows in {fields_of(proof.errors_of_r)}.")
         yield Finding(f"{fault.text} {proof.text}", defect=fault.kind)
     for proof in inquiry.confirmations:
         if inquiry.departures and inquiry.as_r.verdict is Verdict.REFERENCE_DEFECT and inquiry.as_r.passes:

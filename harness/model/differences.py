@@ -33,10 +33,21 @@ class Difference:
         if math.isinf(self.error):
             return f"{self.name} has a wrong shape, a NaN or an infinity"
         if not self.field.is_discrete:
-            return f"{self.name} differs by {self.error:.2g} (tolerance {self.tolerance.value:.2g})"
+            return f"{self.name} differs by {as_shown(self.error)} (tolerance {as_shown(self.tolerance.value)})"
         if self.field.is_per_row or self.field.unit is Unit.ROWS:
-            return f"{self.name} differs in {self.error:.0f} row(s)"
+            return f"{self.name} differs in {self.error:,.0f} {'row' if self.error == 1 else 'rows'}"
         return f"{self.name} differs"
+
+
+def as_stored(error: float) -> float | None:
+    """An error or a tolerance in a results file, which has no infinity."""
+    return float(f"{error:.3g}") if math.isfinite(error) else None
+
+
+def as_shown(error: float | None) -> str:
+    """The same in a sentence or a table. Both round the stored number, so that they agree."""
+    stored = None if error is None else as_stored(error)
+    return "∞" if stored is None else f"{stored:.2g}"
 
 
 def no_spread(answer: Fields) -> float:
@@ -74,6 +85,11 @@ def failing(differences: list[Difference]) -> list[Difference]:
 def in_words(differences: list[Difference]) -> str:
     """The first few differences, as clauses."""
     return "; ".join(map(str, differences[:3]))
+
+
+def fields_of(differences: list[Difference]) -> str:
+    """Their fields alone. A figure from any comparison but the case's own would contradict its table of errors."""
+    return ", ".join(difference.name for difference in differences[:3]) + " and more" * (len(differences) > 3)
 
 
 def with_signs_of(reference: Fields, candidate: Fields, names: list[str]) -> Fields:

@@ -57,7 +57,7 @@ class Explanation(BaseModel, frozen=True):
         findings = [f"First differs at: {self.first_stage}."] if self.first_stage else []
         findings += [f"A guess: {cause.text}" if cause.is_guess else cause.text for cause in self.causes]
         if not self.explained:
-            findings.append("The rest is unexplained." if self.causes else "Unexplained: no known cause removes it.")
+            findings.append(f"No cause in our catalogue accounts for {'the rest' if self.causes else 'it'}.")
         elif self.first_stage:
             findings.append(f"Allowing for this leaves an error of {self.error_after:.1e}.")
         return [*findings, *self.notes]

@@ -15,12 +15,17 @@ class Verdict(StrEnum):
     BOTH_REFUSE = "both_refuse"
     MATCH = "match"
 
+    @property
+    def words(self) -> str:
+        """Its name in a report."""
+        return self.replace("_", " ")
+
 
 FAILING = (Verdict.MISMATCH, Verdict.ERROR)
 PASSING = (Verdict.MATCH, Verdict.KNOWN_DIFFERENCE, Verdict.DEPARTURE, Verdict.REFERENCE_DEFECT)
 
 MEANINGS = {
-    Verdict.MISMATCH: "An unexplained difference.",
+    Verdict.MISMATCH: "A difference from R that nothing excuses. Its cause is named where one is found.",
     Verdict.ERROR: "The case could not be run.",
     Verdict.REFERENCE_DEFECT: "R is shown to be wrong. The candidate's answer is confirmed otherwise, unless marked.",
     Verdict.DEPARTURE: "Our default leaves R's answer by a stated rule. Where R has an answer, as_r=True gives it.",

@@ -52,6 +52,19 @@ class Bullets:
 
 
 @dataclass(frozen=True)
+class Headline:
+    """An answer that the run was made for: what it is `about`, and the `lines` that go with it.
+
+    It has the colour of the verdict `tone`, or else a neutral one.
+    """
+
+    about: str
+    text: Text
+    lines: Sequence[Text] = ()
+    tone: str = "finding"
+
+
+@dataclass(frozen=True)
 class Listing:
     """Source code or other text that keeps its line breaks."""
 
@@ -100,10 +113,13 @@ class Entry:
 
 @dataclass(frozen=True)
 class CaseList:
-    """Cases that can be filtered and unfolded. Markdown shows only the first `in_markdown` of them."""
+    """Cases that can be filtered and unfolded.
+
+    Markdown shows only the `leading` ones. In HTML the details of the others are packed, and a script unpacks them.
+    """
 
     entries: Sequence[Entry]
-    in_markdown: int
+    leading: int
 
 
 @dataclass(frozen=True)
@@ -115,18 +131,14 @@ class Section:
     id: str = ""
 
 
-Block = Paragraph | Bullets | Listing | Table | Figure | SideBySide | Folded | CaseList | Section
+Block = Headline | Paragraph | Bullets | Listing | Table | Figure | SideBySide | Folded | CaseList | Section
 
 
 @dataclass(frozen=True)
 class Document:
-    """The `headline` has the colour of the verdict `tone`."""
-
     title: str
     stamp: str
-    headline: Text
-    tone: str
-    overview: Sequence[Block]
+    opening: Sequence[Block]
     sections: Sequence[Section]
 
 

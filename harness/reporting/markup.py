@@ -2,8 +2,10 @@
 
 import base64
 import io
+import json
 import re
 import warnings
+import zlib
 from collections.abc import Callable
 from html import escape
 from pathlib import Path
@@ -21,6 +23,7 @@ REPORTS = ("report.html", "report.md", "junit.xml")  # each has a template of it
 # What XML forbids, and what would steer the terminal of someone who prints report.md.
 CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 _BREAKABLE_NUMBER = re.compile(r"-?\b\d+(?:\.\d+)?e[-+]\d+|(?<!\S)-\d+(?:\.\d+)?")  # a line may end at a hyphen
+_NEARLY_WHITE = 250  # a palette averages the background with its neighbours, which would tint it
 
 
 def render(run: Run, build: Builder, folder: Path) -> None:
@@ -44,6 +47,7 @@ def templates() -> jinja2.Environment:
         "markdown": lambda text: " ".join(_as_markdown(text).split()),
         "md": md,
         "image": _image,
+        "packed": _packed,
         "thousands": "{:,}".format,
     }
     return environment
@@ -90,10 +94,22 @@ def md_code(text: object) -> str:
     return f"{fence} {line} {fence}"
 
 
+def _packed(texts: list[str]) -> str:
+    """Texts as the report's script unpacks them. Those of thousands of cases shrink to a tenth."""
+    content = json.dumps([CONTROL.sub("\ufffd", text) for text in texts])
+    return base64.b64encode(zlib.compress(content.encode())).decode()
+
+
 def _image(figure: Figure) -> str:
     """A figure as a data URI."""
-    image = io.BytesIO()
+    from PIL import Image
+
+    drawn, packed = io.BytesIO(), io.BytesIO()
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # the warning would print the user's character
-        figure.draw().savefig(image, format="png", dpi=192, bbox_inches="tight", metadata={"Software": None})
-    return f"data:image/png;base64,{base64.b64encode(image.getvalue()).decode()}"
+        figure.draw().savefig(drawn, format="tiff", dpi=192, bbox_inches="tight")
+    # With a palette of 256 colours, a plot takes a third of the room.
+    image = Image.open(drawn).convert("RGB").quantize(method=Image.Quantize.FASTOCTREE)
+    image.putpalette([255 if level > _NEARLY_WHITE else level for level in image.getpalette() or ()])
+    image.save(packed, format="png")
+    return f"data:image/png;base64,{base64.b64encode(packed.getvalue()).decode()}"

@@ -190,6 +190,11 @@ class StudyRun(BaseRun):
     samples: list[dict[str, Any]]
     cases: list[CellRecord]
 
+    @property
+    def titles(self) -> dict[str, str]:
+        """What the report calls each estimator."""
+        return {each["name"]: each.get("label", each["name"]) for each in self.study["estimators"]}
+
 
 Run = SuiteRun | CompareRun | StudyRun
 _RUN: TypeAdapter[Run] = TypeAdapter(Annotated[Run, Field(discriminator="kind")])
@@ -227,20 +232,25 @@ def _plain(record: BaseModel) -> dict[str, Any]:
 
 
 def _with_summary(results: Results) -> Results:
-    counts = count_verdicts(parse(results))
-    return results | {"summary": {verdict.value: count for verdict, count in counts.items()}}
+    counts = count_verdicts(parse(results).cases)
+    return results | {"summary": {verdict.value: counts[verdict] for verdict in Verdict}}
 
 
 def parse(results: Results) -> Run:
     return _RUN.validate_json(to_json(results))
 
 
-def count_verdicts(run: Run) -> dict[Verdict, int]:
-    """How many cases have each verdict or, in a study, how many fits."""
+def verdicts_in(case: CaseRecord | CellRecord) -> Mapping[Verdict, int]:
+    """A study's case is a cell, which has a verdict for each of its fits."""
+    return case.counts if isinstance(case, CellRecord) else {case.verdict: 1}
+
+
+def count_verdicts(cases: Iterable[CaseRecord | CellRecord]) -> Counter[Verdict]:
+    """The verdicts that occur, failures first, with their numbers of cases or fits."""
     counts = Counter[Verdict]()
-    for case in run.cases:
-        counts.update(case.counts if isinstance(case, CellRecord) else [case.verdict])
-    return {verdict: counts[verdict] for verdict in Verdict}
+    for case in cases:
+        counts.update(verdicts_in(case))
+    return Counter({verdict: counts[verdict] for verdict in Verdict if counts[verdict]})
 
 
 def python_environment() -> dict[str, str]:

@@ -3,9 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from harness.model.differences import digits_of
 from harness.model.errors import UsageError
+from harness.model.records import CaseRecord
 from harness.model.verdicts import FAILING, PASSING
+from harness.reporting.parts import worst_digits
 from harness.reporting.results import Results
 
 Record = dict[str, Any]
@@ -64,4 +65,5 @@ def _diff_case(old: Record, new: Record, diff: RunDiff) -> None:
 
 
 def _digits(case: Record) -> float:
-    return min(map(digits_of, case.get("errors", {}).values()), default=0.0)
+    """A study's case is a cell, which has none."""
+    return (worst_digits(CaseRecord(**case)) or 0.0) if "errors" in case else 0.0

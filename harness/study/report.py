@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 
 from harness.model.tolerances import CEILING
-from harness.model.verdicts import Verdict
 from harness.reporting import parts
 from harness.reporting.commands import is_command_line
 from harness.reporting.document import (
@@ -17,6 +16,7 @@ from harness.reporting.document import (
     Entry,
     Figure,
     Folded,
+    Headline,
     Listing,
     Paragraph,
     Section,
@@ -24,9 +24,10 @@ from harness.reporting.document import (
     Span,
     badge,
     code,
+    counted,
     sci,
 )
-from harness.reporting.results import StudyRun, count_verdicts
+from harness.reporting.results import StudyRun
 from harness.study import figures, grid_figures, in_words, tables
 from harness.study.cells import GAP_CONFIDENCE
 from harness.study.conclusions import CONFIDENCE, NEGLIGIBLE
@@ -34,7 +35,7 @@ from harness.study.records import SCORE_TOLERANCE
 from harness.study.tables import WORDS, Cell
 
 MAX_PRINTED = 12  # variables of a correlation matrix; a larger one is left to results.json
-PSI_IN_BRIEF = "is the error in the loadings of a PCA that is built on an estimator: 0 is perfect, and lower is better."
+PSI_IN_BRIEF = "ψ is the error in the loadings of a PCA that is built on an estimator: 0 is perfect."
 SCORES = {
     "prediction_error": (
         "Relative prediction error",
@@ -75,40 +76,40 @@ def build_report(run: StudyRun) -> Document:
         Section("Design", list(_design(run)), "design"),
         Section("What was not checked", [Bullets(list(_not_checked(run, cells)))], "unchecked"),
     ]
-    answer: list[Block] = [Paragraph((Span("ψ "), PSI_IN_BRIEF)), Bullets(in_words.conclusions(run, cells))]
-    overview = list(_overview(run, cells, estimators))
-    return parts.document(run, run.study["title"], _finding(run, cells), answer, overview, sections)
+    headlines = [_findings(run, cells), parts.check_headline(run, *_of_psi(cells))]
+    opening: list[Block] = [*headlines, parts.verdict_table(run), *_overview(run, estimators)]
+    return parts.document(run, run.study["title"], opening, sections)
 
 
 def _published(cells: list[Cell]) -> list[Cell]:
     return [cell for cell in cells if cell["published"] is not None]
 
 
-def _finding(run: StudyRun, cells: list[Cell]) -> str:
-    counts = count_verdicts(run)
-    fits = sum(counts.values())
-    text = f"{fits:,} fits in {len(cells):,} cells."
-    if run.reference:
-        text = f"{counts[Verdict.MATCH]:,} of {fits:,} paired fits match at every stage."
+def _findings(run: StudyRun, cells: list[Cell]) -> Headline:
+    """What the study found. Whether Python and R agree says nothing of that, and has a headline of its own."""
+    lines = [*in_words.conclusions(run, cells), PSI_IN_BRIEF]
+    replicates = counted(run.study["replicates"], "replicate")
+    if not (published := _published(cells)):
+        return Headline("What the study finds", f"{replicates} in each of {counted(len(cells), 'cell')}.", lines)
+    within = sum(bool(cell["reproduces"]) for cell in published)
+    text = f"With {replicates}, {within} of {len(published)} published cells are within Monte Carlo error of ours."
+    if run.study["replicates"] < 2:
+        text = "One replicate cannot be compared with the published means."
+    return Headline("Our results against the paper's", Span(text), lines)
+
+
+def _of_psi(cells: list[Cell]) -> Iterator[str]:
     if (gap := tables.largest(cells, "largest_psi_difference")) is not None:
-        text += f" ψ differs by at most {sci(gap)}."
+        yield f"Between Python and R, ψ differs by at most {sci(gap)}."
     if failed := sum(cell["failed_python"] for cell in cells):
-        text += f" {failed:,} gave no ψ in Python and are left out of its means."
-    return text
+        yield f"{counted(failed, 'fit')} gave no ψ in Python, and the means leave those out."
 
 
-def _overview(run: StudyRun, cells: list[Cell], estimators: list[dict[str, Any]]) -> Iterator[Block]:
+def _overview(run: StudyRun, estimators: list[dict[str, Any]]) -> Iterator[Block]:
     yield tables.overview(estimators, bool(run.reference))
-    if run.reference and not all(each.independent for each in run.estimators.values()):
-        note = "† Plain R of ours, written from the definition, so not an independent reference. The same is true of "
-        note += "ψ and the other scores. eigen() and varimax() are R's, and plain R can finish a rotation that stalls."
-        yield Paragraph(note, is_note=True)
-    if published := _published(cells):
-        within = sum(bool(cell["reproduces"]) for cell in published)
-        text = f"{within} of {len(published)} published cells are within Monte Carlo error of ours."
-        if run.study["replicates"] < 2:
-            text = "One replicate cannot be compared with the published means."
-        yield Paragraph((Span("Against the paper. "), text))
+    if run.reference:
+        note = "On the R side, ψ and the other scores are plain R of ours, written from the definitions. eigen() and "
+        yield Paragraph(note + "varimax() are R's, and plain R can finish a rotation that stalls.", is_note=True)
 
 
 def _exceptions(run: StudyRun, cells: list[Cell]) -> Iterator[Block]:
@@ -125,7 +126,7 @@ def _exceptions(run: StudyRun, cells: list[Cell]) -> Iterator[Block]:
             entries.append(Entry(case.id, case.verdict, case.reason + stages, blocks))
     if entries:
         yield Paragraph("These fits failed or differed. None was redrawn.")
-        yield CaseList(entries, in_markdown=20)
+        yield CaseList(entries, leading=20)
 
 
 def _replay(run: StudyRun, fit_id: str) -> str:

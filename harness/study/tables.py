@@ -9,6 +9,7 @@ from typing import Any, cast
 from harness.model.differences import digits_of
 from harness.model.verdicts import Verdict
 from harness.reporting.document import Span, Table, Text, bad_if, badge, sci
+from harness.reporting.parts import in_digits
 from harness.reporting.results import StudyRun
 from harness.study.conclusions import FAILS, HOLDS, UNDECIDED
 from harness.study.records import AGGREGATES, FORMS, ROTATIONS
@@ -24,7 +25,7 @@ TONES = {FAILS: "mismatch", UNDECIDED: "not_run", HOLDS: "match"}  # in the orde
 
 def labelled_cells(run: StudyRun) -> list[Cell]:
     labels = {each["name"]: each.get("label", each["name"]) for each in run.study["scenarios"]}
-    titles = {each["name"]: each.get("label", each["name"]) for each in run.study["estimators"]}
+    titles = run.titles
     return [
         cell | {"label": labels[cell["scenario"]], "title": titles[cell["estimator"]], "case": case}
         for cell, case in zip(run.cells, run.cases, strict=True)
@@ -64,12 +65,13 @@ def overview(estimators: list[dict[str, Any]], with_r: bool) -> Table:
             spread = min(means, default=None), _mean(cell["psi_python"] for cell in cells), max(means, default=None)
             return [estimator["title"], *map(_fixed, spread), f"{failed:,}"]
         verdict = next(each for each in Verdict if any(cell["case"].verdict == each for cell in cells))
-        error = largest(cells, "largest_stage_error")
+        stages = [each for cell in cells for each in cell["case"].stage_errors.items()]
+        digits = [digits_of(error) for stage, error in stages if stage not in estimator["example"].discrete]
         return [
             estimator["title"],
-            estimator["reference"] + ("" if estimator["independent"] else " †"),
+            estimator["reference"] + " (ours)" * (not estimator["independent"]),
             badge(verdict),
-            "–" if error is None else f"{digits_of(error):.1f}",
+            in_digits(min(digits, default=None)),
             sci(largest(cells, "largest_psi_difference")),
         ]
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from harness.model.records import CaseRecord, Cause
 from harness.model.verdicts import Verdict
 from harness.reporting.document import Block, Bullets, Link, Paragraph, Section, Span, Text, code, counted
-from harness.reporting.parts import grouped, tag
+from harness.reporting.parts import NO_KNOWN_CAUSE, grouped, tag
 
 ERRORS_LISTED = 10
 
@@ -36,13 +36,13 @@ def root_causes(failures: list[CaseRecord]) -> Iterator[Block]:
     ]
     by_stage = _largest_first(grouped(unexplained, lambda case: next(iter(case.failing), "the start")))
     lines: list[Text] = [
-        (cases_link(cases, tag("Unexplained from", stage)), f" first differing at {stage}, ", _example(cases))
+        (cases_link(cases, tag(NO_KNOWN_CAUSE, stage)), f" first differing at {stage}, ", _example(cases))
         for stage, cases in by_stage
     ]
     lines += [
         f"At {stage}: {case.shrunk[stage]}" for case in unexplained for stage in case.failing if stage in case.shrunk
     ]
-    yield from _listed("Not fully explained", lines)
+    yield from _listed("With a cause outside our catalogue", lines)
     errors = _largest_first(grouped((c for c in failures if c.verdict is Verdict.ERROR), lambda case: case.reason))
     lines = [(cases_link(cases, reason), ", ", _example(cases)) for reason, cases in errors[:ERRORS_LISTED]]
     if len(errors) > ERRORS_LISTED:

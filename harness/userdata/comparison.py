@@ -69,7 +69,7 @@ class Comparison:
 
     def __repr__(self) -> str:
         found = standing(parse(self.results))
-        return "\n".join([" ".join([f"{found.word}.", *found.caveats]), *describe_fits(self.results)])
+        return "\n".join([" ".join([f"{found.word}.", *found.lines]), *describe_fits(self.results)])
 
 
 def check_folder(folder: Path, source: Path | None = None) -> None:

@@ -19,7 +19,7 @@ _FURTHEST_DRAWN = 1000  # cut-offs; a row further out is drawn here
 Axis = tuple[str, Any, float | None]  # its title, each row's value, and the cut-off
 
 
-def figures(decisions: DecisionsRecord) -> Iterator[Figure]:
+def figures(decisions: DecisionsRecord, unit: str) -> Iterator[Figure]:
     points, cutoffs = decisions.points, decisions.cutoffs
     side = next(iter(cutoffs))
 
@@ -43,7 +43,10 @@ def figures(decisions: DecisionsRecord) -> Iterator[Figure]:
         caption = "Against the classical distance. Top left: outliers that the classical estimate hides."
         yield Figure(partial(scatter, ("Classical distance", points.classical, own[2]), own), caption)
     else:
-        yield Figure(partial(scatter, ("Row", points.place, None), own, diagonal=False), "Each row's distance.")
+        yield Figure(
+            partial(scatter, (f"{unit.capitalize()} of the source", points.place, None), own, diagonal=False),
+            "Each row's distance.",
+        )
 
 
 def figure_note(decisions: DecisionsRecord, rows: int) -> str:

@@ -25,41 +25,24 @@ from harness.userdata import outliers_report
 from harness.userdata.account import SIDE_NAMES
 from harness.userdata.decisions import INFINITE
 
-_CONFIRMED = {
-    Verdict.MATCH: "Matches R at every stage",
-    Verdict.KNOWN_DIFFERENCE: "Differs for a known reason, within its bound",
-    Verdict.DEPARTURE: "Our default departs from R by a stated rule",
-    Verdict.REFERENCE_DEFECT: "R is wrong, and the answer is confirmed by other means",
-}
-
 
 def build_report(run: CompareRun) -> Document:
     fits = sorted(run.cases, key=lambda fit: parts.severity(fit.verdict))
     sections = [
         Section("Outliers", list(outliers_report.section(run)), "outliers"),
-        Section("Estimators and data", [_overview(run, fits), Bullets(run.table.account)], "overview"),
+        Section(
+            "Estimators and data",
+            [_overview(run, fits), parts.verdict_table(run), Bullets(run.table.account)],
+            "overview",
+        ),
         Section("Changed decisions", list(_changed(fits, run.table.unit)), "changed"),
         *(Section(fit.title, list(_fit(run, fit)), fit.id) for fit in fits),
         Section("What was not checked", [Bullets(list(_not_checked(run)))], "unchecked"),
         parts.tolerance_section(run, fits),
     ]
     title = f"Python against R on {run.table.name}" if run.reference else f"Robust estimates of {run.table.name}"
-    answer = [*outliers_report.opening(run), *_notes(run)]
-    return parts.document(run, title, _finding(run), answer, [], sections)
-
-
-def _finding(run: CompareRun) -> str:
-    """What was confirmed. The run's standing adds what was not."""
-    groups = parts.grouped((fit for fit in run.cases if not fit.unconfirmed), lambda fit: fit.verdict)
-    sentences = [
-        f"{words}: {listed([fit.title for fit in groups[verdict]])}."
-        for verdict, words in _CONFIRMED.items()
-        if verdict in groups
-    ]
-    counts = [fit.decisions.changed_count for fit in run.cases if fit.decisions]
-    if 0 in counts and not any(counts):
-        sentences.append("Both sides flag the same rows.")
-    return " ".join(sentences)
+    opening = [*outliers_report.opening(run), parts.check_headline(run), *_notes(run)]
+    return parts.document(run, title, opening, sections)
 
 
 def _notes(run: CompareRun) -> Iterator[Block]:
@@ -83,9 +66,9 @@ def _overview(run: CompareRun, fits: list[FitRecord]) -> Table:
         changed = fit.decisions.changed_count if fit.decisions else None
         return [
             Link(fit.title, fit.id),
-            fit.reference_title + " (ours)" * (not fit.independent),
+            parts.reference_name(fit),
             badge(fit.verdict),
-            f"{parts.worst_digits(fit):.1f}" if fit.errors else "–",
+            parts.in_digits(parts.worst_digits(fit)),
             f"{flagged(fit, 'python')} / {flagged(fit, 'r')}",
             "–" if changed is None else bad_if(changed, f"{changed:,}"),
         ]
@@ -111,7 +94,7 @@ def _fit(run: CompareRun, fit: FitRecord) -> Iterator[Block]:
         yield Paragraph((badge(fit.verdict), f" {fit.reason}"))
     yield from parts.case_details(run, fit, fit.replay)
     if fit.decisions:
-        yield SideBySide(list(figures(fit.decisions)))
+        yield SideBySide(list(figures(fit.decisions, run.table.unit)))
         yield Paragraph(figure_note(fit.decisions, run.table.rows), is_note=True)
     if fit.across_seeds:
         yield _across_seeds(fit.across_seeds, run.table.unit)

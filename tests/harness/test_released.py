@@ -56,7 +56,7 @@ def test_what_only_format_1_had_keys_for_is_still_reported(tmp_path):
 
 def test_a_defect_of_an_earlier_format_stays_one_and_the_headline_says_why():
     run = parse(load_results(RELEASED / "0.3.0/validate.json"))
-    assert "counted our own departures" in standing(run).caveats[-1]
+    assert "counted our own departures" in " ".join(standing(run).lines)
 
 
 @pytest.mark.parametrize("release", RELEASES)

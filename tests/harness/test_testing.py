@@ -79,7 +79,7 @@ def test_an_instance_is_no_candidate():
 def test_a_recording_does_not_depend_on_the_candidate_that_made_it(robconform, tmp_path):
     case = "mcd/covMcd/data/hbk/alpha=0.75/seed=1"
     options = ("--candidate", "harness.peers:min_cov_det", "--record", "r.zip", "--workers", 1)
-    assert "1 not_run" in robconform("validate", "--case", case, *options, cwd=tmp_path).stdout
+    assert "1 not run" in robconform("validate", "--case", case, *options, cwd=tmp_path).stdout
     assert_conforms(mcd, options={"alpha": 0.75}, data_sets=["hbk"], recording=tmp_path / "r.zip")
 
 

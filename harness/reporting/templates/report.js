@@ -4,14 +4,21 @@ const plain = (text) => text.toLowerCase().replace(/[_"\s]+/g, " ");
 
 // The text of a row or a case, whether or not it has been unfolded.
 function textOf(item) {
-  const html = item.cells ? item.innerHTML : item.firstChild.innerHTML + (item.source ?? item.lastChild.textContent);
+  const html = item.cells ? item.innerHTML : item.firstChild.innerHTML + (item.source ?? item.lastChild.innerHTML);
   const text = html.replace(/<\/?(a|b|code|span)\b[^>]*>/g, "").replace(/<[^>]*>/g, " ");
   return plain(text.replace(/&#?\w+;/g, (entity) => ENTITIES[entity] ?? " "));
 }
 
+// Only the leading cases are in the page as they stand. The others' HTML is packed, and is parsed once it is unfolded.
+async function unpack(script) {
+  const bytes = Uint8Array.from(atob(script.textContent), (character) => character.charCodeAt(0));
+  const sources = await new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"))).json();
+  const cases = all(":scope > details", script.parentElement);
+  cases.slice(cases.length - sources.length).forEach((details, number) => (details.source = sources[number]));
+}
+
 function unfold(details) {
-  const source = details.querySelector(":scope > div > noscript");
-  if (source) details.lastChild.innerHTML = details.source = source.textContent;
+  if (details.source && !details.lastChild.hasChildNodes()) details.lastChild.innerHTML = details.source;
 }
 
 // A table that does not fit becomes a list of labelled values, so that no number is cut off.
@@ -103,8 +110,13 @@ for (const details of all("details")) {
     stackWideTables(details);
   });
 }
-all("details[open]").forEach(unfold);
 addEventListener("popstate", restore);
 addEventListener("resize", () => stackWideTables(document));
 restore();
 stackWideTables(document);
+Promise.all(all("script[type='application/zlib']").map(unpack)).then(() => {
+  for (const details of all("details")) delete details.text; // a filter may have looked before the text was there
+  all("details[open]").forEach(unfold);
+  for (const filter of filters) filter.show();
+  document.documentElement.classList.add("ready");
+});

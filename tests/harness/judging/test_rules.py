@@ -105,7 +105,8 @@ def test_a_variance_that_rounds_below_zero_is_no_defect_and_the_headline_says_ho
     X[:, 2] = np.maximum(np.round(4 * X[:, 2] - 1, 1), 0.1)
     comparison = compare(X, "mcd", seeds=0)
     assert comparison.verdicts == {"mcd": "departure"}
-    assert "For R's own numbers, call mcd(X, as_r=True, seed=1)." in repr(comparison)
+    assert "as_r=True gives R's numbers" in repr(comparison)
+    assert comparison.results["cases"][0]["as_r"] == "mcd(X, as_r=True, seed=1)"
 
 
 def test_an_impossible_answer_of_rs_confirms_nothing(samples):

@@ -1,5 +1,6 @@
 """What each reader of a report can find in it, in a browser."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -51,12 +52,36 @@ def shown(page):
 
 def test_a_reviewer_sees_on_a_phones_first_screen_what_was_not_confirmed(report, open_page):
     page, trouble = open_page(report, width=PHONE)
-    for words in ("nothing confirms the answer: 1 case", "Not compared: 1 case", "Refused by both sides: 1 case"):
+    for words in ("Nothing confirms the answer: 1 case", "Not compared: 2 cases", "for a stated reason: 31 cases"):
         assert words in page.inner_text(".headline")
     assert page.evaluate("document.querySelector('.headline').getBoundingClientRect().bottom") < 600
     assert "Not checked, and not counted as a pass" in page.inner_text("header")
     assert page.locator("#defects h3").all_inner_texts() == ["R hangs", "R overflows"]
     assert trouble == []
+
+
+def numbers(text):
+    return [int(number) for number in re.findall(r"\b\d+\b", text)]
+
+
+def test_every_count_on_the_page_agrees(report, open_page):
+    page, _ = open_page(report)
+    rows = [row.split("\t") for row in page.locator("header tbody tr").all_inner_texts()]
+    counts = {verdict: int(count) for verdict, count, _ in rows}
+    assert counts == {"mismatch": 5, "reference defect": 31, "not run": 1, "both refuse": 1, "match": 200}
+    outcomes = page.locator(".headline li").all_inner_texts()[:4]
+    assert [numbers(line) for line in outcomes] == [[5], [200], [31], [1 + 1]]
+    assert numbers(page.inner_text("#summary tbody tr"))[:5] == list(counts.values())
+    badges = page.locator("#estimators .badge").all_inner_texts()
+    assert badges == [f"{count} {verdict}" for verdict, count in counts.items()]
+    for verdict, count in counts.items():
+        page.select_option("#cases select", label=verdict)
+        assert shown(page).endswith(f"of {count}.")
+
+
+def test_the_links_come_first(report, open_page):
+    page, _ = open_page(report, width=PHONE)
+    assert page.locator("nav").bounding_box()["y"] < page.locator(".headline").bounding_box()["y"]
 
 
 def test_a_match_shows_its_stages_and_a_command_that_replays_it_alone(report, open_page):
@@ -117,7 +142,7 @@ def test_on_a_phone_no_number_is_cut_and_figures_are_legible(stored, open_page, 
     write_reports(results, tmp_path, builder_of(results["kind"]))
     page, trouble = open_page(tmp_path / "report.html", width=PHONE)
     page.evaluate("document.querySelectorAll('details').forEach((each) => each.open = true)")
-    page.wait_for_function("() => !document.querySelector('noscript')")
+    page.wait_for_function("() => !document.querySelector('details > div:empty')")
     assert page.evaluate("document.documentElement.scrollWidth") <= PHONE
     assert page.evaluate(CUT_OR_BROKEN) == []
     pixels_per_point = page.evaluate("[...document.images].map((each) => each.width / each.naturalWidth * 192 / 72)")

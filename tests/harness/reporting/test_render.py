@@ -42,8 +42,16 @@ def test_junit_adds_up_with_only_the_attributes_that_jenkins_allows(folder):
     root = ElementTree.parse(folder / "junit.xml").getroot()
     assert int(root.get("tests")) == len(root.findall("testsuite/testcase")) == 5
     assert [failure.get("message")[:-1] for failure in root.iter("failure")] == [HOSTILE[:-1]]
+    assert root.find(".//failure").text.startswith(HOSTILE[:-1])
     assert set(root.attrib) <= {"name", "time", "tests", "failures", "errors"}
     assert sum(int(suite.get("skipped")) for suite in root) == len(list(root.iter("skipped"))) == 3
+
+
+def test_a_flag_that_differs_costs_no_digits(suite_with, tmp_path):
+    case = {"verdict": "mismatch", "errors": {"center": 1e-12, "weights": 3}, "failing": ["weights"]}
+    write_reports(suite_with(case), tmp_path, build_report)
+    text = (tmp_path / "report.md").read_text()
+    assert "| 12.0 | 12.0 |" in text and "The fewest digits are 12.0" in text and "**3 values**" in text
 
 
 def test_a_report_depends_on_the_results_file_alone(folder, robconform, tmp_path):

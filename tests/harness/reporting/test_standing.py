@@ -13,36 +13,37 @@ UNCONFIRMED = {"verdict": "reference_defect", "unconfirmed": True}
 
 
 @pytest.mark.parametrize(
-    ("cases", "status", "word", "caveat"),
+    ("cases", "status", "word", "line"),
     [
         ([{}, {}, {"verdict": "not_run"}], 0, "Conforms", "Not compared: 1 case of MCD."),
-        ([{}, {"verdict": "not_run"}], 3, "Not confirmed", "more than a third"),
+        ([{}, {"verdict": "not_run"}], 3, "Not confirmed", "More than a third"),
         ([{}, UNCONFIRMED], 3, "Not confirmed", "Nothing confirms the answer: 1 case of MCD."),
-        ([{"verdict": "reference_defect"}], 0, "Conforms", ""),
-        ([{"verdict": "departure", "as_r": "mcd(X, as_r=True)"}], 0, "Conforms", "numbers, pass as_r=True."),
-        ([{"verdict": "departure"}], 0, "Conforms", "R has no valid answer there."),
-        ([{}, OGK | REFUSED | {"verdict": "not_run"}], 0, "Conforms", "Refuses the data: 1 case of OGK."),
-        ([{}, OGK | REFUSED | {"verdict": "both_refuse"}], 0, "Conforms", "Refused by both sides: 1 case of OGK."),
+        ([{"verdict": "reference_defect"}], 0, "Conforms", "Differs from R for a stated reason: 1 case of MCD."),
+        ([{"verdict": "departure", "as_r": "mcd(X, as_r=True)"}], 0, "Conforms", "as_r=True gives R's numbers."),
+        ([{"verdict": "departure"}], 0, "Conforms", "R has no valid answer."),
+        ([{}, OGK | REFUSED | {"verdict": "not_run"}], 0, "Conforms", "Not compared: 1 case of OGK."),
+        ([{}, OGK | REFUSED | {"verdict": "both_refuse"}], 0, "Conforms", "Not compared: 1 case of OGK."),
         ([{}, OGK | {"verdict": "not_run"}], 3, "Not confirmed", "Not compared: 1 case of OGK."),
         ([{}, OGK | UNCONFIRMED], 3, "Not confirmed", "Nothing confirms the answer: 1 case of OGK."),
-        ([REFUSED | {"verdict": "both_refuse"}], 3, "Not confirmed", "Refused by both sides"),
-        ([{"verdict": "error"}, {"verdict": "mismatch"}], 1, "Does not conform", "Differs from R: 1 case of MCD."),
+        ([REFUSED | {"verdict": "both_refuse"}], 3, "Not confirmed", "no answer to confirm"),
+        ([{"verdict": "error"}, {"verdict": "mismatch"}], 1, "Does not conform", "Mismatch with R: 1 case of MCD."),
         ([{}, {"verdict": "error"}], 3, "Incomplete", "Could not be run: 1 case of MCD."),
-        ([{}, OGK | {"independent": False}], 0, "Conforms", "only against plain R of our own: OGK."),
+        ([{}, OGK | {"independent": False}], 0, "Conforms", "only against plain R of our own: 1 case of OGK."),
         ([], 3, "Incomplete", "no case"),
     ],
 )
-def test_the_word_the_status_and_conforms_agree(suite_with, cases, status, word, caveat):
+def test_the_word_the_status_and_conforms_agree(suite_with, cases, status, word, line):
     found = standing(parse(suite_with(*cases)))
     assert (found.status, found.word, found.conforms) == (status, word, status == 0)
-    assert caveat in " ".join(found.caveats) and bool(caveat) == bool(found.caveats)
+    assert line in " ".join(found.lines)
 
 
 @pytest.mark.parametrize(("cases", "word"), [([{"verdict": "mismatch"}], "Does not conform"), ([], "Incomplete")])
 def test_report_counts_the_cases_and_not_the_stored_summary(suite_with, robconform, tmp_path, cases, word):
     (tmp_path / "results.json").write_text(json.dumps(suite_with(*cases) | {"summary": {"match": 99}}))
     assert robconform("report", tmp_path).returncode == 0
-    assert f"**{word}.** 0 of {len(cases)} cases" in (tmp_path / "report.md").read_text()
+    text = (tmp_path / "report.md").read_text()
+    assert f"**{word}.**" in text and "Matches R" not in text
 
 
 @pytest.mark.parametrize(

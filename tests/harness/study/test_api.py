@@ -37,7 +37,7 @@ def test_cells_sum_up_the_fits(paper):
 def test_the_reports_of_the_paper(paper):
     _, folder = paper
     assert (folder / "report.html").read_text().count('src="data:image/png') == 4
-    assert "120 of 120 paired fits match" in (folder / "report.md").read_text()
+    assert "Matches R: 120 fits" in (folder / "report.md").read_text()
     assert len(ElementTree.parse(folder / "junit.xml").findall(".//testcase")) == 60
 
 

@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -69,6 +70,13 @@ def test_changed_decisions(mismatch):
     np.testing.assert_allclose(comparison.changed["cutoff_r"] ** 2, chi2.ppf(0.975, 3))
     assert "before robustbase 0.99-0" in (folder / "report.html").read_text()
     assert (folder / "mismatches/mcd/show.R").exists()
+
+
+def test_the_sentence_and_the_table_give_the_same_error(mismatch):
+    comparison, folder = mismatch
+    errors = re.findall(r"(\w+) differs by (\S+)", comparison.results["cases"][0]["reason"])
+    table = (folder / "report.md").read_text()
+    assert errors and all(f"| **{field}** | **{error}** |" in table for field, error in errors)
 
 
 def test_a_candidates_own_cutoff_is_shown():

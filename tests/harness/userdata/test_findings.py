@@ -78,14 +78,9 @@ def test_a_clear_refusal_leaves_the_other_verdicts_standing(robconform, tmp_path
     )
     done = robconform("compare", "tied.csv", "--seeds=0", cwd=tmp_path)
     comparison = compare(tmp_path / "tied.csv", seeds=0)
-    headline = (tmp_path / "robconform-compare/report.md").read_text().splitlines()[2]
-    assert (
-        (done.returncode == 0)
-        is comparison.conforms
-        is headline.startswith("**Conforms")
-        is ("Conforms" in done.stdout)
-    )
-    assert "Olive-Hawkins" in headline.partition("Refuse")[2] and "candidate failed" not in done.stdout
+    opening = (tmp_path / "robconform-compare/report.md").read_text().split("\n## ")[0]
+    assert (done.returncode == 0) is comparison.conforms is ("**Conforms" in opening) is ("Conforms" in done.stdout)
+    assert "Not compared: Olive-Hawkins." in opening and "candidate failed" not in done.stdout
 
 
 @pytest.mark.parametrize("options", [["alpha=0.75", "k=2"], ["pca.estimator=ogk", "ogk.scale=mad"]])

@@ -179,7 +179,7 @@ def test_a_fault_outside_the_catalogue_is_unexplained(diagnose, spoil, known):
     fields = faulty_mcd(*known)
     explanation = diagnose(fields | {"covariance": spoil(fields["covariance"])})
     assert not explanation.explained
-    assert "unexplained" in explanation.summary.lower()
+    assert "No cause in our catalogue" in explanation.summary
     assert codes(explanation) == ({"raw_divisor"} if "raw divisor h" in known else set())
 
 
