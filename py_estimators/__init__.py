@@ -16,12 +16,13 @@ from py_estimators.covariance.automatic import robust_covariance
 from py_estimators.covariance.classical import ClassicalEstimate, pearson, spearman
 from py_estimators.covariance.cov_rob import cov_rob
 from py_estimators.covariance.m import MEstimate, m_estimate
-from py_estimators.covariance.mcd.estimator import McdEstimate, mcd
+from py_estimators.covariance.mcd.estimator import IncompleteMcdEstimate, McdEstimate, mcd
 from py_estimators.covariance.mm import MMEstimate, mm_estimate
 from py_estimators.covariance.mrcd.estimator import MrcdEstimate, mrcd
 from py_estimators.covariance.mve import mve
 from py_estimators.covariance.ogk import OgkEstimate, ogk
 from py_estimators.covariance.olive_hawkins import OliveHawkinsEstimate, olive_hawkins
+from py_estimators.covariance.pairwise import PairwiseEstimate
 from py_estimators.covariance.s import SEstimate, s_estimate
 from py_estimators.covariance.stahel_donoho import StahelDonohoEstimate, stahel_donoho
 from py_estimators.decomposition.classical import classical_pca
@@ -34,6 +35,9 @@ from py_estimators.decomposition.result import PCAResult, Projection
 from py_estimators.decomposition.robpca import robpca
 from py_estimators.decomposition.rotation import Rotation, oblimin, promax, varimax
 from py_estimators.decomposition.spherical import spherical_pca
+from py_estimators.findings.find import find_outliers
+from py_estimators.findings.result import Findings
+from py_estimators.findings.skew import Transform
 from py_estimators.groups.discriminant import lda, qda
 from py_estimators.groups.rule import Discriminant, LinearDiscriminant
 from py_estimators.groups.scatter import GroupFits
@@ -55,7 +59,9 @@ __all__ = [
     "ExactFitWarning",
     "Factors",
     "FailedFitsWarning",
+    "Findings",
     "GroupFits",
+    "IncompleteMcdEstimate",
     "InputError",
     "LinearDiscriminant",
     "LoadingIntervals",
@@ -68,6 +74,7 @@ __all__ = [
     "OliveHawkinsEstimate",
     "OutlierTest",
     "PCAResult",
+    "PairwiseEstimate",
     "ParallelAnalysis",
     "Projection",
     "RRandom",
@@ -76,10 +83,12 @@ __all__ = [
     "SEstimate",
     "StahelDonohoEstimate",
     "SubsetEstimate",
+    "Transform",
     "TwoPopulationsWarning",
     "bootstrap_loadings",
     "classical_pca",
     "cov_rob",
+    "find_outliers",
     "fit_each",
     "get_threads",
     "lda",

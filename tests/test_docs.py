@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 ROOT = Path(__file__).parents[1]
@@ -16,7 +17,10 @@ def examples(page):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
-def test_the_examples_of_a_page_run(page, tmp_path):
+def test_the_examples_of_a_page_run(page, tmp_path, r):
+    air = r.call("package_datasets", package="datasets").values["airquality"]
+    names = ["Ozone", "Solar.R", "Wind", "Temp", "Month", "Day"]
+    pd.DataFrame(air, columns=names).to_csv(tmp_path / "airquality.csv", index=False)  # as the manual has R write it
     (tmp_path / "examples.py").write_text("\n".join(examples(page)), encoding="utf-8")
     done = subprocess.run([sys.executable, "examples.py"], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

@@ -28,6 +28,8 @@ class Guarantees:
         The changes of the data, besides shifts, that its estimate follows.
     is_calibrated
         Whether `outlier_test` keeps its level by a simulation or exactly. Every PCA is held to a looser one.
+    bears_findings
+        Whether `find_outliers` and the fit of incomplete rows rest on it, and are checked under its name.
     covers_with
         The shares of outliers, of 0 and 0.1, at which the coverage of `bootstrap_loadings` is checked for a PCA.
     options
@@ -42,6 +44,7 @@ class Guarantees:
     takes_columns: tuple[str, ...] = ("dummy", "zero-inflated", "total")
     follows: Literal["any linear map", "each column's unit", "a common unit"] = "any linear map"
     is_calibrated: bool = True
+    bears_findings: bool = False
     covers_with: tuple[float, ...] = ()
     options: Mapping[str, Any] = field(default_factory=dict)
 

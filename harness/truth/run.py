@@ -22,6 +22,7 @@ from harness.model.outcome import Side
 from harness.model.records import TruthRecord
 from harness.truth.checks import Check, Subject, checks_for
 from harness.truth.components import checks_of_components
+from harness.truth.findings import checks_of_findings
 from harness.truth.groups import checks_of_groups
 
 _TIME_LIMIT = 1800.0  # seconds for one check, which can make a hundred fits
@@ -59,6 +60,8 @@ def _checks_of(method: Spec, is_ours: bool) -> Iterator[Check]:
         yield from checks_for(method.guarantees, is_ours)
         if is_ours and method.gives is Gives.COMPONENTS:
             yield from checks_of_components(method, method.guarantees)
+        if is_ours and method.guarantees.bears_findings:
+            yield from checks_of_findings()
     elif method.guarantees and is_ours:
         yield from checks_of_groups(method.guarantees)
 

@@ -11,9 +11,10 @@ from numpy.typing import ArrayLike
 from py_estimators.core.departures import Departure, Rule
 from py_estimators.core.errors import InputError
 from py_estimators.core.hyperplanes import ExactFit
-from py_estimators.core.inputs import as_array, as_doubles, as_new_rows, as_sample
+from py_estimators.core.inputs import Sample, as_array, as_doubles, as_new_rows, as_sample
 from py_estimators.core.labels import Flags, Labels, Matrix, Positions, Result, Vector, field, table, with_labels
 from py_estimators.core.metric import Metric
+from py_estimators.core.missing import Incomplete
 from py_estimators.core.notebook import Table, as_html
 from py_estimators.core.quantiles import chi2_quantile
 from py_estimators.core.storage import Storable
@@ -258,10 +259,43 @@ class Estimate(CorrelationEstimate):
         Returns
         -------
         ndarray of shape (m,)
-            Squared Mahalanobis distances; NaN for an incomplete row.
+            Squared Mahalanobis distances. An incomplete row is measured in its observed cells, and gets the distance at
+            which a complete row is as unusual. It is infinite for a row with Inf, and NaN for one without any value.
         """
-        sample = as_new_rows(X, len(self.center), self.columns)
-        return with_labels(sample.spread(self.metric.distances_of(sample.values), np.nan), sample.index)
+        sample = self._new_rows(X)
+        values, metric = sample.values, self.metric
+        distances = metric.distances_of(values) if sample.is_complete else Incomplete(metric, values).distances()
+        return with_labels(sample.spread(distances, np.nan), sample.index)
+
+    def impute(self, X: ArrayLike) -> Matrix:
+        """Fill each missing cell with its mean given the row's observed cells, under this estimate.
+
+        Filled values vary less than real ones, so do not take them for observations in a test. Those of an outlier
+        follow its outlying cells.
+
+        Parameters
+        ----------
+        X : array_like of shape (m, p)
+            Fitted or new rows. Labelled columns are matched by name.
+
+        Returns
+        -------
+        ndarray of shape (m, p)
+            A copy. A relation gives the one cell that it lacks, and a tied column its most frequent value. A row
+            without any value stays empty.
+
+        Examples
+        --------
+        >>> from py_estimators import pearson
+        >>> pearson([[0, 0], [1, 3], [2, 3], [3, 6]]).impute([[2.5, np.nan]]).round(6)
+        array([[2.5, 4.8]])
+        """
+        sample = self._new_rows(X)
+        filled = np.where(np.isnan(sample.values), Incomplete(self.metric, sample.values).filled, sample.values)
+        return with_labels(sample.spread(filled, np.nan), sample.index, self.columns)
+
+    def _new_rows(self, X: ArrayLike) -> Sample:
+        return as_new_rows(X, len(self.center), self.columns, keep_incomplete=True)
 
     def contributions(self, X: ArrayLike) -> Matrix:
         """Split each row's squared distance among the columns.
@@ -277,8 +311,8 @@ class Estimate(CorrelationEstimate):
         Returns
         -------
         ndarray of shape (m, p)
-            Each row sums to its squared distance. An incomplete row is NaN. The columns of a relation share their
-            part, and a tied column has none. A violated relation or a wild value gives its columns an infinite one.
+            Each row sums to its squared distance in its observed cells. The columns of a relation share their part,
+            and a tied column has none. A violated relation or a wild value gives its columns an infinite one.
 
         References
         ----------
@@ -291,9 +325,10 @@ class Estimate(CorrelationEstimate):
         >>> pearson([[1, 1], [1, -1], [-1, 1], [-1, -1], [0, 0]]).contributions([[3, 1]]).round(6)
         array([[9., 1.]])
         """
-        sample = as_new_rows(X, len(self.center), self.columns)
-        parts = sample.spread(self.metric.contributions_of(sample.values), np.nan)
-        return with_labels(parts, sample.index, self.columns)
+        sample = self._new_rows(X)
+        values, metric = sample.values, self.metric
+        parts = metric.contributions_of(values) if sample.is_complete else Incomplete(metric, values).contributions()
+        return with_labels(sample.spread(parts, np.nan), sample.index, self.columns)
 
     def _facts(self) -> list[str]:
         return [f"p = {len(self.center)}"]

@@ -104,6 +104,10 @@ class Hyperplane:
         offsets = self._offsets(values)
         return np.abs(self.normal @ offsets) <= self.tolerance + self.slope * np.abs(offsets).max(axis=0)
 
+    def is_violated(self, values: Doubles) -> Booleans:
+        """The rows that are off it. One that lacks a cell of it is not."""
+        return ~self.holds(values) & ~np.isnan(values[:, self.columns]).any(axis=1)
+
     def misses(self, values: Doubles) -> Doubles:
         """How far each row is from it, on the scale of `tolerance`."""
         return np.abs(self.normal @ self._offsets(values))

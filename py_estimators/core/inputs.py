@@ -21,17 +21,20 @@ MAX_COLUMNS = 5_000
 MAX_WIDE_COLUMNS = 1_000_000  # for the methods that never form a p by p matrix
 _WIDE_ADVICE = ". For more columns than rows, use robpca or mrcd"
 _EXACT_INTEGERS = 2**53
+_COSTLIEST = 3
 
 
 @dataclass(slots=True)
 class Sample:
-    """The complete rows of the input. `values` may be the caller's own array: never write to it or keep it."""
+    """The rows of the input that are used. `values` may be the caller's own array: never write to it or keep it."""
 
     values: NDArray[np.float64]
     used: NDArray[np.bool_]  # one an input row
     columns: Any = None
     index: Any = None
     labels: list[Any] | None = None  # for the messages about a part of the input
+    is_complete: bool = True  # or else `values` has NaN or Inf
+    cause: str = ""  # which columns cost the rows that are not used
 
     def name(self, column: int) -> str:
         return _name(column, self.labels or self.columns)
@@ -49,7 +52,7 @@ class Sample:
         n, p = self.values.shape
         if n < needed:
             dropped = len(self.used) - n
-            after = f" after leaving out {dropped} with NaN or Inf" if dropped and not self.labels else ""
+            after = f" after leaving out {dropped} with NaN or Inf{self.cause}" if dropped and not self.labels else ""
             advice = _WIDE_ADVICE if 2 < n <= p < needed and not self.labels else ""
             raise InputError(
                 f"{method} needs at least {needed} rows for p = {p} columns, but has n = {n}{after}{advice}"
@@ -83,33 +86,44 @@ def _name(column: int, labels: Any) -> str:
     return f"column {column if labels is None else repr(labels[column])}"
 
 
-def as_sample(X: Any, max_columns: int = MAX_COLUMNS) -> Sample:
-    """Check the data, and leave out rows with NaN or Inf. A vector is one column."""
+def as_sample(X: Any, max_columns: int = MAX_COLUMNS, *, keep_incomplete: bool = False) -> Sample:
+    """Check the data, and leave out rows with NaN or Inf, or only those without any value. A vector is one column."""
     if isinstance(X, Sample):
         return X
-    return _complete_rows(*_as_table(X, max_columns, fitting=True), fitting=True)
+    return _usable_rows(*as_table(X, max_columns, fitting=True), fitting=True, keep_incomplete=keep_incomplete)
 
 
 def _is_finite(values: NDArray[np.float64]) -> bool:
     return np.count_nonzero(np.isfinite(values)) == values.size
 
 
-def _complete_rows(values: NDArray[np.float64], columns: Any, index: Any, fitting: bool) -> Sample:
-    used = np.empty(len(values), bool)
+def _usable_rows(values: NDArray[np.float64], columns: Any, index: Any, fitting: bool, keep_incomplete: bool) -> Sample:
+    used: Any = np.empty(len(values), bool)
     used.fill(True)
     if all(threads.run(_is_finite, threads.split(values, values.shape[1] / 3))):
         return Sample(values, used, columns, index)
     finite = np.isfinite(values)
-    finite.all(axis=1, out=used)
-    sample = Sample(values[used], used, columns, index)
     if fitting and len(empty := np.flatnonzero(~finite.any(axis=0))):
-        raise InputError(f"{sample.name(empty[0])} has no finite value, so no row is complete")
-    message = f"left out {len(used) - len(sample.values)} of {len(used)} rows for a missing or infinite value"
-    warn(message, DroppedRowsWarning)
-    return sample
+        raise InputError(f"{_name(empty[0], columns)} has no finite value, so no row is complete")
+    if keep_incomplete:
+        used, cause = ~np.isnan(values).all(axis=1), ""
+    else:
+        used, cause = finite.all(axis=1), _costliest(~finite, columns)
+    if dropped := len(used) - np.count_nonzero(used):
+        reason = "for having no value" if keep_incomplete else "for a missing or infinite value"
+        warn(f"left out {dropped} of {len(used)} rows {reason}{cause}", DroppedRowsWarning)
+    return Sample(values[used], used, columns, index, is_complete=bool(finite[used].all()), cause=cause)
 
 
-def as_new_rows(X: Any, p: int, columns: Any) -> Sample:
+def _costliest(holes: NDArray[np.bool_], labels: Any) -> str:
+    """The columns that lack the most values, for a message."""
+    counts = np.count_nonzero(holes, axis=0)
+    worst = [j for j in np.argsort(-counts, kind="stable")[:_COSTLIEST] if counts[j]]
+    more = ", ..." if np.count_nonzero(counts) > len(worst) else ""
+    return f" ({', '.join(f'{counts[j]} in {_name(j, labels)}' for j in worst)}{more})"
+
+
+def as_new_rows(X: Any, p: int, columns: Any, *, keep_incomplete: bool = False) -> Sample:
     """Rows to score against a fit. Labelled columns are matched by name, and a vector of p values is one row."""
     X, pandas = _arrow_as_pandas(X), sys.modules.get("pandas")
     if pandas and isinstance(X, pandas.Series) and p > 1:
@@ -120,12 +134,12 @@ def as_new_rows(X: Any, p: int, columns: Any) -> Sample:
         X = X[columns]
         if X.shape[1] != p:
             raise InputError("a column label is repeated: give just the fitted columns, in their order")
-    values, columns, index = _as_table(X, MAX_WIDE_COLUMNS, fitting=False)
+    values, columns, index = as_table(X, MAX_WIDE_COLUMNS, fitting=False)
     if values.shape == (p, 1) and np.ndim(X) == 1:
         values = values.T
     if values.shape[1] != p:
         raise InputError(f"the fit has {p} columns, but the data have {values.shape[1]}")
-    return _complete_rows(values, columns, index, fitting=False)
+    return _usable_rows(values, columns, index, fitting=False, keep_incomplete=keep_incomplete)
 
 
 def warn(message: str, category: type[Warning]) -> None:
@@ -152,7 +166,7 @@ def as_array(values: Any, what: str) -> np.ndarray:
         raise InputError(f"{what} cannot be read as an array: {error}") from error
 
 
-def _as_table(X: Any, max_columns: int, fitting: bool) -> tuple[NDArray[np.float64], Any, Any]:
+def as_table(X: Any, max_columns: int, fitting: bool) -> tuple[NDArray[np.float64], Any, Any]:
     if type(X) is np.ndarray and X.ndim == 2 and X.dtype == np.float64:  # nothing to convert
         _check_shape(X.shape, max_columns)
         return X, None, None

@@ -7,8 +7,10 @@ import numpy as np
 
 from py_estimators.core.hyperplanes import Hyperplanes, on_all
 from py_estimators.core.labels import Positions
+from py_estimators.core.missing import as_if_complete, conditional_means
 from py_estimators.core.standardized import Standardized, make_fit, read_fit
 from py_estimators.kernels.buffers import Doubles
+from py_estimators.kernels.transforms import FARTHEST
 
 _LEAST_SPREAD = 1e-8  # of a column's standard deviation: a covariance matrix cannot show a smaller residual
 
@@ -62,6 +64,17 @@ class Metric:
         if self.hyperplanes:
             distances[~on_all(self.hyperplanes, values)] = np.inf
         return distances
+
+    def filled(self, values: Doubles) -> Doubles:
+        """Rows of the fitted columns, with the conditional mean in place of each NaN."""
+        center, root = self.origin + self.mean * self.unit, self.root() / self.unit
+        with np.errstate(over="ignore"):
+            offsets = ((values - center) / self.unit).clip(-FARTHEST, FARTHEST)
+        return np.where(np.isnan(values), center + conditional_means(offsets, root.T @ root).rows * self.unit, values)
+
+    def as_if_complete(self, distances: Doubles, observed: np.ndarray) -> Doubles:
+        """Squared distances in so many of the fitted columns, on the scale of those in all."""
+        return as_if_complete(distances, observed, len(self.unit))
 
     def contributions_of(self, values: Doubles) -> Doubles:
         """Each column's Shapley value of each row's squared distance: (x - μ) times Σ⁺(x - μ).

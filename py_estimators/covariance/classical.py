@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Literal, overload
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from py_estimators.core.metric import Metric
 from py_estimators.core.quantiles import chi2_quantile
 from py_estimators.core.scatter import Scatter, in_data_units, out_of_range
 from py_estimators.core.standardized import Standardized, as_columns, step_cost
+from py_estimators.covariance.pairwise import PairwiseEstimate, is_pairwise, pairwise
 from py_estimators.kernels.buffers import Doubles, Integers
 from py_estimators.kernels.ranking import doubled_ranks, make_keys
 
@@ -28,8 +29,12 @@ class ClassicalEstimate(Estimate):
     """What `pearson` returns. It has the fields of `Estimate`."""
 
 
+@overload
+def pearson(X: Any, *, missing: Literal["drop"] = ...) -> ClassicalEstimate: ...
+@overload
+def pearson(X: Any, *, missing: Literal["pairwise"]) -> PairwiseEstimate: ...
 @refittable
-def pearson(X: Any) -> ClassicalEstimate:
+def pearson(X: Any, *, missing: str = "drop") -> ClassicalEstimate | PairwiseEstimate:
     """Compute the sample mean, covariance and correlation.
 
     The R calls are ``colMeans(X)``, ``cov(X)`` and ``cor(X)``.
@@ -38,6 +43,9 @@ def pearson(X: Any) -> ClassicalEstimate:
     ----------
     X : array_like of shape (n, p)
         The data, with at least two complete rows.
+    missing : {"drop", "pairwise"}
+        Whether to leave out incomplete rows, or to give a `PairwiseEstimate`: R's ``use = "complete.obs"`` or
+        ``use = "pairwise.complete.obs"``.
 
     Returns
     -------
@@ -51,6 +59,8 @@ def pearson(X: Any) -> ClassicalEstimate:
     array([[1., 2.],
            [2., 7.]])
     """
+    if is_pairwise(missing):
+        return pairwise(X, "pearson")
     sample = as_sample(X)
     sample.require_rows(2, "Pearson's estimator")
     n, p = sample.values.shape
@@ -141,7 +151,7 @@ def _of_all_rows(values: Doubles) -> Scatter:
 
 
 @refittable
-def spearman(X: Any) -> CorrelationEstimate:
+def spearman(X: Any, *, missing: str = "drop") -> CorrelationEstimate:
     """Compute the correlation of the ranks. Ties share their average rank.
 
     The R call is ``cor(X, method = "spearman")``.
@@ -150,6 +160,9 @@ def spearman(X: Any) -> CorrelationEstimate:
     ----------
     X : array_like of shape (n, p)
         The data, with at least two complete rows.
+    missing : {"drop", "pairwise"}
+        Whether to leave out incomplete rows, or to give a `PairwiseEstimate`: R's ``use = "complete.obs"`` or
+        ``use = "pairwise.complete.obs"``.
 
     Returns
     -------
@@ -162,6 +175,8 @@ def spearman(X: Any) -> CorrelationEstimate:
     array([[1. , 0.5],
            [0.5, 1. ]])
     """
+    if is_pairwise(missing):
+        return pairwise(X, "spearman")
     sample = as_sample(X)
     sample.require_rows(2, "Spearman's estimator")
     n, p = sample.values.shape

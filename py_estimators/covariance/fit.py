@@ -200,7 +200,7 @@ def _of_whole_sample(
         fields |= completed_fields(estimate, sample, fitted, next(enough, np.ones(len(is_on), bool)))
         fields["metric"] = dataclasses.replace(estimate.metric, hyperplanes=left_out, fitted=fitted)
         fields = estimate._completed(fields)
-        departures[:0] = _record_columns(sample, left_out, fields)
+        departures[:0] = record_columns(sample, left_out, fields)
     fields |= {name: sample.spread(distances, np.nan) for name, distances in per_row.items()}
     fields["outliers"] = sample.spread(~accepted, False)
     return estimate._with(**fields, departures=(*departures, *estimate.departures))
@@ -217,7 +217,7 @@ def _measure_rows_set_aside(estimate: Any, rows: np.ndarray, aside: Booleans, pe
         distances[aside] = metric.distances_of(rows)
 
 
-def _record_columns(sample: Sample, left_out: Hyperplanes, fields: dict[str, Any]) -> list[Departure]:
+def record_columns(sample: Sample, left_out: Hyperplanes, fields: dict[str, Any]) -> list[Departure]:
     """Put the tied columns and the relations among the fields, and warn of them."""
     departures = []
     if tied := sorted(plane.columns[0] for plane in left_out if len(plane.columns) == 1):

@@ -6,9 +6,10 @@ from typing import Self
 
 import numpy as np
 
-from py_estimators.core.hyperplanes import Hyperplanes, on_all
+from py_estimators.core.hyperplanes import Hyperplanes
 from py_estimators.core.labels import Positions
 from py_estimators.core.quantiles import chi2_quantile
+from py_estimators.decomposition.incomplete import stand_ins
 from py_estimators.decomposition.subspace import Subspace
 from py_estimators.kernels.buffers import Doubles
 
@@ -37,18 +38,22 @@ class Gauge:
         the orthogonal distances of rows with large scores.
     ties
         The columns that were left out. A row with a wild value in one has an infinite orthogonal distance.
+    typical
+        The median orthogonal distance, by which incomplete rows are measured.
     """
 
     subspace: Subspace
     rows: float = math.inf
     columns: Positions | None = None
     ties: Hyperplanes = ()
+    typical: float = 0.0
 
     def distances(self, values: Doubles) -> Doubles:
         """The score distances and the orthogonal distances, 2 by m."""
         _, within, orthogonal = self.subspace.measure(self._fitted_part(values))
         orthogonal = np.where(orthogonal > self.subspace.resolution, orthogonal / self._tilt(within), 0.0)
-        orthogonal[~on_all(self.ties, values)] = np.inf
+        for tie in self.ties:
+            orthogonal[tie.is_violated(values)] = np.inf
         return np.array([within, orthogonal])
 
     def contributions(self, values: Doubles, cutoffs: Cutoffs) -> Doubles:
@@ -61,16 +66,16 @@ class Gauge:
             np.divide(residuals, (self._tilt(within) * cutoffs[1])[:, None], out=residuals, where=residuals != 0)
             residuals[orthogonal <= subspace.resolution] = 0.0
             parts = offsets * (scores / subspace.eigenvalues @ subspace.components.T) / cutoffs[0] ** 2 + residuals**2
-        if self.columns is None:
-            return parts
         all_parts = np.zeros(values.shape)
-        all_parts[:, self.columns] = parts
+        all_parts[:, slice(None) if self.columns is None else self.columns] = parts
+        all_parts[np.isnan(values)] = 0.0
         for tie in self.ties:
-            all_parts[~tie.holds(values), tie.columns[0]] = np.inf
+            all_parts[tie.is_violated(values), tie.columns[0]] = np.inf
         return all_parts
 
     def _fitted_part(self, values: Doubles) -> Doubles:
-        return values if self.columns is None else values.take(self.columns, axis=1)
+        fitted = values if self.columns is None else values.take(self.columns, axis=1)
+        return stand_ins(self.subspace, fitted, self.typical)
 
     def _tilt(self, score_distances: Doubles) -> Doubles:
         return np.hypot(1.0, score_distances.clip(max=1e300) / math.sqrt(self.rows))

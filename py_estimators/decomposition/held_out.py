@@ -82,7 +82,8 @@ def _test(result: PCAResult, rows: Doubles) -> HeldOutTest:
     accepted = test.p_values(distances) > USUAL_LEVEL
     ties = tuple(admitting_minorities(tie, rows, accepted) for tie in ties)
     distances[1, ~on_all(ties, rows)] = np.inf
-    return dataclasses.replace(test, gauge=dataclasses.replace(gauge, columns=columns, ties=ties))
+    gauge = dataclasses.replace(gauge, columns=columns, ties=ties, typical=float(np.median(orthogonal)))
+    return dataclasses.replace(test, gauge=gauge)
 
 
 def _tail(distances: Doubles, power: float) -> Tail | None:

@@ -1,5 +1,6 @@
 """Principal component analysis of a covariance estimate."""
 
+import dataclasses
 import functools
 import inspect
 from collections.abc import Callable
@@ -8,16 +9,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from py_estimators.core.errors import DroppedRowsWarning, InputError, check_flag
+from py_estimators.core.errors import DroppedRowsWarning, InputError, check_choice, check_flag
 from py_estimators.core.estimate import CorrelationEstimate, Estimate, refittable
 from py_estimators.core.held_warnings import holding_warnings
 from py_estimators.core.inputs import Sample, as_sample
 from py_estimators.core.scales import locate_and_scale
 from py_estimators.core.standardized import as_columns
-from py_estimators.covariance.mcd.estimator import mcd
+from py_estimators.covariance.mcd.estimator import IncompleteMcdEstimate, mcd
+from py_estimators.covariance.pairwise import PairwiseEstimate
 from py_estimators.decomposition.eigen import Rule
 from py_estimators.decomposition.finish import as_result, notes_of
 from py_estimators.decomposition.held_out import with_test
+from py_estimators.decomposition.incomplete import stand_ins, typical_distance
 from py_estimators.decomposition.options import DEFAULT_K, Options, checked_options
 from py_estimators.decomposition.parallel import takes_parallel_k
 from py_estimators.decomposition.result import PCAResult
@@ -37,6 +40,7 @@ def pca(
     standardize: bool = False,
     rotation: str | None = None,
     quantile: float = 0.975,
+    missing: str = "drop",
     as_r: bool = False,
 ) -> PCAResult:
     """Find the principal components of a robust covariance matrix, as `rrcov::PcaCov`.
@@ -44,7 +48,7 @@ def pca(
     Parameters
     ----------
     X : array-like of shape (n, p)
-        The data. Rows with NaN or Inf are left out.
+        The data.
     estimator : callable or Estimate, default mcd
         A function of X that returns an `Estimate` (`functools.partial` sets its options), or a fit already made.
         With `spearman` the columns are always standardised, by their median and MAD.
@@ -59,6 +63,8 @@ def pca(
         How to rotate the loadings.
     quantile : float, default 0.975
         The level of each of R's cut-offs, or of calibrated ones together.
+    missing : {"drop", "use"}
+        Whether to leave out incomplete rows, or to fit and score them by their observed cells, which `mcd` can.
     as_r : bool, default False
         Whether to give R's numbers where the default corrects them. An `estimator` that takes `as_r` is given it too.
 
@@ -79,15 +85,21 @@ def pca(
     ((100, 2), True)
     """
     check_flag("standardize", standardize)
-    sample = as_sample(X)
+    check_choice("missing", missing, ("drop", "use"))
+    sample = as_sample(X, keep_incomplete=missing == "use")
     options = checked_options(sample, k, standardize, rotation, quantile, as_r)
     estimate = _fitted(estimator, X, sample, options)
+    given = sample.values
+    if not sample.is_complete:
+        sample = _filled(sample, estimate)
     center, scale, matrix = _frame(sample, estimate, standardize)
     departures = estimate.departures
     if options.k == DEFAULT_K:
         options, of_count = with_count(options, Span(sample, scale.tolist()))
         departures += of_count
     subspace, spectrum = principal_subspace(center, scale, matrix, options.k, estimate)
+    if sample.values is not given:
+        sample = dataclasses.replace(sample, values=stand_ins(subspace, given, typical_distance(subspace, given)))
     result = as_result(
         sample,
         subspace,
@@ -111,16 +123,28 @@ def _fitted(estimator: Any, X: ArrayLike, sample: Sample, options: Options) -> C
         raise InputError(f"estimator must be a function such as mcd or ogk, or its fit, not {type(estimator).__name__}")
     if (as_r := options.keywords()["as_r"]) and "as_r" in inspect.signature(estimator).parameters:
         estimator = functools.partial(estimator, as_r=as_r)
+    if not sample.is_complete and "missing" in inspect.signature(estimator).parameters:
+        estimator = functools.partial(estimator, missing="use")
     if sample.used.all():
         return estimator(X)
     with holding_warnings(DroppedRowsWarning):  # it has been given once
         return estimator(X)
 
 
+def _filled(sample: Sample, estimate: CorrelationEstimate) -> Sample:
+    if not isinstance(estimate, IncompleteMcdEstimate):
+        raise InputError('missing="use" needs an estimator that fits incomplete rows, and only mcd does')
+    if np.isinf(sample.values).any():
+        raise InputError('missing="use" cannot give scores to a row with Inf: make that cell NaN, or leave the row out')
+    return dataclasses.replace(sample, values=np.asarray(estimate.impute(sample.values)), is_complete=True)
+
+
 def _frame(sample: Sample, estimate: CorrelationEstimate, standardize: bool) -> tuple[Doubles, Doubles, Doubles]:
     """The centre and scale of the columns, and the matrix to decompose."""
     if not isinstance(estimate, CorrelationEstimate):
         raise InputError(f"estimator must return an Estimate, not {type(estimate).__name__}")
+    if isinstance(estimate, PairwiseEstimate):
+        raise InputError('pairwise correlations can contradict each other, so a PCA takes none: give it missing="use"')
     n, p = sample.values.shape
     if not isinstance(estimate, Estimate):
         center, scale = locate_and_scale("mad", as_columns(sample.values), n)

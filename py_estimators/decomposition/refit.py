@@ -13,6 +13,7 @@ from py_estimators.core.estimate import FUNCTIONS, CorrelationEstimate, Estimate
 from py_estimators.core.held_warnings import holding_warnings
 from py_estimators.core.inputs import as_new_rows, warn
 from py_estimators.core.labels import stored
+from py_estimators.covariance.mcd.estimator import IncompleteMcdEstimate
 from py_estimators.decomposition.result import PCAResult
 from py_estimators.kernels.buffers import Doubles
 
@@ -37,6 +38,8 @@ def fitted_rows(result: PCAResult, X: ArrayLike) -> Doubles:
     """The complete rows of the data from which a result was made."""
     if not isinstance(result, PCAResult):
         raise InputError(f"result must be that of a PCA such as robpca, not {type(result).__name__}")
+    if isinstance(result.estimate, IncompleteMcdEstimate):
+        raise InputError('a PCA with missing="use" cannot be fitted to random samples: use that of the complete rows')
     with holding_warnings():  # the fit has told of incomplete rows
         rows = as_new_rows(X, len(result.center), result.columns).values
     own, found = stored(result, "score_distances")[stored(result, "used")], result._subspace().measure(rows).within
@@ -91,7 +94,7 @@ def _is_of(estimate: CorrelationEstimate, rows: Doubles) -> bool:
     used = stored(estimate, "used")
     if np.count_nonzero(used) != len(rows):
         return False
-    if not isinstance(estimate, Estimate):
+    if not isinstance(estimate, Estimate) or isinstance(estimate, IncompleteMcdEstimate):  # its rows are stand-ins
         return True
     own, found = stored(estimate, "distances")[used], estimate.metric.distances_of(rows)
     return bool(np.isclose(found, own, rtol=1e-3, atol=1e-3).mean() > 0.5)

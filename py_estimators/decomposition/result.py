@@ -28,6 +28,7 @@ from py_estimators.core.notebook import Table, as_html
 from py_estimators.core.storage import Storable
 from py_estimators.decomposition.eigen import component_names
 from py_estimators.decomposition.flags import Cutoffs, Gauge, HeldOutTest, Refusal
+from py_estimators.decomposition.incomplete import stand_ins
 from py_estimators.decomposition.rotation import component_correlations
 from py_estimators.decomposition.subspace import Distances, Subspace
 from py_estimators.kernels.buffers import Doubles
@@ -51,7 +52,7 @@ class _Shared:
 class Projection(Result):
     """Rows in the space of the components.
 
-    For a DataFrame, arrays are Series and DataFrames. A row with NaN or Inf keeps its place, with NaN for its scores
+    For a DataFrame, arrays are Series and DataFrames. A row that was left out keeps its place, with NaN for its scores
     and distances.
 
     Attributes
@@ -73,7 +74,7 @@ class Projection(Result):
     outliers : ndarray of bool, shape (n,)
         Whether a row is beyond either cut-off.
     used : ndarray of bool, shape (n,)
-        Whether a row is complete.
+        Whether a row was measured: a fitted one if it is complete or `missing="use"`, a new one if it has any value.
     k : int
         The number of components.
     index : pandas.Index or None
@@ -219,7 +220,7 @@ class PCAResult(Projection, Storable):
     def project(self, X: ArrayLike) -> Projection:
         """Score new rows by the fitted components, and flag them as `outlier_test` does at a level of 1 - `quantile`.
 
-        After a fit with `as_r`, R's cut-offs flag them.
+        After a fit with `as_r`, R's cut-offs flag them. An incomplete row is measured in its observed cells.
 
         Parameters
         ----------
@@ -230,9 +231,10 @@ class PCAResult(Projection, Storable):
         -------
         Projection
         """
-        sample = as_new_rows(X, len(self.center), self.columns)
+        sample = self._new_rows(X)
         subspace = self._subspace()
-        fields = per_row(sample, subspace, subspace.measure(sample.values), self.rotation_matrix)
+        rows = sample.values if sample.is_complete else stand_ins(subspace, sample.values, self._typical_distance())
+        fields = per_row(sample, subspace, subspace.measure(rows), self.rotation_matrix)
         kept = Sample(sample.values.copy(), sample.used)  # the flags may be read after the caller has changed X
         return Projection(**fields, **self._calibrated_flags(kept))
 
@@ -250,7 +252,7 @@ class PCAResult(Projection, Storable):
         Returns
         -------
         ndarray of shape (m, p)
-            An incomplete row is NaN. A tied column has no part, but for an infinite one if its value is wild.
+            A missing cell has no part. Nor has a tied column, but for an infinite one if its value is wild.
 
         References
         ----------
@@ -264,10 +266,16 @@ class PCAResult(Projection, Storable):
         >>> int(robpca(X, k=2).contributions(X)[0].argmax())
         7
         """
-        sample = as_new_rows(X, len(self.center), self.columns)
+        sample = self._new_rows(X)
         gauge, cutoffs, _ = self._flagging()
         parts = sample.spread(gauge.contributions(sample.values, cutoffs), np.nan)
         return with_labels(parts, sample.index, self.columns)
+
+    def _new_rows(self, X: ArrayLike) -> Sample:
+        return as_new_rows(X, len(self.center), self.columns, keep_incomplete=True)
+
+    def _typical_distance(self) -> float:
+        return float(np.nanmedian(stored(self, "orthogonal_distances")))
 
     def _subspace(self) -> Subspace:
         return Subspace(**{each.name: stored(self, each.name) for each in dataclasses.fields(Subspace)})
@@ -282,7 +290,8 @@ class PCAResult(Projection, Storable):
                 f"The cut-offs are R's, which flag too many rows. They cannot be calibrated: {test.reason}.",
                 UserWarning,
             )
-        return Gauge(self._subspace()), (self.score_cutoff, self.orthogonal_cutoff), None
+        gauge = Gauge(self._subspace(), typical=self._typical_distance())
+        return gauge, (self.score_cutoff, self.orthogonal_cutoff), None
 
     def _calibrated_flags(self, new: Sample | None) -> dict[str, Any]:
         """The flags of new rows or of the fitted ones, with their cut-offs, as fields that are worked out when read."""

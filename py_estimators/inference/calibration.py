@@ -1,5 +1,6 @@
 """Which distribution the distances of regular rows have, for an estimator, its options and a sample size."""
 
+import dataclasses
 import functools
 import json
 from collections.abc import Callable
@@ -10,6 +11,7 @@ import numpy as np
 from py_estimators.core.errors import InputError
 from py_estimators.core.estimate import FUNCTIONS, Equivariance, Estimate
 from py_estimators.covariance.classical import ClassicalEstimate
+from py_estimators.covariance.mcd.estimator import IncompleteMcdEstimate
 from py_estimators.covariance.mrcd.estimator import MrcdEstimate
 from py_estimators.inference.distributions import Distribution, ScaledBeta, ScaledChi2, ScaledF, of_simulation
 from py_estimators.inference.populations import Population, like_scatter, like_spectrum, subset_spectrum
@@ -97,6 +99,10 @@ def _population(fit: Any, options: str, n: int, p: int) -> Population:
     if _is_regularized(fit):
         return _mrcd_population(tuple(subset_spectrum(fit)), options, n, min(p, n + _SPARE_COLUMNS))
     fitted = np.ix_(fit.fitted_columns, fit.fitted_columns)
+    if isinstance(fit, IncompleteMcdEstimate):  # shares in whole percent, so that similar data share a simulation
+        shares = np.sort(np.asarray(fit.missing_shares)[fit.fitted_columns]).round(2)
+        population = like_scatter(np.asarray(fit.correlation)[fitted], n, correlated=True)
+        return dataclasses.replace(population, missing=tuple(shares))
     match fit._equivariance():
         case Equivariance.COMMON_UNIT:
             return like_scatter(np.asarray(fit.covariance)[fitted], n, correlated=False)

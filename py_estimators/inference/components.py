@@ -4,7 +4,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from py_estimators.core.errors import InputError
-from py_estimators.core.inputs import as_new_rows
 from py_estimators.core.labels import Vector, stored, with_labels
 from py_estimators.decomposition.flags import HeldOutTest
 from py_estimators.decomposition.result import PCAResult
@@ -22,7 +21,7 @@ def combined_distances(result: PCAResult, new: ArrayLike | None) -> Vector:
     if new is None:
         used, index, distances = stored(result, "used"), result.index, test.distances
     else:
-        sample = as_new_rows(new, len(result.center), result.columns)
+        sample = result._new_rows(new)
         used, index, distances = sample.used, sample.index, test.gauge.distances(sample.values)
     combined = np.full(len(used), np.nan)
     with np.errstate(divide="ignore"):

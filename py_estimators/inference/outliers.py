@@ -5,6 +5,7 @@ from typing import Any, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import special
 
 from py_estimators.batch import Batch, apply_to_each
 from py_estimators.core.errors import InputError, check_choice, check_number
@@ -16,8 +17,14 @@ from py_estimators.inference.calibration import calibrate
 from py_estimators.inference.components import HELD_OUT, combined_distances
 from py_estimators.inference.simulation import tested_distances
 
-_CONTROLS = {"row": "for each row", "family": "for any false alarm", "fdr": "for the false discovery rate"}
+CONTROLS = {"row": "for each row", "family": "for any false alarm", "fdr": "for the false discovery rate"}
 _LISTED = 10
+_BORDER = (1e-4, 0.025)  # in p-values
+_CROWDED, _PLAIN = 2, 0.01  # it must hold twice its share, by a binomial test at this level
+_NOT_NORMAL = (
+    "These data are plainly not normal: too many rows lie just beyond the cut-off, so many of the flags are false. "
+    "find_outliers allows for skew and heavy tails."
+)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -28,7 +35,7 @@ class OutlierTest(Result):
     ----------
     p_values : ndarray of shape (m,)
         The chance that a regular row lies at least as far out, not adjusted for the number of rows.
-        It is NaN for an incomplete row, and 0 for a row off the hyperplane of an exact fit.
+        It is NaN for a row that was left out, and 0 for a row off the hyperplane of an exact fit.
     outliers : ndarray of bool, shape (m,)
         The rows that the test rejects.
     distances : ndarray of shape (m,)
@@ -40,10 +47,12 @@ class OutlierTest(Result):
         The error rate that was asked for.
     control : {"row", "family", "fdr"}
         Which error rate that is.
-    calibration : {"exact", "asymptotic", "simulated", "held-out"}
+    calibration : {"exact", "asymptotic", "simulated", "held-out", "empirical"}
         Where the distribution of the distances came from.
     method : str
         The name of the estimate's method.
+    notes : tuple of str
+        What a reader should know, such as that the data are plainly not normal.
     index : pandas.Index or None
         The rows' labels.
     """
@@ -56,25 +65,26 @@ class OutlierTest(Result):
     control: str
     calibration: str
     method: str
+    notes: tuple[str, ...] = ()
     index: Labels = None
 
     def summary(self) -> str:
         """Count the outliers, and list the furthest."""
-        parts = [self._heading(), self._account()]
+        parts = [self._heading(), *self._lines()]
         for caption, furthest in self._tables().items():
             parts += ["", caption, table(*furthest)]
         return "\n".join(parts)
 
     def _repr_html_(self) -> str:
-        return as_html(self._heading(), [self._account()], self._tables())
+        return as_html(self._heading(), self._lines(), self._tables())
 
     def _heading(self) -> str:
         tested = np.count_nonzero(~np.isnan(self.p_values))
         return f"Outlier test on {self.method}: {np.count_nonzero(self.outliers)} of {tested} rows are outliers"
 
-    def _account(self) -> str:
-        level = f"Level {self.level:g} {_CONTROLS[self.control]}"
-        return f"{level}; the {self.calibration} cut-off is a squared distance of {self.cutoff:.4g}"
+    def _lines(self) -> list[str]:
+        level = f"Level {self.level:g} {CONTROLS[self.control]}"
+        return [f"{level}; the {self.calibration} cut-off is a squared distance of {self.cutoff:.4g}", *self.notes]
 
     def _tables(self) -> dict[str, Table]:
         flagged, distances = np.flatnonzero(self.outliers), np.asarray(self.distances)
@@ -125,7 +135,8 @@ def outlier_test(
 
     Notes
     -----
-    A regular row is one from the same normal population as the majority. Heavy tails and skewness give more alarms.
+    A regular row is one from the same normal population as the majority. Heavy tails and skewness give more alarms:
+    `find_outliers` allows for them.
 
     References
     ----------
@@ -149,7 +160,7 @@ def outlier_test(
     if not isinstance(fit, Estimate | PCAResult):
         raise InputError(f"fit must be the result of an estimator such as mcd or robpca, not {type(fit).__name__}")
     level = check_number("level", level, 0, 1, ends=False)
-    check_choice("control", control, _CONTROLS)
+    check_choice("control", control, CONTROLS)
     if isinstance(fit, PCAResult):
         labelled, calibration, distribution = combined_distances(fit, new), HELD_OUT, HELD_OUT.new
     elif new is None:
@@ -160,7 +171,7 @@ def outlier_test(
         distribution = calibration.new
     distances = np.asarray(labelled)
     p_values = distribution.survival(distances)
-    threshold = _threshold(p_values[~np.isnan(p_values)], level, control)
+    threshold = threshold_for(p_values, level, control)
     return OutlierTest(
         p_values=p_values,
         outliers=p_values <= threshold,
@@ -170,12 +181,22 @@ def outlier_test(
         control=control,
         calibration=calibration.source,
         method=fit.method,
+        notes=(_NOT_NORMAL,) if new is None and _is_plainly_not_normal(p_values) else (),
         index=getattr(labelled, "index", None),
     )
 
 
-def _threshold(p_values: Vector, level: float, control: str) -> float:
+def _is_plainly_not_normal(p_values: Vector) -> bool:
+    """Outliers lie far out. Skew and heavy tails also crowd the border, where a normal population has few rows."""
+    far, near = _BORDER
+    others = np.count_nonzero(p_values > far)
+    on_border = np.count_nonzero((p_values > far) & (p_values <= near))
+    return bool(on_border > 0 and special.bdtrc(on_border - 1, others, _CROWDED * near) < _PLAIN)
+
+
+def threshold_for(p_values: Vector, level: float, control: str) -> float:
     """The p-value up to which rows are rejected."""
+    p_values = p_values[~np.isnan(p_values)]
     count = len(p_values)
     if control == "row" or count == 0:
         return level

@@ -25,11 +25,13 @@ _LEAST_VARIANCE = 1e-8  # as a share of the mean one
 class Population:
     """A centred normal population with these principal variances, from the largest down.
 
-    Its principal axes are the columns. If it is `correlated` they are waves, ever shorter, as in a time series.
+    Its principal axes are the columns. If it is `correlated` they are waves, ever shorter, as in a time series. Its
+    samples lack the `missing` share of each column's cells, completely at random.
     """
 
     variances: tuple[float, ...]
     correlated: bool = False
+    missing: tuple[float, ...] = ()
 
     @classmethod
     def standard(cls, p: int) -> "Population":
@@ -45,6 +47,15 @@ class Population:
         if self.correlated:
             deviations[np.abs(np.fft.fftfreq(self.p)).argsort(kind="stable")] = deviations.copy()
         return deviations
+
+    def sample(self, n: int, generator: np.random.Generator) -> Matrix:
+        rows = self.colour(generator.standard_normal((n, self.p)))
+        if self.missing:  # each column lacks exactly its share, so that a sample has as many values as the data had
+            ranks = generator.random(rows.shape).argsort(axis=0)
+            holes = ranks < np.multiply(self.missing, n)
+            holes[holes.all(axis=1), 0] = False
+            rows[holes] = np.nan
+        return rows
 
     def colour(self, white: Matrix) -> Matrix:
         """Turn standard normal rows into rows of this population."""

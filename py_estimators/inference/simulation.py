@@ -17,6 +17,7 @@ from py_estimators.inference.populations import Population
 _NEW_ROWS_PER_ROW = 3
 _ROWS_PER_PIECE = 2_000
 _TAIL_POWER = 3  # the upper-tail probabilities of new rows' radii are even steps to this power
+_ROWS_IF_INCOMPLETE, _SAMPLES_IF_INCOMPLETE = 24_000, 600
 _SEED = 2005
 
 
@@ -53,6 +54,9 @@ def simulate(estimator: Callable[[Matrix], Estimate], n: int, population: Popula
     """Fit samples of n rows, and measure their rows and new ones. The result depends on the arguments alone."""
     p = population.p
     samples = sample_count(n, p)
+    if population.missing:  # such fits are slow, and few tables share a pattern of missing cells
+        samples = min(samples, math.ceil(_ROWS_IF_INCOMPLETE / n), _SAMPLES_IF_INCOMPLETE)
+        samples = max(samples, 2)
     radii, weights = _radii(_NEW_ROWS_PER_ROW * n, p)
     errors: list[InputError] = []
 
@@ -60,7 +64,7 @@ def simulate(estimator: Callable[[Matrix], Estimate], n: int, population: Popula
         generator, measured = np.random.default_rng([_SEED, first]), []
         for _ in range(min(firsts.step, samples - first)):
             try:
-                fit = estimator(population.colour(generator.standard_normal((n, p))))
+                fit = estimator(population.sample(n, generator))
             except InputError as error:  # a user with this sample would have no fit to test
                 errors.append(error)
                 continue

@@ -16,6 +16,7 @@ from py_estimators.core.inputs import Sample, as_new_rows
 from py_estimators.core.labels import Vector
 from py_estimators.core.quantiles import chi2_quantile
 from py_estimators.covariance.classical import pearson
+from py_estimators.covariance.mcd.estimator import IncompleteMcdEstimate
 from py_estimators.inference.outliers import OutlierTest
 from py_estimators.plots.canvas import GUIDE, add_legend, column_names, draw_ellipse, flagged_scatter
 
@@ -26,7 +27,7 @@ def index_plot(result: Estimate | OutlierTest, *, n_labels: int = 6, ax: Axes | 
     Parameters
     ----------
     result : Estimate or OutlierTest
-        A fit, with its own flags; or a test of fitted or new rows, with the calibrated ones.
+        A fit, with its own flags; or the result of `outlier_test` or `find_outliers`, with the calibrated ones.
     n_labels : int, default 6
         How many of the flagged rows to label, from the furthest in.
     ax : Axes, optional
@@ -175,8 +176,12 @@ def _distances(result: Estimate | OutlierTest) -> Vector:
 
 
 def _fitted_sample(estimate: Estimate, X: ArrayLike) -> Sample:
+    """The complete rows of the fitted data."""
     sample = as_new_rows(X, len(estimate.center), estimate.columns)
+    used = np.asarray(estimate.used)
+    if isinstance(estimate, IncompleteMcdEstimate) and len(used) == len(sample.used):
+        used = used & sample.used
     reordered = sample.index is not None and estimate.index is not None and not sample.index.equals(estimate.index)
-    if reordered or not np.array_equal(sample.used, estimate.used):
+    if reordered or not np.array_equal(sample.used, used):
         raise InputError(f"X must be the data that were fitted: the same {len(estimate.used):,} rows, in their order.")
     return sample

@@ -19,6 +19,7 @@ from py_estimators.sklearn.covariance import (
 )
 from py_estimators.sklearn.decomposition import ROBPCA, ClassicalPCA, PursuitPCA, RobustPCA, SphericalPCA
 from py_estimators.sklearn.discriminant import RobustLDA, RobustQDA
+from py_estimators.sklearn.findings import OutlierFinder
 
 __all__ = [
     "MCD",
@@ -31,6 +32,7 @@ __all__ = [
     "MEstimator",
     "MMEstimator",
     "OliveHawkins",
+    "OutlierFinder",
     "PursuitPCA",
     "RobustLDA",
     "RobustPCA",

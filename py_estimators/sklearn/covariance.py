@@ -29,7 +29,7 @@ class MCD(Detector):
 
     Parameters
     ----------
-    alpha, nsamp, correction, convention, reweight, converge, as_r
+    alpha, nsamp, correction, convention, reweight, converge, missing, as_r
         As in `py_estimators.mcd`.
     support_fraction : float, optional
         Sets h as `MinCovDet` does, in place of `alpha`.
@@ -51,6 +51,7 @@ class MCD(Detector):
     convention: str = "robustbase-0.99"
     reweight: bool = True
     converge: bool = False
+    missing: str = "drop"
     as_r: bool = False
 
     _function = staticmethod(mcd)
@@ -69,7 +70,7 @@ class MCD(Detector):
             raise InputError("support_fraction and alpha both set the subset's size. Give only one.")
         if not 0.5 <= self.support_fraction <= 1:
             raise InputError(f"support_fraction must be from 0.5 to 1; got {self.support_fraction!r}.")
-        n = int(np.isfinite(X).all(axis=1).sum())
+        n = len(X) if self.missing == "use" else int(np.isfinite(X).all(axis=1).sum())
         return alpha_for_size(int(self.support_fraction * n), n, X.shape[1])
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:

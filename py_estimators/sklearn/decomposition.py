@@ -70,7 +70,7 @@ class Components(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Wrapper):
         return np.array(self.result_.project(rows).scores)
 
     def predict(self, X: ArrayLike) -> NDArray[np.int_]:
-        """Return -1 for a row that `outlier_test` flags at 1 - `quantile` or that is incomplete, and 1 for the others.
+        """Return -1 for a row that `outlier_test` flags at 1 - `quantile` or that has no value, and 1 for the others.
 
         A row that was fitted is tested as such. With `as_r`, the flags are R's.
         """

@@ -54,7 +54,7 @@ class Detector(OutlierMixin, Wrapper, EmpiricalCovariance):
         return options
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:
-        """Fit the rows of X, of shape (n, p). Incomplete rows are left out, and y is ignored."""
+        """Fit the rows of X, of shape (n, p). Incomplete rows are left out by default, and y is ignored."""
         fit = self._call(self._training_rows(X))
         self.estimate_ = fit
         self.location_ = np.array(fit.center)
@@ -117,7 +117,7 @@ class Detector(OutlierMixin, Wrapper, EmpiricalCovariance):
         return self.score_samples(X) - self.offset_
 
     def predict(self, X: ArrayLike) -> NDArray[np.int_]:
-        """Return -1 for a row that `outlier_test` flags at `level` or that is incomplete, and 1 for the others."""
+        """Return -1 for a row that `outlier_test` flags at `level` or that has no value, and 1 for the others."""
         return np.where(self.decision_function(X) >= 0, 1, -1)
 
     # The name X_test is EmpiricalCovariance's: without it, scikit-learn 1.6 cannot build a scorer.

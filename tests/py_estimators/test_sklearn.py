@@ -122,13 +122,13 @@ def test_what_covmcd_cannot_do_is_refused(options):
         MCD(**options).fit(X)
 
 
-def test_masked_rows_are_left_out_and_never_called_regular():
+def test_masked_cells_are_missing():
     masked = np.ma.array(X, mask=False)
     masked[0, 0] = np.ma.masked
     with pytest.warns(DroppedRowsWarning):
         model = MCD().fit(masked)
     np.testing.assert_array_equal(model.location_, mcd(X[1:]).center)
-    assert model.predict(masked)[0] == -1
+    assert model.mahalanobis(masked)[0] == model.mahalanobis([[np.nan, *X[0, 1:]]])[0]
 
 
 def test_pipeline_with_pandas_output_survives_pickling():

@@ -77,7 +77,7 @@ class Mcd(Spec):
     departures = (*REDUCTIONS, replace(NEAR_SINGULAR, equivalents=_in_uncorrelated_columns))
     known_differences = (*known.ALL, ROUNDING_DECIDES)
     adapter_options = tuple(known.SOUND_FACTORS)
-    guarantees = Guarantees(efficiency=0.7)
+    guarantees = Guarantees(efficiency=0.7, bears_findings=True)
     references = (
         Reference(
             "covMcd",

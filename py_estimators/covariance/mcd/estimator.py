@@ -11,6 +11,7 @@ from py_estimators.core.departures import Rule, as_option, rules_for
 from py_estimators.core.errors import InputError, check_choice, check_flag, check_integer, check_number
 from py_estimators.core.estimate import Factors, SubsetEstimate, refittable
 from py_estimators.core.inputs import MAX_ROWS, Sample, as_sample
+from py_estimators.core.labels import Vector, field, stored
 from py_estimators.core.near_singular import NEAR_SINGULAR
 from py_estimators.core.quantiles import chi2_quantile
 from py_estimators.core.random import RRandom, stream_of
@@ -19,6 +20,7 @@ from py_estimators.core.standardized import Booleans, Standardized
 from py_estimators.covariance.fit import Estimator, fit_in_order
 from py_estimators.covariance.mcd import stages
 from py_estimators.covariance.mcd.factors import subset_size
+from py_estimators.covariance.mcd.incomplete import refitted_fields
 from py_estimators.covariance.mcd.search import Draws
 from py_estimators.covariance.mcd.stages import Found, Options
 from py_estimators.covariance.starts import check_nsamp, seed_option
@@ -32,6 +34,24 @@ class McdEstimate(SubsetEstimate):
 
     def _limiting_scale(self) -> float | None:
         return 1.0 if self.options["reweight"] else None
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class IncompleteMcdEstimate(McdEstimate):
+    """What ``mcd(X, missing="use")`` returns if cells are missing. It has the fields of `McdEstimate`.
+
+    The `distances` are those of `mahalanobis`. The raw stage is that of the table with its cells roughly filled.
+
+    Attributes
+    ----------
+    missing_shares : ndarray of shape (p,)
+        The share of the used rows that lack each column.
+    """
+
+    missing_shares: Vector = field("columns")
+
+    def _facts(self) -> list[str]:
+        return [*super()._facts(), f"{stored(self, 'missing_shares').mean():.1%} of the cells missing"]
 
 
 class _Given(NamedTuple):
@@ -57,6 +77,7 @@ def mcd(
     start: ArrayLike | None = None,
     subset: ArrayLike | None = None,
     converge: bool = False,
+    missing: str = "drop",
     as_r: bool = False,
 ) -> McdEstimate:
     """Estimate location and scatter by the minimum covariance determinant (MCD).
@@ -89,6 +110,9 @@ def mcd(
         Positions of the h rows to take as the search's answer.
     converge : bool, default False
         Whether to take C-steps until the subset repeats. R stops after a few when n * p exceeds 100,000.
+    missing : {"drop", "use"}
+        Whether to leave out incomplete rows, as R does, or to fit them by their observed cells. That takes cells to be
+        missing at random, and gives an `IncompleteMcdEstimate`.
     as_r : bool, default False
         Whether to give R's answer even where it is not robust: with tied columns, relations among the columns, nearly
         collinear ones, or a group of outliers that R's fit accepts.
@@ -107,6 +131,7 @@ def mcd(
     ----------
     Rousseeuw and Van Driessen (1999), Technometrics 41, 212-223.
     Hubert, Rousseeuw and Verdonck (2012), Journal of Computational and Graphical Statistics 21, 618-637.
+    Little and Smith (1987), Journal of the American Statistical Association 82, 58-68.
 
     Examples
     --------
@@ -130,11 +155,19 @@ def mcd(
     if start is not None and subset is not None:
         raise InputError("give either start or subset, not both")
     check_flag("converge", converge)
+    check_choice("missing", missing, ("drop", "use"))
     rules = rules_for(as_r)
     options = Options(
         alpha, nsamp, bool(correction), convention, bool(reweight), group_size, max_groups, scale, bool(converge), rules
     )
-    return fit_mcd(as_sample(X), options, seed, start, subset)
+    sample = as_sample(X, keep_incomplete=missing == "use")
+    fit_complete = partial(fit_mcd, options=options, seed=seed, start=start, subset=subset)
+    if sample.is_complete:
+        return fit_complete(sample)
+    if not reweight:
+        raise InputError('missing="use" fits incomplete rows by reweighting, so it cannot go with reweight=False')
+    fields = refitted_fields(sample, fit_complete)
+    return IncompleteMcdEstimate._of(fields, options=fields["options"] | {"missing": missing})
 
 
 def fit_mcd(

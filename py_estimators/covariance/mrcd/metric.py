@@ -9,6 +9,7 @@ from py_estimators.core.errors import InputError
 from py_estimators.core.hyperplanes import Hyperplanes, on_all
 from py_estimators.core.labels import Positions
 from py_estimators.core.metric import among_all_columns
+from py_estimators.core.missing import means_by_factors
 from py_estimators.covariance.mrcd.frame import Frame
 from py_estimators.kernels.buffers import Doubles
 
@@ -51,6 +52,19 @@ class RegularizedMetric:
     def distances_of(self, values: Doubles) -> Doubles:
         sphered = self.times_covariance(self._centred(values), -0.5)
         return np.where(on_all(self.hyperplanes, values), np.einsum("ij,ij->i", sphered, sphered), np.inf)
+
+    def filled(self, values: Doubles) -> Doubles:
+        """Rows of the fitted columns, with the conditional mean in place of each NaN."""
+        frame, center = self.frame, self.center
+        # The target's common correlation is one more factor.
+        loadings = np.column_stack([frame.times_target(self.axes, 0.5).T, np.ones(len(center))])
+        variances, noise = np.append(self.variances, self.rho * frame.correlation), self.rho * (1 - frame.correlation)
+        offsets = means_by_factors((values - center) / frame.scales, loadings, variances, noise)
+        return np.where(np.isnan(values), center + offsets * frame.scales, values)
+
+    def as_if_complete(self, distances: Doubles, observed: np.ndarray) -> Doubles:
+        """Regularized distances are not χ², so those of incomplete rows stay as they are, which errs toward no flag."""
+        return distances
 
     def contributions_of(self, values: Doubles) -> Doubles:
         """Each column's part of each row's squared distance."""

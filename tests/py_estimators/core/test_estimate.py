@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from py_estimators import DroppedRowsWarning, Estimate, InputError, mcd, ogk, olive_hawkins, pca, pearson, spearman
+from py_estimators import Estimate, InputError, mcd, ogk, olive_hawkins, pca, pearson, spearman
 
 X = np.random.default_rng(0).normal(size=(60, 3)) @ [[1, 2, 0], [0, 1, 30], [0, 0, 10]]
 FRAME = pd.DataFrame(X, columns=["a", "<script>", "$c$"], index=range(100, 160))
@@ -27,9 +27,8 @@ def test_contributions_are_the_shapley_values_of_the_squared_distance(estimator)
 def test_contributions_match_columns_by_name_and_keep_incomplete_rows():
     fit, new = mcd(FRAME), FRAME.iloc[:2, ::-1].copy()
     new.iloc[0, 0] = np.nan
-    with pytest.warns(DroppedRowsWarning):
-        parts = fit.contributions(new)
-    assert parts.loc[100].isna().all()
+    parts = fit.contributions(new)
+    assert (parts.loc[100] == 0).tolist() == new.loc[100, FRAME.columns].isna().tolist()
     pd.testing.assert_series_equal(parts.loc[101], fit.contributions(FRAME).loc[101])
 
 

@@ -168,10 +168,13 @@ def test_the_columns_of_an_arrow_table_are_matched_by_name():
     "rows", [[1, np.nan, 3], np.ma.masked_array([1, 2, 3], [0, 1, 0]), FRAME.head(1).assign(b=np.nan)]
 )
 @pytest.mark.parametrize("data", [X, FRAME.assign(c=FRAME["a"])], ids=["regular", "exact fit"])
-def test_a_lone_incomplete_new_row_has_no_distance(data, rows):
+@pytest.mark.filterwarnings("ignore::py_estimators.ExactFitWarning")
+def test_a_lone_new_row_has_a_distance_unless_it_is_empty(data, rows):
     estimate, result = mcd(data), pca(data, k=2)
+    assert not np.isnan(estimate.mahalanobis(rows)).any()
+    assert np.isfinite(np.asarray(result.project(rows).scores)).all()
     with pytest.warns(DroppedRowsWarning, match="1 of 1 rows"):
-        distances, projection = estimate.mahalanobis(rows), result.project(rows)
+        distances, projection = estimate.mahalanobis([np.nan] * 3), result.project([np.nan] * 3)
     np.testing.assert_array_equal(distances, [np.nan])
     np.testing.assert_array_equal(projection.scores, [[np.nan, np.nan]])
 
