@@ -203,7 +203,7 @@ class Qda(Lda):
     guarantees = RuleGuarantees(is_quadratic=True)
     references = (Reference("QdaCov", "rrcov"), Reference("QdaClassic", "rrcov", options=CLASSICAL))
     plain = Reference("plain_qda", None)
-    methods = ("mve", "ogk", "s_estimate", "m_estimate")
+    methods = ("mve", "ogk", "s_estimate", "m_estimate", "stahel_donoho")
     fields = (*Lda.fields, Field("covariance", "gpp", Unit.SCATTER, "final estimate", "center"))
 
 

@@ -15,6 +15,8 @@ adapt_with <- function(variables, call, X, fields_of, seed) {
 
 group_control <- function(X, options) {
   method <- option(options, "method", "mcd")
+  if (method %in% c("cov_rob", "olive_hawkins")) unsupported("rrcov has no control object for ", method, ".")
+  if (method == "stahel_donoho") return(quote(rrcov::CovControlSde()))
   pca_control(X, if (method == "mcdA") "mcd" else method, options[names(options) == "alpha"])
 }
 
