@@ -20,7 +20,7 @@ from py_estimators.inference.distributions import ScaledF
 from py_estimators.kernels.buffers import Doubles
 
 _ROWS_A_COLUMN = 3  # with fewer, the MCD finds little
-_MOST_COLUMNS = 100  # with more, it is slow
+MOST_COLUMNS = 100  # with more, it is slow
 _NOISE_SEED = 2021
 
 
@@ -93,6 +93,11 @@ def has_few_rows(n: int, p: int) -> bool:
     return n < _ROWS_A_COLUMN * p
 
 
+def can_be_fitted(values: Doubles) -> Booleans:
+    """The rows with a value and without Inf."""
+    return np.isfinite(values).any(axis=1) & ~np.isinf(values).any(axis=1)
+
+
 def noise_for(values: Doubles) -> Doubles:
     """Uniform noise one step wide, the same on every run."""
     return np.random.default_rng(_NOISE_SEED).uniform(-0.5, 0.5, values.shape)
@@ -101,8 +106,8 @@ def noise_for(values: Doubles) -> Doubles:
 def fit_cloud(values: Doubles, preparation: Preparation, rows: Booleans) -> tuple[Cloud, Booleans]:
     """The cloud of these rows, and which of them its fit rests on."""
     prepared = preparation(values, noise_for(values))
-    in_fit = rows & np.isfinite(prepared).any(axis=1) & ~np.isinf(prepared).any(axis=1)
-    if has_few_rows(*prepared.shape) or prepared.shape[1] > _MOST_COLUMNS:
+    in_fit = rows & can_be_fitted(prepared)
+    if has_few_rows(*prepared.shape) or prepared.shape[1] > MOST_COLUMNS:
         return Cloud(preparation, robust_subspace(prepared[in_fit])), in_fit
     fit = mcd(prepared[in_fit], missing="use")
     if (set_aside := stored(fit, "set_aside")) is not None:

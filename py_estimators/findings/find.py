@@ -19,7 +19,7 @@ from py_estimators.core.hyperplanes import renumbered
 from py_estimators.core.inputs import MAX_WIDE_COLUMNS, Sample, as_table
 from py_estimators.core.standardized import Booleans
 from py_estimators.findings.account import account_of
-from py_estimators.findings.cloud import Cloud, fit_cloud, has_few_rows, noise_for
+from py_estimators.findings.cloud import MOST_COLUMNS, Cloud, can_be_fitted, fit_cloud, has_few_rows, noise_for
 from py_estimators.findings.group import FEWEST_ROWS, ROW_LEVEL, separate_group
 from py_estimators.findings.preparation import Preparation
 from py_estimators.findings.result import Findings, findings_of
@@ -29,6 +29,7 @@ from py_estimators.kernels.buffers import Doubles
 
 _FEWEST_ROWS = 6
 _CONFIRMED_SHARE = 0.8
+_TOO_LITTLE = "too few values differ, or too many are missing, to tell what a regular row is like"
 
 
 def find_outliers(X: ArrayLike, *, level: float = 0.025, control: str = "fdr") -> Findings:
@@ -71,12 +72,17 @@ def find_outliers(X: ArrayLike, *, level: float = 0.025, control: str = "fdr") -
     check_choice("control", control, CONTROLS)
     values, columns, index = as_table(X, MAX_WIDE_COLUMNS, fitting=True)
     sample = Sample(values, np.ones(len(values), bool), columns, index)
-    if (count := np.count_nonzero(np.isfinite(values).any(axis=1))) < _FEWEST_ROWS:
-        raise InputError(f"find_outliers needs at least {_FEWEST_ROWS} rows with a value, but has {count}")
+    if (count := np.count_nonzero(can_be_fitted(values))) < _FEWEST_ROWS:
+        raise InputError(
+            f"find_outliers needs at least {_FEWEST_ROWS} rows with a value and without Inf, but has {count}"
+        )
     with holding_warnings():  # they would be about prepared values, and what matters of them is in the notes
-        cloud, in_fit, group = _cloud_and_group(values)
-        cloud = cloud.with_tail(values, in_fit)
-        return findings_of(cloud, sample, level, control, account_of(cloud, sample), in_fit, group)
+        try:
+            cloud, in_fit, group = _cloud_and_group(values)
+            cloud = cloud.with_tail(values, in_fit)
+            return findings_of(cloud, sample, level, control, account_of(cloud, sample), in_fit, group)
+        except InputError as error:  # its own words would be of a fit that the user did not ask for
+            raise InputError(_TOO_LITTLE) from error
 
 
 def _cloud_and_group(values: Doubles) -> tuple[Cloud, Booleans, Booleans]:
@@ -84,7 +90,7 @@ def _cloud_and_group(values: Doubles) -> tuple[Cloud, Booleans, Booleans]:
     is_short = has_few_rows(*values.shape)
     plain = Preparation.of_varying_columns(values) if is_short else Preparation.by_kinds(values)
     if not len(plain.fitted):
-        raise InputError("no column has enough values that differ, so no row can stand out")
+        raise InputError("no column can be fitted")
     nobody = np.zeros(len(values), bool)
     cloud, in_fit = fit_cloud(values, plain, ~nobody)
     relations = cloud.fit.metric.hyperplanes if isinstance(cloud.fit, Estimate) else ()
@@ -118,11 +124,14 @@ def _with_transforms(values: Doubles, plain: Preparation, rows: Booleans) -> Pre
     """The preparation with the transforms that these rows call for."""
     columns = plain(values[rows])
     if has_few_rows(*values.shape):
-        transforms = [(common_logarithm(columns), plain.fitted)]
-    else:
-        noise = (noise_for(values) * plain.steps)[rows].take(plain.fitted, axis=1)
-        transforms = [
-            (transform_for(column[known], jitter[known]), np.array([j]))
-            for j, column, jitter, known in zip(plain.fitted, columns.T, noise.T, np.isfinite(columns).T, strict=True)
-        ]
-    return dataclasses.replace(plain, transforms=tuple((each, where) for each, where in transforms if each))
+        if logarithm := common_logarithm(columns):
+            return dataclasses.replace(plain, transforms=((logarithm, plain.fitted),))
+        if len(plain.fitted) > MOST_COLUMNS:  # as in spectra, whose components a transform of some would bend
+            return plain
+    noise = (noise_for(values) * plain.steps)[rows].take(plain.fitted, axis=1)
+    transforms = []
+    for j, column, jitter in zip(plain.fitted, columns.T, noise.T, strict=True):
+        known = np.isfinite(column)
+        if transform := transform_for(column[known], jitter[known]):
+            transforms.append((transform, np.array([j])))
+    return dataclasses.replace(plain, transforms=tuple(transforms))

@@ -14,7 +14,7 @@ from py_estimators.findings.columns import Column, Kind, classify
 from py_estimators.findings.skew import Transform
 from py_estimators.kernels.buffers import Doubles
 
-_STEPS_FOR_TWO_VALUES = 3  # the width of their noise if they are all that there is, so that a rare "yes" is no outlier
+_STEPS_FOR_TWO_VALUES = 3  # the width of their noise if they are fitted, so that a rare "yes" is no outlier
 _SPARE_VALUES = 5  # a column needs so many more values than there are columns, or the others would explain it
 
 
@@ -58,10 +58,14 @@ class Preparation:
 
     @classmethod
     def of_varying_columns(cls, values: Doubles) -> Self:
-        """Take each column as it is, unless it is constant."""
-        finite, p = np.isfinite(values), values.shape[1]
-        varies = values.max(axis=0, where=finite, initial=-np.inf) > values.min(axis=0, where=finite, initial=np.inf)
-        return cls(np.flatnonzero(varies), np.zeros(p), np.full(p, np.nan))
+        """Leave out only constant columns, and break the ties of those that mostly repeat their values."""
+        finite, (n, p) = np.isfinite(values), values.shape
+        ordered = np.sort(np.where(finite, values, np.nan), axis=0)
+        changes, steps = np.count_nonzero(ordered[1:] > ordered[:-1], axis=0), np.zeros(p)
+        for j in np.flatnonzero((changes > 0) & (2 * changes < n)):
+            kind, step, _ = classify(values[finite[:, j], j])
+            steps[j] = _STEPS_FOR_TWO_VALUES * step if kind is Kind.TWO_VALUED else step
+        return cls(np.flatnonzero(changes), steps, np.full(p, np.nan))
 
     def with_relations(self, relations: Hyperplanes) -> Self:
         """Leave out the redundant column of each, which a transform would turn into a curve."""

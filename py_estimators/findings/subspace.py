@@ -12,6 +12,7 @@ from py_estimators.kernels.buffers import Doubles
 
 _MAD_FACTOR, _MEAN_DEVIATION_FACTOR = 1.4826, 1.2533  # to a normal standard deviation
 _WINSORIZED_AT = 3.0  # standard deviations
+_FARTHEST = 1e4  # standard deviations: a value beyond this would drown the others in rounding, and is no more telling
 _FILLINGS = 2
 _SEED = 1987
 
@@ -20,6 +21,7 @@ def robust_subspace(values: Doubles) -> PCAResult:
     """ROBPCA of the standardised columns. Missing cells are drawn from the fit, so that all rows stay comparable."""
     holes, center = np.isnan(values), np.nanmedian(values, axis=0)
     scale = _spreads(values - center)
+    values = values.clip(center - _FARTHEST * scale, center + _FARTHEST * scale)
     rows = np.where(holes, center, values)
     k = count_for_wide_data(Span(as_sample(rows, MAX_WIDE_COLUMNS), scale.tolist()))
     fit = robpca(rows, k=k, standardize=scale.tolist())
@@ -39,5 +41,5 @@ def _spreads(offsets: Doubles) -> Doubles:
     rough = _MAD_FACTOR * np.nanmedian(sizes, axis=0)
     rough = np.where(rough > 0, rough, _MEAN_DEVIATION_FACTOR * np.nanmean(sizes, axis=0))
     unit = np.where(rough > 0, rough, 1.0)
-    spreads = unit * np.sqrt(np.nanmean(np.minimum(sizes / unit, _WINSORIZED_AT) ** 2, axis=0))
+    spreads = unit * np.sqrt(np.nanmean((np.minimum(sizes, _WINSORIZED_AT * unit) / unit) ** 2, axis=0))
     return np.where(spreads > 0, spreads, 1.0)

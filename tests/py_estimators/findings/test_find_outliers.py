@@ -141,6 +141,13 @@ def test_a_spoilt_sample_of_wide_counts_is_found(missing):
     assert flagged(found.test(X[[3, *range(30, 40)]])) == [0]
 
 
+def test_a_wild_value_in_wide_data_is_an_outlier():
+    X = normal(16, 9, 40)
+    X[1, -1] = -1e300
+    found = find_outliers(X)
+    assert (flagged(found), found.contributions[1].argmax()) == ([1], 39)
+
+
 def test_the_furthest_rows_are_listed_even_if_none_is_an_outlier():
     found = find_outliers(frame(normal(11)))
     assert not found.outliers.any()
@@ -181,7 +188,7 @@ def test_the_detector_flags_fitted_and_new_rows_as_the_function_does():
     ("X", "options", "message"),
     [
         (normal(0, 5), {}, "at least 6 rows"),
-        (np.ones((50, 3)), {}, "no column has enough values that differ"),
+        (np.ones((50, 3)), {}, "too few values differ"),
         (normal(0), {"control": "all"}, "control"),
         (normal(0), {"level": 5}, "level"),
     ],
