@@ -14,7 +14,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        environment: ["lint,types", py311, py313, browser, faults, package, oldest]
+        environment: ["lint,types", py, browser, widths, faults, package, py313, oldest]
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5

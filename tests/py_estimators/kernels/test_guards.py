@@ -29,7 +29,9 @@ def run_on(processor):
     return json.loads(subprocess.check_output([sys.executable, SCRIPT], env=os.environ | PROCESSORS[processor]))
 
 
-@pytest.mark.parametrize("processor", PROCESSORS)
+@pytest.mark.parametrize(
+    "processor", [pytest.param(name, marks=pytest.mark.widths if PROCESSORS[name] else ()) for name in PROCESSORS]
+)
 def test_what_lies_past_a_buffer_is_never_changed_or_used(processor):
     one_filling, another = run_on(processor)["results"]
     assert one_filling == another
