@@ -33,6 +33,7 @@ def fits():
         yield pe.qn(X[:, 0])
     for X in (data(*shape) for shape in SHAPES[1:]):
         yield pe.mcd(X, nsamp="deterministic").covariance
+        yield pe.mcd(np.where(np.eye(*X.shape), np.nan, X), nsamp=20, missing="use").covariance
         yield pe.ogk(X).covariance
         yield pe.ogk(X, scale="qn").covariance
         yield pe.mrcd(X).covariance
