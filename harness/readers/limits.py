@@ -40,7 +40,9 @@ def replace_censored(
     is_above = matches(cells, notation.ABOVE_LIMIT)
     if not (is_below.any() or is_above.any()):
         return column, None
-    limits = pc.if_else(is_unstated, pa.scalar(_limit_in(stated_limit, mark), pa.string()), cells)
+    # Given one scalar in place of this array, Arrow 17 garbles the text of a sliced column.
+    stated = pa.repeat(pa.scalar(_limit_in(stated_limit, mark), pa.string()), len(cells))
+    limits = pc.if_else(is_unstated, stated, cells)
     (reading,) = read_numbers([pc.replace_substring_regex(limits, f"^{notation.LIMIT_SIGN}", "")], mark, options)
     if isinstance(reading, Words):  # other words remain, and are to be shown as they were written
         return Words(cells, reading.rows), None

@@ -58,7 +58,8 @@ def _polars_groups(grouped: Any) -> Keyed:
     keys = _keys((key for key, _ in pairs), names)
     # A key such as `col("x") > 0` has the name of a column that is still data.
     constant = [name for name in names if all(name in table and table[name].n_unique() == 1 for _, table in pairs)]
-    order = list(range(len(pairs))) if grouped.maintain_order else keys.argsort()  # polars' own order is random
+    # polars' own order is random. In pandas 2, `argsort` fails on a missing key.
+    order = list(range(len(pairs))) if grouped.maintain_order else keys.sort_values(return_indexer=True)[1]
     return keys[order], [pairs[position][1].drop(constant) for position in order]
 
 
