@@ -95,7 +95,7 @@ def has_few_rows(n: int, p: int) -> bool:
 
 def can_be_fitted(values: Doubles) -> Booleans:
     """The rows with a value and without Inf."""
-    return np.isfinite(values).any(axis=1) & ~np.isinf(values).any(axis=1)
+    return np.asarray(np.isfinite(values).any(axis=1) & ~np.isinf(values).any(axis=1))
 
 
 def noise_for(values: Doubles) -> Doubles:
