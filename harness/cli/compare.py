@@ -52,6 +52,7 @@ def compare(
     keep: Annotated[list[str] | None, _option("A,B,…", "Also fit these, though they look like labels.")] = None,
     drop: Annotated[list[str] | None, _option("A,B,…", "Leave out these columns.")] = None,
     index: Annotated[str | None, _option("COLUMN", "The column of row labels.")] = None,
+    by: Annotated[str | None, _option("COLUMN", "Look for outliers within each group of this column.")] = None,
     seed: Annotated[int, _option("N", "The seed for both sides. [default: 1]", min=0, max=2**31 - 1001)] = 1,
     seeds: Annotated[
         int | None, _option("N", "Count the MCD's flags over this many seeds. [default: 20; 5 for large data]")
@@ -95,7 +96,7 @@ def compare(
     r_home: RHome = None,
     robustbase: Robustbase = None,
 ) -> None:
-    """Fit your data in Python and in R, and list every row that they flag differently.
+    """Find the outliers in your data, and check the fits in Python against R's.
 
     \b
     Examples:
@@ -104,6 +105,7 @@ def compare(
       robconform compare data.rds --estimator mcd,pca --option alpha=0.75 --option k=2
       robconform compare data.csv --candidate sklearn.covariance:MinCovDet
       robconform compare survey.sav --missing -999 --drop weight
+      robconform compare birds.csv --by species
       robconform compare data.parquet --python-only
       robconform compare data.csv --reference my.R:f --candidate my:f
       robconform compare robustbase::hbk
@@ -133,12 +135,20 @@ def compare(
         missing=_names(missing),
         keep=_names(keep),
         drop=_names(drop),
+        by=by,
         below_limit=below_limit,
         transpose=transpose,
         compositional=compositional,
     )
     source = read_source(
-        file, data, choice, columns=_names(columns), index=index, options=reading, as_it_is=bool(reference)
+        file,
+        data,
+        choice,
+        columns=_names(columns),
+        index=index,
+        options=reading,
+        for_outliers=True,
+        as_it_is=bool(reference),
     )
     say(*describe_table(source.table)["account"])
     comparison = run.compare(

@@ -25,6 +25,8 @@ _SUBSTITUTES = {
 class ReadOptions:
     """Rows count from 1, as an editor or a spreadsheet shows them. One value may stand for a list of one.
 
+    `by` names a column of groups, which is not fitted.
+
     `keep_incomplete` keeps the rows that have a missing or infinite value. It does not apply to a transposed table,
     where a gap costs a variable and no sample, nor to log-ratios, each of which needs every part.
     """
@@ -39,6 +41,7 @@ class ReadOptions:
     missing: Sequence[str | float] = ()
     keep: Sequence[str] = ()
     drop: Sequence[str] = ()
+    by: str | None = None
     below_limit: str | float | None = None
     transpose: bool = False
     compositional: bool = False
@@ -50,6 +53,8 @@ class ReadOptions:
             object.__setattr__(self, name, (value,) if np.isscalar(value) else tuple(value))
         if self.decimal not in (None, ".", ","):
             raise InputError(f"--decimal must be '.' or ',', not {self.decimal!r}.")
+        if self.by is not None and self.transpose:
+            raise InputError("--by names a column of groups, which a transposed table does not have.")
         self._substitute()  # which refuses an unknown rule
         for row in self.skip_rows:
             if not isinstance(row, int | np.integer) or row < 1:

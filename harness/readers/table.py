@@ -27,6 +27,8 @@ class Table:
 
     `dropped` are the rows left out as incomplete, and `gaps` says how many of those lack each column. `unfitted` has
     the source's other columns, for the rows kept; `as_text` reads one. `dropped_columns` says why each is not fitted.
+    `by` is the one of them that was named as the rows' groups. `suggestions` are those `notes` that advise reading
+    the source as another kind of table.
     """
 
     name: str
@@ -41,6 +43,12 @@ class Table:
     dropped: np.ndarray = field(default_factory=lambda: np.empty(0, int))
     gaps: Mapping[str, int] = field(default_factory=dict)
     unfitted: Mapping[str, Column] = field(default_factory=dict)
+    by: str | None = None
+    suggestions: tuple[str, ...] = ()
+
+    @property
+    def is_wide(self) -> bool:
+        return len(self.columns) >= len(self.values)
 
     def as_text(self, column: str, option: str = "--by") -> pd.Index:
         """An unfitted column's cells, with "" for an empty one. A refusal names the `option` that asked for it."""
@@ -84,7 +92,8 @@ def read_table(
         table = _transposed(table, cells)
     if options.compositional:
         return _as_log_ratios(table, options)
-    return replace(table, notes=(*table.notes, *_suggestions(table.complete(), options)))
+    suggestions = tuple(_suggestions(table.complete(), options))
+    return replace(table, notes=(*table.notes, *suggestions), suggestions=suggestions)
 
 
 def complete_rows(table: Table, options: ReadOptions) -> Table:
@@ -107,14 +116,17 @@ def _as_in_source(
     named = _by_name(cells)
     chosen = _find_all(named, [columns] if isinstance(columns, str) else columns or (), "--columns")
     dropped = _find_all(named, options.drop, "--drop")
+    by = None if options.by is None else _find(named, options.by, "--by")
     required = dict.fromkeys([*chosen, *_find_all(named, options.keep, "--keep")])
     label_column = _first_if_labels(named, required, options) if index is None else _find(named, index, "--index")
 
     offered = required if chosen else [column for column in named if column != label_column]
-    wanted = {column: named[column] for column in offered if column not in dropped}
+    wanted = {column: named[column] for column in offered if column not in dropped and column != by}
     if is_array:  # its columns have no names to go by
         required = dict.fromkeys(wanted)
     sorting = sort_columns(wanted, required, cells, options)
+    if by is not None:
+        sorting.left_out[by] = "the groups"
     if not sorting.numbers:
         raise doubts.nothing_to_fit(name, list(named), sorting.by_role, options)
     others = {column: content for column, content in named.items() if column not in sorting.numbers}
@@ -138,6 +150,7 @@ def _as_in_source(
         },
         notes=tuple(_notes(values, sorting, cells, options)),
         unfitted=others,
+        by=by,
     )
 
 

@@ -99,39 +99,74 @@ class FitRecord(CaseRecord):
     across_seeds: SeedsRecord | None = None
 
 
-Finding = Literal["outlier", "possible", "regular"]
+Finding = Literal["outlier", "group", "possible", "regular"]
 
 
 class Contribution(BaseModel):
-    """A column's share of a row's squared distance; None where the row is off a hyperplane in that column."""
+    """A column's share of a row's squared distance; None for a value that is impossible, or breaks a relation."""
 
     column: str
     share: float | None = None
     is_high: bool
 
 
+class Band(BaseModel):
+    """A run of columns, counted from 1 among those used, with the `names` of its ends."""
+
+    first: int
+    last: int
+    names: tuple[str, str]
+
+
+class Profile(BaseModel):
+    """How many standard deviations a wide table's furthest outliers lie from the regular rows, along the columns.
+
+    An entry is the largest of `step` columns. In the `band`, most outliers lie beyond `far`.
+    """
+
+    step: int
+    far: float
+    labels: list[str]
+    departures: list[list[float]]
+    band: Band | None = None
+
+
 class Suspect(BaseModel):
-    """A row that an estimator or the calibrated test flags. `seeds` is under how many the leading estimator does."""
+    """A row that is far out or that an estimator flags. `seeds` is under how many the leading estimator does.
+
+    `within` is its group under --by. An incomplete row is tested, but not fitted by the estimators.
+    """
 
     place: int
     label: str
     flagged_by: list[str]
+    is_fitted: bool = True
+    within: str | None = None
     p_value: float | None = None
     finding: Finding | None = None
     columns: list[Contribution] = []
+    band: Band | None = None
     seeds: int | None = None
 
 
 class CalibratedTest(BaseModel):
-    """How many rows it rejects at `level`: as a false discovery rate, and as a rate for each row."""
+    """How many of its `rows` it rejects at `level`: as a false discovery rate, and as a rate for each row.
 
+    Neither count has the rows of a separate `group`. The defaults describe the test in results of format 2.
+    """
+
+    method: Literal["find_outliers", "outlier_test"] = "outlier_test"
     level: float
+    rows: int | None = None
+    by: str | None = None
+    is_one_cloud: bool = True
     outliers: int
+    group: int = 0
     by_row: int
 
 
 class OutliersRecord(BaseModel):
-    """The first of `count` suspect rows, furthest first. The `leading` estimator gives the test and the columns."""
+    """The first of `count` suspect rows, the outliers first. The `leading` estimator was fitted with many `seeds`."""
 
     estimators: list[str]
     leading: str
@@ -139,6 +174,8 @@ class OutliersRecord(BaseModel):
     flagged_by_all: int
     test: CalibratedTest | None = None
     seeds: int | None = None
+    notes: list[str] = []
+    profile: Profile | None = None
     rows: list[Suspect]
 
 

@@ -7,19 +7,20 @@ import numpy as np
 
 from harness.model.verdicts import FAILING
 from harness.readers.table import Table
-from harness.reporting.document import counted
+from harness.reporting.document import counted, listed
 from harness.reporting.results import OutliersRecord, Results
 from harness.userdata.outliers_report import summary
 
 SIDE_NAMES = {"python": "Python", "r": "R"}
 _NAMED = 40
+_COSTLIEST_NAMED = 5
 
 
 def describe_table(table: Table) -> dict[str, Any]:
     """The table's entry in the results file."""
     n, p = table.values.shape
     lines = [
-        f"{table.name}: {counted(n, 'row')} and {counted(p, 'column')} used.",
+        f"{table.name}: {counted(n, 'complete row' if len(table.dropped) else 'row')} and {counted(p, 'column')} used.",
         f"Columns used: {_some(table.columns)}.",
     ]
     if table.label_column is not None:
@@ -29,7 +30,12 @@ def describe_table(table: Table) -> dict[str, Any]:
         lines.append(f"Columns left out: {_some(reasons)}.")
     if len(table.dropped):
         where = f"{table.unit}{'s' * (len(table.dropped) > 1)} {_some(table.dropped)}"
-        lines.append(f"Rows left out for a missing or infinite value: {len(table.dropped):,} ({where}).")
+        costliest = sorted(table.gaps.items(), key=lambda gap: -gap[1])
+        gaps = listed([f"{name} ({count:,})" for name, count in costliest], _COSTLIEST_NAMED)
+        lines.append(
+            f"Rows that the estimators leave out for a missing or infinite value: {len(table.dropped):,} ({where})."
+        )
+        lines.append(f"Columns with such values: {gaps}.")
     return {
         "name": table.name,
         "rows": n,
@@ -62,4 +68,6 @@ def describe_fits(results: Results) -> Iterator[str]:
             yield f"  {case['reason']}"
         yield from (f"  {note}" for note in case["notes"])
     if outliers := results.get("outliers"):
-        yield f"Outliers: {summary(OutliersRecord(**outliers), results['table']['rows'])}"
+        answer, *lines = summary(OutliersRecord(**outliers), results["table"]["rows"])
+        yield f"Outliers: {answer}"
+        yield from (f"  {line}" for line in lines)

@@ -17,7 +17,7 @@ from harness.userdata import sheets
 from harness.userdata.account import describe_fits
 from harness.userdata.report import build_report
 
-SHEETS = ("estimates", "loadings", "rows", "changed")
+SHEETS = ("outliers", "estimates", "loadings", "rows", "changed")
 
 
 @dataclass(frozen=True, repr=False)
@@ -28,11 +28,12 @@ class Comparison:
     ----------
     results : dict
         The content of results.json.
-    estimates, loadings, rows, changed : pandas.DataFrame
+    outliers, estimates, loadings, rows, changed : pandas.DataFrame
         The content of the CSV file of that name.
     """
 
     results: Results
+    outliers: pd.DataFrame
     estimates: pd.DataFrame
     loadings: pd.DataFrame
     rows: pd.DataFrame

@@ -9,10 +9,10 @@ import numpy as np
 from matplotlib.font_manager import FontProperties, findfont, get_font
 from matplotlib.ticker import FixedLocator, NullLocator
 
-from harness.reporting.document import Figure
-from harness.reporting.results import DecisionsRecord
+from harness.reporting.document import Figure, listed
+from harness.reporting.results import DecisionsRecord, Profile
 from harness.userdata.account import SIDE_NAMES
-from py_estimators.plots import GUIDE, flagged_scatter
+from py_estimators.plots import FLAGGED, GUIDE, flagged_scatter
 
 _FURTHEST_DRAWN = 1000  # cut-offs; a row further out is drawn here
 
@@ -54,6 +54,26 @@ def figure_note(decisions: DecisionsRecord, rows: int) -> str:
     if len(decisions.points.place) < rows:
         note += " The furthest rows are drawn, and a random sample of the rest."
     return note
+
+
+def profile_figure(profile: Profile) -> Figure:
+    caption = f"Where along the columns these outliers depart from the regular rows: {listed(profile.labels)}. "
+    caption += f"Dashed lines are at ±{profile.far:g}." + " The band is shaded." * bool(profile.band)
+    return Figure(partial(_profile, profile), caption)
+
+
+def _profile(profile: Profile) -> matplotlib.figure.Figure:
+    figure = matplotlib.figure.Figure(figsize=(4.4, 2.6))
+    ax = figure.subplots()
+    for departures in profile.departures:
+        middles = profile.step * np.arange(len(departures)) + (profile.step + 1) / 2
+        ax.plot(middles, departures, color=FLAGGED, linewidth=0.8)
+    for limit in (-profile.far, profile.far):
+        ax.axhline(limit, color=GUIDE, linestyle="--", linewidth=1)
+    if profile.band:
+        ax.axvspan(profile.band.first - 0.5, profile.band.last + 0.5, color=GUIDE, alpha=0.15, linewidth=0)
+    ax.set(xlabel="Column, among those used", ylabel="Standard deviations")
+    return figure
 
 
 def _scatter(

@@ -42,6 +42,11 @@ class Findings:
     seeds: list[int] = field(default_factory=list)
     seed_counts: np.ndarray | None = None
 
+    @property
+    def title(self) -> str:
+        """Whose flags these are."""
+        return self.case.method.title if self.candidate.is_ours else f"the candidate's {self.case.method.title}"
+
     @cached_property
     def answers(self) -> dict[str, Fields]:
         both = {"python": self.judgement.candidate.fields, "r": self.judgement.reference.fields}
@@ -56,10 +61,9 @@ class Findings:
     @property
     def flags_have_meaning(self) -> bool:
         """On wide data, only an estimator of scatter that is made for them has a cut-off that holds."""
-        n, p = self.table.values.shape
         inner = self.case.method.inner(self.case.options)
         method = inner[0] if inner else self.case.method
-        return p < n or method.gives is not Gives.SCATTER or method.takes_wide_data
+        return not self.table.is_wide or method.gives is not Gives.SCATTER or method.takes_wide_data
 
     @property
     def is_exact_fit(self) -> bool:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from harness.methods import all_methods, method_named
+from harness.methods.mrcd import WIDEST_IN_R
 from harness.model.case import Case, Dataset
 from harness.model.errors import UsageError
 from harness.model.method import Gives, Method, Options
@@ -16,7 +17,9 @@ _NOT_OPTIONS = ("seed", "subset")
 def usual_estimators(X: np.ndarray) -> list[str]:
     """The estimators to run on these data when the user names none."""
     n, p = X.shape
-    return [name for name, method in all_methods().items() if ("wide" if p >= n else "tall") in method.usual_on]
+    usual = [name for name, method in all_methods().items() if ("wide" if p >= n else "tall") in method.usual_on]
+    # R cannot check so wide an MRCD, and the simulation behind its flags would take many minutes.
+    return [name for name in usual if name != "mrcd" or p <= WIDEST_IN_R]
 
 
 def plan_cases(

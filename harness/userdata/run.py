@@ -31,8 +31,9 @@ from harness.userdata import sheets
 from harness.userdata.account import describe_table
 from harness.userdata.comparison import Comparison
 from harness.userdata.findings import Findings, classical_distances, fit_with_names
-from harness.userdata.outliers import find_outliers
+from harness.userdata.outliers import describe_outliers
 from harness.userdata.plan import options_of
+from harness.userdata.search import Search, search_table
 from harness.userdata.setup import Request, Setup
 from harness.userdata.sources import Source, read_source
 from py_estimators import InputError
@@ -65,11 +66,11 @@ def compare(
     command: str | None = None,
     **reading: Any,
 ) -> Comparison:
-    """Fit a file or a DataFrame in Python and in R, and compare every stage and every row's flag.
+    """Find the outliers of a file or a DataFrame, and compare Python's fits of it with R's, stage by stage.
 
     `options` are the estimators' keywords, as in {"alpha": 0.75, "ogk.scale": "mad"}. `seeds` is how many seeds, from
     `seed` on, the MCD's flags are counted over. `candidate` stands in for our estimators. `reading` takes the fields of
-    `ReadOptions`, and `command` is what the report gives as the way to repeat the run.
+    `ReadOptions`, such as `by`, and `command` is what the report gives as the way to repeat the run.
 
     With a `reference`, "FILE.R:NAME" or "PACKAGE::NAME", the candidate is compared with that R function under your
     `choices`, on every row and every column of numbers. `python_options` and `r_options` then go to one side only.
@@ -96,14 +97,28 @@ def compare(
         r_options or {},
     )
     source = read_source(
-        data, fitted_to, r, columns=columns, index=index, options=ReadOptions(**reading), as_it_is=bool(reference)
+        data,
+        fitted_to,
+        r,
+        columns=columns,
+        index=index,
+        options=ReadOptions(**reading),
+        for_outliers=True,
+        as_it_is=bool(reference),
     )
     table, setup = source.table, request.set_up(source)
     cases, side, r_side = setup
+    if reference and table.by is not None:
+        raise UsageError("--by is for finding outliers, which a run with --reference does not do.")
+    search = Search.not_made(source.whole) if reference else search_table(source.whole)
+    if not len(table.values) and not search.scored.any():
+        raise InputError(" ".join(["No row is complete.", *search.notes]))
 
     judgements = _judge_and_record(setup, record)
     if side.is_ours:
-        _explain_refusals(table, cases, judgements, any_is_fatal=bool(estimators or options))
+        refused = sum(judgement.candidate.failure == "refused" for judgement in judgements)
+        has_no_answer = refused == len(cases) and not search.scored.any()
+        _explain_refusals(table, cases, judgements, is_fatal=bool(estimators or options) or has_no_answer)
     shrunk = _shrunk(setup, judgements[0]) if reference else None
     if shrunk:
         shrunk.note_in(judgements[0])
@@ -124,7 +139,7 @@ def compare(
         replays = [shlex.join([*without(whole, ("--out", "--record")), "--out", REPLAY_FOLDER]) if command else whole]
     else:
         replays = [_replay(command, case) if command else call([case.id], options_of(case)) for case in cases]
-    return replace(_gathered(findings, whole, replays, r_side), _shrunk=shrunk)
+    return replace(_gathered(search, findings, whole, replays, r_side), _shrunk=shrunk)
 
 
 def _judge_and_record(setup: Setup, record: str | Path | None) -> list[Judgement]:
@@ -168,10 +183,11 @@ def _replay(command: str, case: Case) -> str:
     return shlex.join([*words, "--out", REPLAY_FOLDER])
 
 
-def _gathered(findings: list[Findings], command: str, replays: list[str], reference: Side | None) -> Comparison:
+def _gathered(
+    search: Search, findings: list[Findings], command: str, replays: list[str], reference: Side | None
+) -> Comparison:
     table, candidate = findings[0].table, findings[0].candidate
     classical = classical_distances(table.values)
-    outliers, p_values = find_outliers(table, findings)
     results = new_results(
         "compare",
         command=command,
@@ -180,7 +196,7 @@ def _gathered(findings: list[Findings], command: str, replays: list[str], refere
         reference=reference.name if reference else None,
         r_versions=reference.versions() if reference else None,
         table=describe_table(table),
-        outliers=outliers,
+        outliers=describe_outliers(search, findings),
     )
     if versions := candidate.versions():
         results["environment"]["candidate"] = versions
@@ -190,9 +206,10 @@ def _gathered(findings: list[Findings], command: str, replays: list[str], refere
     shares = {each.case.id: each.seed_counts / len(each.seeds) for each in findings if each.seed_counts is not None}
     return Comparison(
         results,
+        sheets.outliers(search),
         sheets.estimates(table, answers, schemas),
         sheets.loadings(table, answers, schemas),
-        sheets.rows(table, answers, decisions, shares, p_values),
+        sheets.rows(table, answers, decisions, shares),
         sheets.changed(table, decisions),
         [each.case for each in findings],
         candidate,
@@ -200,6 +217,8 @@ def _gathered(findings: list[Findings], command: str, replays: list[str], refere
 
 
 def _judge_one(case: Case, candidate: Side, reference: Side | None) -> Judgement:
+    if not len(case.data.values):
+        return Judgement(Verdict.NOT_RUN, "No row is complete, so there is nothing to fit.")
     if reference:
         return judge(case, candidate, reference)
     outcome = candidate.run(case)
@@ -220,14 +239,14 @@ def _judge_all(cases: list[Case], candidate: Side, reference: Side | None) -> It
             yield case.id, Judgement(Verdict.ERROR, result.message) if isinstance(result, TaskFailure) else result
 
 
-def _explain_refusals(table: Table, cases: list[Case], judgements: list[Judgement], *, any_is_fatal: bool) -> None:
-    """Bad input is an error. Only when some of the default estimators can take the data does the run go on."""
+def _explain_refusals(table: Table, cases: list[Case], judgements: list[Judgement], *, is_fatal: bool) -> None:
+    """Raise the first refusal if that `is_fatal`, or else put each in the words of the table."""
     refused = [(case, j) for case, j in zip(cases, judgements, strict=True) if j.candidate.failure == "refused"]
     for case, judgement in refused:
         try:  # again with the columns' names, for the message
             fit_with_names(table, case)
         except InputError as error:
-            if any_is_fatal or len(refused) == len(cases):
+            if is_fatal:
                 raise InputError(f"{case.id}: {error}") from None
             judgement.reason = judgement.reason.replace(judgement.candidate.message, str(error))
             judgement.candidate = replace(judgement.candidate, message=str(error))

@@ -1,4 +1,4 @@
-"""Both sides' numbers as tables, and those tables as CSV files."""
+"""The outliers and both sides' numbers as tables, and those tables as CSV files."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -13,6 +13,7 @@ import pyarrow.csv
 from harness.model.fields import Fields, Schema
 from harness.readers.table import Table
 from harness.userdata.decisions import Decisions, changed_rows
+from harness.userdata.search import Search
 from py_estimators.decomposition.eigen import component_names
 
 Answers = Mapping[str, Mapping[str, Fields]]  # by estimator, then by side: "python" or "r"
@@ -20,10 +21,24 @@ AllDecisions = Mapping[str, dict[str, Decisions]]
 PerRow = Mapping[str, np.ndarray]  # by estimator
 
 _SIDES = ("python", "r")
+_LARGEST_SQUARE = 50  # columns of a wide table, whose square matrices would dwarf its data
+
+
+def outliers(search: Search) -> pd.DataFrame:
+    """A row for each row of the data, complete or not; none if no row was tested."""
+    table = search.table
+    columns: dict[str, Any] = {table.unit: table.places, "label": table.labels.to_flat_index().array}
+    if table.by is not None:
+        columns["within"] = table.as_text(table.by).array
+    for name, flags in {"outlier": search.outliers, "separate_group": search.group}.items():
+        columns[name] = pd.arrays.BooleanArray(flags, mask=~search.scored)
+    frame = pd.DataFrame(columns | {"p_value": search.p_values}, copy=False)
+    return frame if search.scored.any() else frame.iloc[:0]
 
 
 def estimates(table: Table, answers: Answers, schemas: Mapping[str, Schema]) -> pd.DataFrame:
-    return _long(table, answers, schemas, ("", "p", "pp", "k"))
+    is_too_wide = table.is_wide and len(table.columns) > _LARGEST_SQUARE
+    return _long(table, answers, schemas, ("", "p", "k") if is_too_wide else ("", "p", "pp", "k"))
 
 
 def loadings(table: Table, answers: Answers, schemas: Mapping[str, Schema]) -> pd.DataFrame:
@@ -62,14 +77,12 @@ def _entries(sides: Mapping[str, np.ndarray], axes: str, variables: tuple[str, .
     return entries
 
 
-def rows(table: Table, answers: Answers, decisions: AllDecisions, shares: PerRow, p_values: PerRow) -> pd.DataFrame:
+def rows(table: Table, answers: Answers, decisions: AllDecisions, shares: PerRow) -> pd.DataFrame:
     columns: dict[str, Any] = {table.unit: table.places, "label": table.labels.to_flat_index().array}
     for estimator, sides in decisions.items():
         for name, side in sides.items():
             columns[f"{estimator}_flagged_{name}"] = side.flags
             columns |= {f"{estimator}_{kind}_{name}": values for kind, values in side.distances.items()}
-        if estimator in p_values:
-            columns[f"{estimator}_p_value_python"] = p_values[estimator]
         if estimator in shares:
             columns[f"{estimator}_share_of_seeds_flagged"] = shares[estimator]
     for estimator, answer in answers.items():

@@ -98,7 +98,7 @@ def test_rows_off_an_exact_fit_are_reported(tmp_path):
     data[:70, 2] = data[:70, 0] + data[:70, 1]
     compare(data, "mcd", seeds=0).write(tmp_path)
     html = (tmp_path / "report.html").read_text()
-    assert "Exact fit" in html and "off the hyperplane" in html
+    assert "Exact fit" in html and "a broken relation" in html
 
 
 def test_names_and_labels_stay_text(mismatch):

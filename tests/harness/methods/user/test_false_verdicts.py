@@ -71,7 +71,7 @@ def test_a_run_in_which_much_was_not_compared_is_not_confirmed(tmp_path, robconf
     (tmp_path / "my.R").write_text("f <- function(X) if (nrow(X) > 50) nrow(X) else solve(0)")
     pair = ("--reference", "my.R:f", "--candidate", "builtins:len", "--workers", 1)
     done = robconform("validate", *pair, "--case", "data/", cwd=tmp_path)
-    assert (done.returncode, "more than a third" in done.stdout) == (3, True)
+    assert (done.returncode, "More than a third" in done.stdout) == (3, True)
     assert json.loads((tmp_path / "robconform-validate/results.json").read_text())["summary"]["match"]
 
 
