@@ -59,7 +59,7 @@ def failure_lines(groups: Iterable[list[CaseRecord]]) -> Iterator[str]:
         findings = [each for each in first.cause.findings if each not in said] if first.cause else []
         is_repeated = bool(missing) or any(first.reason.startswith(each) for each in findings)
         reason = [first.reason.rstrip(".") + "."] * (not is_repeated)
-        if lines := [*reason, *findings]:
+        if lines := [*reason, *[" ".join(findings)] * bool(findings)]:
             yield f"{first.verdict}: {first.id}{f' and {len(others):,} like it' * bool(others)}"
             yield from (f"  {line}" for line in lines)
         said |= missing

@@ -41,7 +41,8 @@ class Sample:
 
     def names(self, columns: NDArray[np.intp]) -> str:
         """The first ten of them."""
-        return ", ".join([*map(self.name, columns[:10]), *(["..."] if len(columns) > 10 else [])])
+        shown = [self.name(j).removeprefix("column ") for j in columns[:10]] + ["..."] * (len(columns) > 10)
+        return f"column{'s' * (len(columns) > 1)} {', '.join(shown)}"
 
     def part(self, rows: NDArray[np.bool_], columns: NDArray[np.intp]) -> "Sample":
         """Some rows and columns, without labels. Its per-row results still line up with the input."""

@@ -61,7 +61,7 @@ def assert_is_fit_of_part(fit, estimator, X):
 @pytest.mark.parametrize("n", [200, 2000])
 def test_a_total_changes_nothing_but_a_warning(estimator, n):
     X = with_total(contaminated(n))
-    with pytest.warns(ExactFitWarning, match="column 3") as caught:
+    with pytest.warns(ExactFitWarning, match="column 3|columns 0, 1, 2, 3") as caught:
         fit = estimator(X)
         assert len(fit.exact_fit.rows) == n
     assert len(caught) == 1 and caught[0].filename == __file__

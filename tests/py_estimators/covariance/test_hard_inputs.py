@@ -165,7 +165,7 @@ def test_one_tie_short_of_an_exact_fit(estimator):
 def test_a_zero_scale_costs_ogk_a_column_where_r_has_no_estimate(estimator, column):
     frame = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "c": column})
     np.testing.assert_allclose(estimator(frame).distances, estimator(X[:, :2]).distances, rtol=1e-9)
-    with pytest.raises(InputError, match=r"column 'c', and R has no estimate"):
+    with pytest.raises(InputError, match=r"'c', and R has no estimate"):
         estimator(frame, as_r=True)
 
 
