@@ -15,8 +15,9 @@ class Fault(NamedTuple):
 ANY, TIES, EXACT, THREADS, LARGE, SEED = "any data", "ties", "exact fits", "threads", "large n", "one seed"
 MCD, SEARCH = "covariance/mcd/estimator.py", "covariance/mcd/search.py"
 OGK, OH, RESULT = "covariance/ogk.py", "covariance/olive_hawkins.py", "decomposition/result.py"
-FINISH = "decomposition/finish.py"
+FINISH, RULES = "decomposition/finish.py", "core/departures.py"
 HBK, FEW, TIED, TOTAL = "data/hbk/", "grid/101x3/", "tied/*/*x3/", "hard/with-a-total/"
+PAPER = "covMcd/paper/acn-0.05/n100/*/default"
 
 FAULTS = {
     # The MCD
@@ -32,7 +33,7 @@ FAULTS = {
     "only the reported cut-off wrong": Fault(
         ANY, "core/scatter.py", "cutoff=cutoff,", "cutoff=cutoff * 1.000001,", "ogk", HBK
     ),
-    "nine fits kept": Fault(ANY, SEARCH, "_KEPT = 10", "_KEPT = 9", "mcd", "covMcd/paper/*n100/*/default"),
+    "nine fits kept": Fault(ANY, SEARCH, "_KEPT = 10", "_KEPT = 9", "mcd", PAPER),
     "one start fewer": Fault(
         ANY, SEARCH, "_Plan([data.rows()], h, nsamp, source)", "_Plan([data.rows()], h, nsamp - 1, source)", "mcd", HBK
     ),
@@ -42,9 +43,16 @@ FAULTS = {
     "new rows without the factor": Fault(
         ANY, "core/scatter.py", "metric=final.metric(factor)", "metric=final.metric()", "mcd", HBK
     ),
+    "contributions without the factor": Fault(
+        ANY, "core/metric.py", "(self.precisions / self.factor)", "self.precisions", "mcd", HBK
+    ),
     "the stream not passed on": Fault(ANY, SEARCH, "self._shared[:] = stream", "pass", "mcd", HBK),
     # OGK, Olive-Hawkins and the classical estimators
     "OGK's divisor m - 1": Fault(ANY, OGK, "(size - 1) / size", "1.0", "ogk", HBK),
+    "OGK's level fixed": Fault(ANY, OGK, 'chi2_quantile(p, options["beta"])', "chi2_quantile(p, 0.9)", "ogk", FEW),
+    "OGK's raw factor not reported": Fault(
+        ANY, OGK, "Factors(raw_factor)", "Factors()", "ogk", "CovOgk/data/hbk/default"
+    ),
     "one reweighting": Fault(
         ANY,
         OH,
@@ -98,6 +106,9 @@ FAULTS = {
         HBK,
     ),
     "MM stops early": Fault(ANY, "covariance/mm.py", "_LEAST_FALL = 1e-7", "_LEAST_FALL = 1e-5", "mm_estimate", HBK),
+    "the MVE's quantile not interpolated": Fault(
+        ANY, "covariance/subsets.py", "covering += (1 - h / data.n) * (following - covering)", "pass", "mve", HBK
+    ),
     "Stahel-Donoho's exact quantile": Fault(
         ANY, "covariance/stahel_donoho.py", "(2.515517 +", "(2.5155 +", "stahel_donoho", HBK
     ),
@@ -108,11 +119,18 @@ FAULTS = {
     "ROBPCA's default alpha": Fault(
         ANY, "decomposition/robpca.py", "_DEFAULT_ALPHA = 0.75", "_DEFAULT_ALPHA = 0.72", "robpca", HBK
     ),
+    "spherical PCA about a rough centre": Fault(
+        ANY, "decomposition/spherical.py", "if not uses_scores and (rough :=", "if (rough :=", "spherical_pca", HBK
+    ),
     "pursuit's MAD constant rounded": Fault(
         ANY, "decomposition/pursuit.py", "= 1.482602218505602,", "= 1.4826,", "pursuit_pca", "PcaGrid/*exact_center"
     ),
     "the screen passes over good starts": Fault(
-        ANY, "kernels/screening.py", "- _DETERMINANT_ERROR", "+ 0.3", "mcd", "covMcd/paper/*n100/*/default"
+        ANY, "kernels/screening.py", "- _DETERMINANT_ERROR", "+ 0.3", "mcd", PAPER
+    ),
+    # Only on masked data
+    "no group set aside": Fault(
+        "masked data", RULES, "= frozenset(Rule)\n", "= frozenset(Rule) - {Rule.GROUP}\n", "mcd", "hard/masked"
     ),
     # Only on ties
     "no search on tied data": Fault(
@@ -139,6 +157,9 @@ FAULTS = {
         "ogk",
         "tied/integers/20x2",
     ),
+    "tied columns kept": Fault(
+        TIES, RULES, "= frozenset(Rule)\n", "= frozenset(Rule) - {Rule.TIED_COLUMNS}\n", "mcd", "hard/60-equal/"
+    ),
     "an open median ball": Fault(
         TIES,
         OH,
@@ -148,6 +169,9 @@ FAULTS = {
         "tied/",
     ),
     # Only on exact fits
+    "no fit within a hyperplane": Fault(
+        EXACT, RULES, "= frozenset(Rule)\n", "= frozenset(Rule) - {Rule.RELATIONS, Rule.TIED_COLUMNS}\n", "mcd", TOTAL
+    ),
     "a hyperplane's offset": Fault(
         EXACT,
         "core/hyperplanes.py",

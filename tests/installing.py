@@ -1,10 +1,11 @@
-"""Each way to install gives a working product outside the checkout. Slow, so only `tox -e package` runs it."""
+"""What is installed is a working product outside the checkout. Slow, so only `tox -e package` runs it."""
 
 import json
 import os
 import platform
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -28,37 +29,70 @@ print(sum(sum(kernel.stats.cache_misses.values()) for kernel in precompile.loade
 """
 
 
-def run(*command, cwd):
-    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+def run(*command, cwd, **variables):
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"} | variables
     done = subprocess.run(list(map(str, command)), cwd=cwd, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
 
 @pytest.fixture(scope="module")
-def sources(tmp_path_factory):
+def wheel(tmp_path_factory):
+    """It is built from the sdist, so that is tested too."""
     built = tmp_path_factory.mktemp("dist")
     run(sys.executable, "-m", "build", "--outdir", built, ROOT, cwd=built)
-    return {"wheel": next(built.glob("*.whl")), "sdist": next(built.glob("*.tar.gz")), "git": f"git+{ROOT.as_uri()}"}
+    return next(built.glob("*.whl"))
 
 
-@pytest.mark.parametrize("kind", ["wheel", "sdist", "git"])
-def test_an_installed_copy_validates_and_simulates(kind, sources, tmp_path):
-    run(sys.executable, "-m", "venv", "venv", cwd=tmp_path)
-    run("venv/bin/pip", "install", "--no-compile", sources[kind], cwd=tmp_path)
-    (installed,) = tmp_path.glob("venv/lib/*/site-packages")
-    shipped = {name for name in run("git", "ls-files", *PACKAGES, cwd=ROOT).split() if not name.endswith(".py")}
+@pytest.fixture(scope="module")
+def home(wheel, tmp_path_factory):
+    """A folder whose venv has only the wheel and what that asks for."""
+    home = tmp_path_factory.mktemp("home")
+    run(sys.executable, "-m", "venv", "venv", cwd=home)
+    run("venv/bin/pip", "install", "--no-compile", wheel, cwd=home)
+    return home
+
+
+def files_in(wheel):
+    with zipfile.ZipFile(wheel) as archive:
+        return set(archive.namelist())
+
+
+def test_the_wheel_has_every_file(wheel):
+    shipped = set(run("git", "ls-files", *PACKAGES, cwd=ROOT).split())
     assert {f"{package}/py.typed" for package in PACKAGES} < shipped
-    assert [name for name in shipped if not (installed / name).is_file()] == []
+    assert shipped - files_in(wheel) == set()
 
-    for processor in ("this one", "AVX2") if platform.machine() == "x86_64" else ("this one",):
-        assert run("venv/bin/python", "-c", USE_EVERYTHING, processor, cwd=tmp_path).split() == ["0"]
 
-    cases = () if kind == "wheel" else ("--estimator", "mcd")  # the others are built into the same wheel
-    run("venv/bin/robconform", "validate", *cases, "--out", "suite", cwd=tmp_path)
-    run("venv/bin/robconform", "simulate", "paper", "--replicates", 2, "--out", "study", cwd=tmp_path)
-    for folder, least in (("suite", 1000), ("study", 60)):
-        assert json.loads((tmp_path / folder / "results.json").read_bytes())["summary"]["match"] >= least
+@pytest.mark.parametrize("processor", ["this one", "AVX2"] if platform.machine() == "x86_64" else ["this one"])
+def test_an_installed_copy_compiles_nothing(home, processor):
+    assert run("venv/bin/python", "-c", USE_EVERYTHING, processor, cwd=home).split() == ["0"]
+
+
+@pytest.mark.parametrize(
+    ("command", "least"), [("validate", 1000), ("simulate paper --replicates 2", 60)], ids=["suite", "study"]
+)
+def test_an_installed_copy_matches_r(home, tmp_path, command, least):
+    run(home / "venv/bin/robconform", *command.split(), "--out", "out", cwd=tmp_path)
+    assert json.loads((tmp_path / "out/results.json").read_bytes())["summary"]["match"] >= least
+
+
+def test_a_git_url_gives_the_same_files(wheel, tmp_path):
+    """Its kernels would come from the same hook, and take minutes more."""
+    source = f"git+{ROOT.as_uri()}"
+    run(
+        sys.executable,
+        "-m",
+        "pip",
+        "wheel",
+        "--no-deps",
+        "--no-cache-dir",
+        source,
+        cwd=tmp_path,
+        HATCH_BUILD_NO_HOOKS="1",
+    )
+    (from_git,) = tmp_path.glob("*.whl")
+    assert files_in(from_git) == {name for name in files_in(wheel) if not name.endswith(".nbc")}
 
 
 def test_an_editable_install_compiles_nothing(tmp_path):

@@ -218,7 +218,7 @@ def with_cell(X, value):
         ("covMcd", lambda X: with_cell(X, 1e300), {}, "reference_defect"),  # R hangs
         ("PcaCov", lambda X: X * 1e-8, {"k": 2}, "reference_defect"),
         ("PcaCov", lambda X: X[-5:], {"k": 2}, "known_difference"),  # R's small-sample factor is 350
-        pytest.param(
+        (
             "covMcd",
             lambda X: np.column_stack([np.arange(len(X)) < 54, X]),
             {"nsamp": "deterministic", "reweight": False},
