@@ -28,6 +28,7 @@ THROUGH = {
     "resolution": "orthogonal_distances",
     "mahalanobis": "new_distances",
     "contributions": "new_contributions",
+    "impute": "covariance",  # R has none, so a test below ties it to that
     "project": "new_scores",
     "estimate": "eigenvalues",  # and by its own method's cases
 }
@@ -48,6 +49,19 @@ def test_nothing_public_goes_unchecked(method):
     offered = {name for name in dir(result) if not name.startswith("_") and getattr(result, name) is not None}
     needed = {THROUGH.get(name, name) for name in offered - DESCRIPTIVE} | answer.keys() - THROUGH.keys()
     assert needed - (checked & answer.keys()) == set()
+
+
+@pytest.mark.parametrize(
+    "method", [each for each in METHODS if each.gives is Gives.SCATTER], ids=lambda each: each.name
+)
+def test_an_imputed_cell_is_its_conditional_mean(method):
+    fit = method.fit(X, 1, {})
+    if not hasattr(fit, "covariance"):
+        assert not hasattr(fit, "impute")
+        return
+    slopes = np.linalg.solve(fit.covariance[1:, 1:], fit.covariance[1:, 0])
+    filled = fit.impute(np.column_stack([np.full(len(X), np.nan), X[:, 1:]]))
+    np.testing.assert_allclose(filled[:, 0], fit.center[0] + (X[:, 1:] - fit.center[1:]) @ slopes, atol=1e-8)
 
 
 def test_every_part_of_an_exact_fit_is_a_field():
