@@ -94,7 +94,8 @@ def test_the_estimate_is_that_of_the_other_rows_and_says_so(name):
     assert in_r.outliers[:240].mean() < 0.5 and in_r.set_aside is None and not in_r.departures and not in_r.unmasked
     assert fit.unmasked and fit.set_aside.tolist() == list(range(240)) and "group of 240" in fit.summary()
     np.testing.assert_array_equal(fit.covariance, others.covariance)
-    np.testing.assert_allclose(fit.distances, distances)
+    # As a later row, the incomplete one is scored by its other cells. The fit dropped it.
+    np.testing.assert_allclose(fit.distances, np.where(np.isnan(X[:, 0]), np.nan, distances))
     np.testing.assert_allclose(outlier_test(fit).p_values[240:], p_values)
     assert fit.outliers.loc[:1239].all() and not fit.weights.loc[:1239].any() and fit.used.sum() == 599
 
