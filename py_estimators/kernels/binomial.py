@@ -149,7 +149,10 @@ def _by_inversion(stream: Stream, n: int, p: float, chance_of_none: float) -> in
 
 @kernel
 def fill_binomial(stream: Stream, sizes: Doubles, probabilities: Doubles, out: NDArray[np.int64]) -> None:
-    """The parameters are vectors of any length, and are recycled over `out`. A certain outcome draws nothing."""
+    """Fill `out`, of shape (count,), with binomial variates: by BTPE if n·min(p, 1 - p) ≥ 30, and else by inversion.
+
+    `sizes` (n) and `probabilities` (p) are vectors of any length, and are recycled. A certain outcome draws nothing.
+    """
     last, hat, chance_of_none = (0, 0.0), _hat_for(100, 0.5), 1.0  # placeholders, which give the types
     for i in range(len(out)):
         n, probability = int(recycled(sizes, i)), recycled(probabilities, i)

@@ -155,10 +155,18 @@ def _weigh_start(start: Integers, n: int, roots: Doubles) -> None:
 def try_s_starts(
     data: Columns, starts: Integers, iteration: Iteration, space: Space, best: Doubles, scores: Doubles
 ) -> float:
-    """Score each start by 1 / precision after two rounds: NaN if it is singular, inf if it is not among the `best`.
+    """Score each start by 1 / λ after two rounds of reweighting, and return the last start's scale error.
 
-    `starts` has the shape (count, p + 1) and `scores` (count,). `best` holds the least scores so far, in order.
-    The last start's distances stay in `space`, and its scale error is returned.
+    That start's distances stay in `space`.
+
+    Parameters
+    ----------
+    starts : (count, p + 1)
+        The rows of each start.
+    best : (kept,)
+        The least scores so far, in rising order, with inf in unused places. It is updated.
+    scores : (count,)
+        Gets the scores: NaN for a singular start, and inf for one that does not enter `best`.
     """
     n, p, distances, scale_error = data.n, len(data.values), space.distances, 1.0
     for s in range(len(starts)):
@@ -193,10 +201,11 @@ def try_s_starts(
 
 @kernel
 def refine_s(data: Columns, iteration: Iteration, scale_error: float, rounds: int, space: Space) -> tuple[float, float]:
-    """Solve the scale for the distances in `space`, then step it and reweight in turn.
+    """Iterate towards the S-estimate from the distances in `space`, where the last weights stay.
 
-    Returns 1 / precision, or 0 if the weighted rows became singular, and the scale error that is left.
-    The last weights stay in `space`.
+    First λ is solved for. Each round then takes the step λ ← λ · breakdown / mean loss, and refits the weighted rows.
+    Returns 1 / λ and the scale error that is left. If the weighted rows become singular, 0 replaces 1 / λ. With
+    `iteration.tests_rank`, such rows only end the iteration.
     """
     precision = _solve(space.distances, data.n, iteration.breakdown, 1.0)
     for done in range(rounds):

@@ -39,7 +39,7 @@ def fetch_ahead(by_column: Doubles, row: int) -> None:
 
 @kernel
 def _prepare(memory: Doubles) -> int:
-    """Zero the slack, and return how many bytes there are before the first whole cache line."""
+    """Zero the slack at the end of the flat array `memory`, and return how many bytes precede its first cache line."""
     for i in range(len(memory) - _SLACK - _LINE, len(memory)):
         memory[i] = 0.0
     return -np.int64(memory.ctypes.data).item() % (8 * _LINE)

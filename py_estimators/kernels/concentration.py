@@ -230,14 +230,16 @@ def concentrate(rows: Rows, size: int, ties: int, steps: int, offset: float | No
 def take_steps(
     rows: Rows, subsets: NDArray[np.bool_], size: int, ties: int, steps: int, work: Work, out: Doubles
 ) -> None:
-    """`concentrate`, from the fit of each subset.
+    """Take up to `steps` C-steps from the fit of each subset, as `concentrate` does.
 
     Parameters
     ----------
     subsets : (starts, n)
-        The rows to start from. The last subset replaces each.
+        Flags for the rows to start from. The last subset replaces each.
+    size, ties
+        How many rows a step keeps, and which rule of `selection` decides among equally distant ones.
     out : (starts,)
-        Gets their log-determinants.
+        Gets the log-determinants of the last subsets' covariances, or -inf for a singular one.
     """
     for s in range(len(subsets)):
         chosen = subsets[s]

@@ -70,16 +70,25 @@ def _find_normals(work: Doubles) -> int:
 
 @kernel
 def draw_subsets(stream: Stream, n: int, subsets: Integers) -> None:
-    """Fill `subsets`, of shape (count, p), with positions among n rows."""
+    """Fill each row of `subsets`, of shape (count, p), with distinct random positions among n rows."""
     for s in range(len(subsets)):
         _draw_rows(stream, n, subsets[s])
 
 
 @kernel
 def find_normals(columns: Doubles, subsets: Integers, work: Doubles, normals: Doubles) -> int:
-    """Write the unit normals of those subsets that span a hyperplane, and return their count.
+    """Find the unit vector a with a'(xᵢ - xⱼ) = 0 for all rows i and j of each subset. Returns how many it found.
 
-    `columns` has the shape (p, padded n), `subsets` and `normals` (count, p), and `work` (p, at least p·LANES).
+    Parameters
+    ----------
+    columns : (p, padded n)
+        The data.
+    subsets : (count, p)
+        Positions of rows. A subset that does not determine one hyperplane is passed over.
+    work : (p, at least p·LANES)
+        Scratch space.
+    normals : (count, p)
+        Gets the normals in its first rows.
     """
     p, found = len(columns), 0
     for head in range(0, len(subsets), LANES):
@@ -100,9 +109,18 @@ def find_normals(columns: Doubles, subsets: Integers, work: Doubles, normals: Do
 
 @kernel
 def locate_projections(samples: Doubles, n: int, low: int, high: int, scratch: Doubles, out: Doubles) -> None:
-    """Write each sample's median to out[0], and the mean of its absolute deviations of two adjacent ranks to out[1].
+    """Find each sample's median, and the mean of its absolute deviations from that of the ranks `low` and `high`.
 
-    `samples` has the shape (count, padded n), `out` (2, count), and `scratch` that of `univariate.scratch_shape`.
+    Parameters
+    ----------
+    samples : (count, padded n)
+        The projections of the rows on each direction.
+    low, high
+        Ranks from 0, which are equal or adjacent.
+    scratch
+        Scratch space, as in `univariate`.
+    out : (2, count)
+        Gets the medians, then the deviations.
     """
     for head in range(0, len(samples), group_size(n)):
         group = samples[head : head + group_size(n)]

@@ -38,7 +38,10 @@ def _may_beat(best: float, rows: int, data: Columns, space: Space) -> bool:
 
 @kernel
 def try_improved_ellipsoids(data: Columns, starts: Integers, h: int, space: Space, scores: Doubles) -> None:
-    """rrcov's MVE: refit on the h rows nearest to the start, and inflate that fit to cover half of all rows."""
+    """rrcov's MVE: refit on the h rows nearest to the start, and inflate that fit to cover half of all rows.
+
+    The score is log det Σ + p·log median(d²), for the refit's covariance Σ and squared distances d².
+    """
     n, p, best = data.n, len(data.values), np.inf
     for s in range(len(starts)):
         scores[s] = np.nan
@@ -58,7 +61,10 @@ def try_improved_ellipsoids(data: Columns, starts: Integers, h: int, space: Spac
 
 @kernel
 def try_ellipsoids(data: Columns, starts: Integers, h: int, space: Space, scores: Doubles) -> None:
-    """MASS's MVE: inflate the start's own fit to cover h rows."""
+    """MASS's MVE: inflate the start's own fit to cover h rows.
+
+    The score is log det Σ + p·log d², for the start's covariance Σ and the h-th smallest squared distance d².
+    """
     n, p, best = data.n, len(data.values), np.inf
     for s in range(len(starts)):
         scores[s] = np.nan

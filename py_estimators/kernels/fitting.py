@@ -62,6 +62,7 @@ def factorize(moments: Doubles, floors: Doubles, remainder: Doubles, fit: Double
     """Turn moments into a fit. Returns whether the covariance is singular.
 
     A residual variance is raised to its column's floor, so a singular fit still measures distance from its hyperplane.
+    `moments` and the scratch space `remainder` have the shape `moment_shape(p)`, and `floors` has (p,).
     """
     p = len(floors)
     pivot = peek(moments, (p, p))
@@ -98,7 +99,10 @@ def log_determinant_of(fit: Doubles) -> float:
 
 @inner
 def measure(by_column: Doubles, start: int, stop: int, fit: Doubles, residuals: Doubles, distances: Doubles) -> None:
-    """Squared Mahalanobis distances of the rows from `start` to `stop`, in whole tiles. Overflow gives LARGEST."""
+    """Squared Mahalanobis distances of the rows from `start` to `stop`, in whole tiles. Overflow gives LARGEST.
+
+    `by_column` has the shape (p, padded n), `distances` (padded n,), and the scratch space `residuals` (p, TILE).
+    """
     p = by_column.shape[0]
     whole = p - p % 4
     for row in range(start, stop, TILE):
@@ -137,7 +141,15 @@ def measure(by_column: Doubles, start: int, stop: int, fit: Doubles, residuals: 
 
 @kernel
 def lay_out_rows(start: int, stop: int, by_column: Doubles, by_row: Doubles) -> None:
-    """Store the rows from `start` to `stop`."""
+    """Store the rows from `start` to `stop` as (x_p, ..., x_1, 1).
+
+    Parameters
+    ----------
+    by_column : (p, padded n)
+        The data.
+    by_row : (n, p + 1)
+        Gets the stored rows.
+    """
     p = len(by_column)
     for head in range(start, stop, TILE):
         fetch_ahead(by_column, head)
@@ -151,10 +163,23 @@ def lay_out_rows(start: int, stop: int, by_column: Doubles, by_row: Doubles) -> 
 def summarize(
     moments: Doubles, floors: Doubles, remainder: Doubles, fit: Doubles, mean: Doubles, covariance: Doubles
 ) -> tuple[int, float, float]:
-    """Fill in the fit, and the mean and covariance in the user's order.
+    """Turn the moments of m rows into their fit, their mean x̄, and their covariance (Σxx' - m·x̄x̄') / (m - 1).
 
-    Returns the row count, the log-determinant, and the least share of a column's mean square that the columns before
-    it leave unexplained (0 if singular).
+    Parameters
+    ----------
+    moments, remainder : moment_shape(p)
+        The moments, and scratch space.
+    floors : (p,)
+        For each stored variable, the variance that counts as zero.
+    fit : (p + 2, as wide as the moments)
+        Gets the fit.
+    mean, covariance : (p,) and (p, p)
+        Get the estimates, in the user's order of the columns.
+
+    Returns
+    -------
+    The count m, the log-determinant, and the least share of a column's mean square that the columns before it leave
+    unexplained (0 if singular).
     """
     p = len(floors)
     size = moments[p, p]
@@ -173,7 +198,19 @@ def summarize(
 def measure_rows(
     start: int, stop: int, residuals: Doubles, by_column: Doubles, fit: Doubles, divisor: float, out: Doubles
 ) -> None:
-    """`measure`, for the fit's covariance times `divisor`."""
+    """Find the squared Mahalanobis distances (x - μ)'Σ⁻¹(x - μ) / `divisor` of the rows from `start` to `stop`.
+
+    Parameters
+    ----------
+    residuals : (p, at least TILE)
+        Scratch space.
+    by_column : (p, padded n)
+        The data.
+    fit : (p + 2, as wide as the moments)
+        The fit that holds μ and Σ.
+    out : (padded n,)
+        Gets the distances. It is written in whole tiles, which may run past `stop`.
+    """
     measure(by_column, start, stop, fit, residuals, out)
     if divisor != 1.0:
         piece = out[start:stop]

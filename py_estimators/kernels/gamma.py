@@ -112,14 +112,20 @@ def _gamma(stream: Stream, shape: float, scale: float) -> float:
 
 @kernel
 def fill_gamma(stream: Stream, shapes: Doubles, scales: Doubles, out: Doubles) -> None:
-    """The parameters are vectors of any length, and are recycled over `out`."""
+    """Fill `out`, of shape (count,), with gamma variates: by GD for a shape of 1 or more, and else by GS.
+
+    `shapes` and `scales` are vectors of any length, and are recycled.
+    """
     for i in range(len(out)):
         out[i] = _gamma(stream, recycled(shapes, i), recycled(scales, i))
 
 
 @kernel
 def fill_t(stream: Stream, degrees: Doubles, out: Doubles) -> None:
-    """A normal value over the root of a χ² value per degree of freedom. `degrees` is recycled over `out`."""
+    """Fill `out`, of shape (count,), with t = z / √(χ² / ν), for a standard normal z and ν degrees of freedom.
+
+    `degrees` is a vector of any length, and is recycled. An infinite ν gives z.
+    """
     for i in range(len(out)):
         value, df = standard_normal(stream), recycled(degrees, i)
         if df < math.inf:

@@ -34,6 +34,7 @@ def fill_conditionally(rows: Doubles, precision: Doubles, holes: Integers, block
     rows : (n, p)
         Centred rows.
     precision, spread : (p, p)
+        The inverse covariance P, and the running sum of the conditional covariances.
     holes, block : (p,) and (p + 1, p)
         Scratch space.
     """

@@ -49,9 +49,19 @@ def _sums(values: Doubles, start: int, stop: int, center: float) -> tuple[float,
 
 @kernel
 def univariate_mcds(ordered: Doubles, n: int, h: int, reach: float, scratch: Doubles, out: Doubles) -> None:
-    """Write each sorted sample's reweighted mean to out[0], and its standard deviation to out[1].
+    """Find the reweighted univariate MCD of each sorted sample.
 
-    The values kept lie within `reach` times the h-th smallest deviation from the raw centre; h must exceed n / 2.
+    The raw centre is the mean of the h consecutive values of least variance, where h must exceed n / 2. Reweighting
+    keeps the values within max(`reach`, 1) times the h-th smallest absolute deviation from that centre.
+
+    Parameters
+    ----------
+    ordered : (count, padded n)
+        The sorted samples.
+    scratch : (2, padded n)
+        Scratch space.
+    out : (2, count)
+        Gets the means of the kept values, then their standard deviations, with no consistency factor.
     """
     for s in range(len(ordered)):
         sample = ordered[s]
@@ -71,7 +81,17 @@ def univariate_mcds(ordered: Doubles, n: int, h: int, reach: float, scratch: Dou
 
 @kernel
 def largest_deviations(samples: Doubles, n: int, fits: Doubles, least_scale: float, out: Doubles) -> None:
-    """Raise each of the n values of `out` to its largest deviation in any sample from fits[0], in units of fits[1]."""
+    """Update each row's outlyingness: the greatest |y - location| / max(scale, `least_scale`) of its projections y.
+
+    Parameters
+    ----------
+    samples : (count, padded n)
+        The projections of the rows on each direction.
+    fits : (2, count)
+        Their locations, then their scales.
+    out : (padded n,)
+        The outlyingness in the earlier directions, or zeros. It is raised in place.
+    """
     for s in range(len(samples)):
         center, inverse = fits[0, s], 1.0 / max(fits[1, s], least_scale)
         for i in range(0, n, LANES):

@@ -1,4 +1,7 @@
-"""Products of a vector with data that are stored one column a padded row."""
+"""Products of a vector with data that are stored one column a padded row.
+
+`columns` has the shape (p, padded n). A vector with a value for each row has the shape (padded n,).
+"""
 
 from .buffers import Doubles
 from .jit import inner

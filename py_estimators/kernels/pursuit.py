@@ -25,7 +25,10 @@ def _normalize(vector: Doubles, size: int) -> None:
 
 @kernel
 def order_axes(scales: Doubles, order: Integers) -> None:
-    """Order the columns by rising scale. The kind of sort is there to break ties as R does."""
+    """Write the columns' positions to `order` by rising `scales`. Both have the shape (p,).
+
+    Shell's sort is used because it breaks ties as R does.
+    """
     for j in range(len(scales)):
         order[j] = j
     shell_sort(scales, order, len(scales), TIED)
@@ -87,12 +90,24 @@ def _best_angle(
 def search_grid(
     columns: Doubles, grids: Doubles, way: int, index: Index, per_row: Doubles, per_column: Doubles
 ) -> None:
-    """Turn the first axis toward each axis in turn, on ever finer grids. The best direction goes to per_column[0].
+    """Seek the unit vector a whose projections Xa have the largest scale, in one plane at a time.
 
-    `per_row` has 1 + `index.group` padded rows of n values, and `per_column` two of p.
+    Starting as the first axis, a is turned toward each axis in turn, by the best angle of a grid. The grid's range is
+    halved after each round of the axes.
 
     Each turn needs the one before, so a second thread helps by making the same search on the same `grids`, the other
     `way` (1 or -1) round them. Neither waits: each finds the scales that it does not see there yet.
+
+    Parameters
+    ----------
+    columns : (p, padded n)
+        The data X, with the columns in order of falling scale.
+    grids : (_ROUNDS, p, _ANGLES)
+        From `empty_grids`. Gets the scale at each angle.
+    per_row : (1 + index.group, padded n)
+        Scratch space.
+    per_column : (2, padded p)
+        The first row gets the best a. The second is scratch space.
     """
     p, n, best_scale, scale = len(columns), index.n, -1.0, 0.0
     projected, trials, best, direction = per_row[0], per_row[1:], per_column[0], per_column[1]
@@ -124,9 +139,20 @@ def search_grid(
 
 @kernel
 def refine(columns: Doubles, inverse_lengths: Doubles, index: Index, per_row: Doubles, per_column: Doubles) -> None:
-    """Move the direction in per_column[0] toward the sum of the unit rows on its side, while its scale does not fall.
+    """Move a unit vector a toward Σ sign(a'x)·x / ‖x‖, a sum over the rows x, while the scale of Xa does not fall.
 
-    `per_row` has two padded rows of n values, and `per_column` two of p.
+    A step that lowers the scale is halved a few times before the search gives up.
+
+    Parameters
+    ----------
+    columns : (p, padded n)
+        The centred data X.
+    inverse_lengths : (n,)
+        1 / ‖x‖, or 0 for a row at the centre.
+    per_row : (2, padded n)
+        Scratch space.
+    per_column : (2, padded p)
+        The first row holds a, and is updated. The second is scratch space.
     """
     p, n = len(columns), index.n
     projected, weights, direction, trial = per_row[0], per_row[1], per_column[0], per_column[1]

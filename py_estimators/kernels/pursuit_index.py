@@ -18,8 +18,8 @@ class Index(NamedTuple):
 
     n: int
     robust: bool  # the MAD, or else the standard deviation; unless `ranks` asks for Qn
-    ranks: Integers | None  # the order of the last sample, then three rows for `quartile_gaps`
-    hints: Integers  # where the last sample had its two middle values, and its two middle deviations
+    ranks: Integers | None  # (4, n): the order of the last sample, then three rows for `quartile_gaps`
+    hints: Integers  # (4,): where the last sample had its two middle values, and its two middle deviations
     scratch: Doubles  # as in `univariate`; for Qn, five rows of 4n values
     group: int  # how many samples to take at once: LANES, for the MAD of a few values, or else 1
 
@@ -136,6 +136,7 @@ def found_scale(s: int, index: Index) -> float:
 
 @kernel
 def scales_of(samples: Doubles, index: Index, out: Doubles) -> None:
+    """Write the scale of each of the `samples`, of shape (count, padded n), to `out`, of shape (count,)."""
     for head in range(0, len(samples), index.group):
         group = samples[head : head + index.group]
         scale_group(group, 0.0, index)
@@ -145,7 +146,7 @@ def scales_of(samples: Doubles, index: Index, out: Doubles) -> None:
 
 @kernel
 def widest_sample(samples: Doubles, index: Index) -> tuple[float, int]:
-    """The largest scale, and the last sample that has it."""
+    """The largest scale among the `samples`, of shape (count, padded n), and the position of the last that has it."""
     largest, widest = 0.0, 0
     for head in range(0, len(samples), index.group):
         group = samples[head : head + index.group]

@@ -66,7 +66,19 @@ def _ranked_gap(ordered: Doubles, n: int, rank: int, bounds: Integers, scratch: 
 
 @kernel
 def quartile_gaps(ordered: Doubles, n: int, bounds: Integers, scratch: Doubles, out: Doubles) -> None:
-    """The median and the Qn order statistic of sorted samples. `scratch` has four rows of at least 4n values."""
+    """Find each sorted sample's median, and its Qn scale without the consistency factor.
+
+    That is the k-th smallest of the distances |xᵢ - xⱼ| with i < j, where k = h(h - 1) / 2 and h = ⌊n / 2⌋ + 1.
+
+    Parameters
+    ----------
+    ordered : (count, padded n)
+        The sorted samples.
+    bounds, scratch : (3, n) and (4, at least padded 4n)
+        Scratch space.
+    out : (2, count)
+        Gets the medians, then the scales.
+    """
     half = n // 2 + 1
     for s in range(len(ordered)):
         out[0, s] = 0.5 * ordered[s, (n - 1) // 2] + 0.5 * ordered[s, n // 2]

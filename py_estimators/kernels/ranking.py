@@ -16,6 +16,17 @@ Bits = NDArray[np.int64]
 
 @kernel
 def make_keys(samples: Bits, mask: int, keys: Bits) -> None:
+    """Make the key of each value.
+
+    Parameters
+    ----------
+    samples : (count, at least n)
+        Doubles, viewed as integers.
+    mask
+        One less than a power of two, and at least n - 1.
+    keys : (count, n)
+        Gets the keys, which follow the values' order when viewed as doubles.
+    """
     for s in range(len(keys)):
         for i in range(keys.shape[1]):
             bits = peek(samples, (s, i))
@@ -40,9 +51,22 @@ def _sort_run(sample: Doubles, keys: Bits, start: int, stop: int, mask: int, ord
 
 @kernel
 def doubled_ranks(samples: Doubles, sorted_keys: Bits, mask: int, ordered: Doubles, out: Integers) -> bool:
-    """Twice the ranks about their mean; ties share their average. `ordered` is scratch space.
+    """Find 2r - (n + 1) for each value's rank r, from 1 to n, within its sample. Tied values share their mean rank.
 
-    Returns False if the runs are too far out of order. An argsort then serves as keys.
+    Parameters
+    ----------
+    samples : (count, at least n)
+        The values.
+    sorted_keys : (count, n)
+        Each sample's sorted keys. Their runs are put in the values' order, in place.
+    ordered : (n,)
+        Scratch space.
+    out : (count, n)
+        Gets the doubled, centred ranks.
+
+    Returns
+    -------
+    False if the runs are too far out of order, which leaves `out` unfinished. An argsort then serves as keys.
     """
     n = sorted_keys.shape[1]
     for s in range(len(samples)):

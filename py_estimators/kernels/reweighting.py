@@ -48,7 +48,11 @@ def _bisquare_precision(n: int, space: Space) -> float:
 
 @kernel
 def iterate_bisquare(data: Columns, space: Space) -> tuple[int, float]:
-    """Also returns the squared distance, under the last fit, from which a row has no weight."""
+    """The bisquare S-estimate: in turn, solve for the scale s at which the mean loss is 1/2, and refit the shape.
+
+    The loss and the weights are those of `biweight`, with c = 1.56. Also returns (c·s)², the squared distance under the
+    last fit from which a row has no weight.
+    """
     _start(data, space)
     precision, rounds = _bisquare_precision(data.n, space), 0
     while rounds < _MOST_ROUNDS:
@@ -146,9 +150,17 @@ def _copy_shape(source: Doubles, target: Doubles) -> None:
 def iterate_rocke(
     data: Columns, width: float, unit: float, old: Doubles, new: Doubles, space: Space
 ) -> tuple[int, float]:
-    """Also returns the scale. `width` is that of Rocke's band, and `unit` is as in `_rocke_scale`.
+    """Rocke's S-estimate: in turn, solve for the scale s of the squared distances d², and refit. Also returns s.
 
-    `old` and `new` have the shape (p + 1, p): a shape's lower triangle, then a mean. `old` must hold the start.
+    With v = (d² / s - 1) / `width`, clipped to [-1, 1], a row has the loss 1/2 + v(3 - v²) / 4 and the weight 1 - v².
+    The scale makes the mean loss (1 - p / n) / 2.
+
+    Parameters
+    ----------
+    unit
+        The root finder's absolute tolerance applies to `unit` times s.
+    old, new : (p + 1, p)
+        Each holds a shape's lower triangle, then a mean. `old` must hold the start, and `new` is scratch space.
     """
     _start(data, space)
     p, scale, rounds = len(data.values), _rocke_scale(data, width, unit, space), 0
@@ -186,10 +198,11 @@ def iterate_rocke(
 def iterate_translated_biweight(
     data: Columns, inner_radius: float, outer_radius: float, h: int, quantile: float, space: Space
 ) -> tuple[int, float]:
-    """Also returns what the last fit's covariance must be multiplied by.
+    """The constrained M-estimate. Also returns what the last fit's covariance must be multiplied by.
 
-    Each round scales the squared distances so that the h-th smallest is `quantile`. A row's weight then falls from 1
-    at the inner radius to 0 at the outer one.
+    Each round scales the squared distances d² so that the h-th smallest is `quantile`. A row then has the weight
+    w = (1 - t²)², where t = (d - `inner_radius`) / (`outer_radius` - `inner_radius`), clipped to [0, 1]. The estimate
+    of scatter is p·Σw(x - μ)(x - μ)' / Σwd².
     """
     n, p, roots = data.n, len(data.values), space.roots
     _start(data, space)

@@ -15,13 +15,17 @@ Positions = NDArray[np.int64]
 
 @kernel
 def draw_with_replacement(stream: Stream, n: int, rounding: bool, out: Positions) -> None:
+    """Fill `out`, of shape (size,), with independent and equally likely positions from 0 to n - 1."""
     for i in range(len(out)):
         out[i] = draw_as_sample(stream, n, rounding)
 
 
 @kernel
 def draw_from_pool(stream: Stream, pool: Positions, rounding: bool, out: Positions) -> None:
-    """Without replacement: the pool's last entry moves into each gap."""
+    """Fill `out`, of shape (size,), with entries of `pool`, of shape (n,), drawn without replacement.
+
+    The pool is overwritten: its last remaining entry moves into each gap.
+    """
     for i in range(len(out)):  # all places first, so that the reads from a large pool can overlap
         out[i] = draw_as_sample(stream, len(pool) - i, rounding)
     for i in range(len(out)):
@@ -47,7 +51,10 @@ def _sift_down(weights: Doubles, order: Positions, parent: int, size: int) -> No
 
 @kernel
 def sort_falling(weights: Doubles, order: Positions) -> None:
-    """Williams' (1964) heapsort of both arrays by weight. No other sort leaves equal weights in R's order."""
+    """Sort `weights` into falling order in place, and move the entries of `order` with them. Both have the shape (n,).
+
+    This is Williams' (1964) heapsort. No other sort leaves equal weights in R's order.
+    """
     for parent in range(len(weights) // 2 - 1, -1, -1):
         _sift_down(weights, order, parent, len(weights))
     for last in range(len(weights) - 1, 0, -1):
@@ -58,7 +65,17 @@ def sort_falling(weights: Doubles, order: Positions) -> None:
 
 @kernel
 def draw_by_inversion(stream: Stream, weights: Doubles, order: Positions, replace: bool, out: Positions) -> None:
-    """From falling weights that sum to 1. Without replacement, each one drawn is taken out of both arrays."""
+    """Draw, for each uniform u, the first position whose cumulative weight reaches u times the total.
+
+    Parameters
+    ----------
+    weights : (m,)
+        Positive, falling weights that sum to 1.
+    order : (at least m,)
+        The position that each weight belongs to. Without replacement, each one drawn is taken out of both arrays.
+    out : (size,)
+        Gets the positions.
+    """
     left, total = len(weights), 1.0
     for i in range(len(out)):
         wanted, place, reached = total * uniform(stream), 0, weights[0]
@@ -77,9 +94,21 @@ def draw_by_inversion(stream: Stream, weights: Doubles, order: Positions, replac
 def draw_by_alias(
     stream: Stream, shares: Doubles, queue: Positions, aliases: Positions, rounding: bool, out: Positions
 ) -> None:
-    """Walker's (1977) alias method, with Ripley's (1987) table. `shares` average 1, and are overwritten.
+    """Draw with replacement by Walker's (1977) alias method, with Ripley's (1987) table.
 
-    `queue` lists the shares below 1, then the others. Each in turn is topped up from the first that is still 1 or more.
+    A draw picks one of n equally likely cells, and gives either that cell or its alias.
+
+    Parameters
+    ----------
+    shares : (n,)
+        The probabilities times n. Each is replaced by the chance that its cell gives itself.
+    queue : (n,)
+        The cells whose shares are below 1, then the others. Each in turn is topped up from the first that still has
+        1 or more.
+    aliases : (n,)
+        Holds 0 to n - 1, and gets the aliases.
+    out : (size,)
+        Gets the positions.
     """
     n, donor = len(shares), 0
     for share in shares:

@@ -44,15 +44,15 @@ _DETERMINANT_ERROR = _ROUNDING * _LARGEST_CONDITION
 
 
 class Screen(NamedTuple):
-    """The rows' products, then arrays with a column for each lane, then scratch space."""
+    """The rows' m = (p + 1)(p + 2) / 2 products, then arrays with a column for each lane, then scratch space."""
 
-    products: Doubles
-    moments: Doubles  # as a lower triangle; once inverted, the weights of the products
-    distances: Doubles  # once a subset is chosen, 1 for its rows and 0 for the others
-    words: Doubles  # the subset, as `Members` has it
-    summary: Doubles  # the determinant of the moments, the trace of their inverse, and their condition
-    pivot_row: Doubles
-    start_sums: Doubles
+    products: Doubles  # (n, m rounded up to whole vectors)
+    moments: Doubles  # (m, TILE): as a lower triangle; once inverted, the weights of the products
+    distances: Doubles  # (n, TILE): once a subset is chosen, 1 for its rows and 0 for the others
+    words: Doubles  # (tiles, TILE): the subset, as `Members` has it
+    summary: Doubles  # (3, TILE): the determinant of the moments, the trace of their inverse, and their condition
+    pivot_row: Doubles  # (p + 1, TILE)
+    start_sums: Doubles  # (TILE, LANES)
 
 
 def can_screen(n: int, p: int) -> bool:
@@ -86,7 +86,7 @@ def _place(i: int, j: int) -> int:
 
 @inner
 def make_products(by_row: Doubles, products: Doubles) -> float:
-    """Returns the largest squared length of a row."""
+    """Write each stored row's products to `products`. Returns the largest squared length of a row."""
     longest = 0.0
     for row in range(len(by_row)):
         place, square = 0, 0.0
@@ -222,7 +222,17 @@ def setbacks_after(setbacks: int, sure: int) -> int:
 
 @kernel
 def bound_steps(by_row: Doubles, starts: Integers, size: int, steps: int, screen: Screen, bounds: Doubles) -> None:
-    """For each start, a log-determinant below any that so many C-steps from it reach; -inf if that is not sure."""
+    """Bound from below the log-determinants that up to `steps` C-steps, to `size` rows, reach from each start.
+
+    Parameters
+    ----------
+    by_row : (n, p + 1)
+        The stored rows.
+    starts : (count, p + 1)
+        The rows of each start.
+    bounds : (count,)
+        Gets the bounds, or -inf where the screen is not sure.
+    """
     longest, setbacks = make_products(by_row, screen.products), 0
     for done in range(0, len(starts), TILE):
         some, sure = starts[done : done + TILE], 0

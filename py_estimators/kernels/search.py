@@ -31,26 +31,26 @@ class Source(NamedTuple):
     """Where starts come from: the stream, or, if `combination` is not empty, the subsets that follow it."""
 
     stream: Stream
-    combination: Integers
+    combination: Integers  # (p + 1,) or (0,): the next subset in lexicographic order
 
 
 class Best(NamedTuple):
     """The distinct subsets of least determinant so far. Place i is held in slot `order[i]`; unused places are inf."""
 
-    log_determinants: Doubles
-    order: Integers
-    fits: Doubles
-    members: Members
+    log_determinants: Doubles  # (kept,): by place, rising
+    order: Integers  # (kept,)
+    fits: Doubles  # (kept, p + 2, as wide as the moments): by slot
+    members: Members  # (kept, tiles): by slot
 
 
 class Room(NamedTuple):
     """One thread's scratch space for TILE starts."""
 
-    starts: Integers
-    is_taken: Integers
-    grown: Members
-    start_floors: Doubles
-    earlier: Source
+    starts: Integers  # (TILE, p + 1)
+    is_taken: Integers  # (n,): zero between draws
+    grown: Members  # (tiles,): a start, with the rows added while it was singular
+    start_floors: Doubles  # (p,)
+    earlier: Source  # a copy from which the source can be put back
     screen: Screen
 
 
@@ -208,7 +208,11 @@ def _draw_regular_starts(n: int, count: int, source: Source, room: Room) -> bool
 def try_starts(
     rows: Rows, size: int, starts: int, source: Source, floor_share: float, room: Room, work: Work, best: Best
 ) -> None:
-    """Keep the best outcomes of that many starts. A start is singular below `floor_share` of the floors."""
+    """Take two C-steps, to `size` rows, from each of the next `starts` subsets of p + 1 rows that `source` gives.
+
+    `best` is cleared, and gets the outcomes of least determinant. A start is singular if a residual variance is below
+    `floor_share` times its floor. It then grows by random rows, unless `size` rows lie on its hyperplane.
+    """
     n, p, screen = len(rows.by_row), len(rows.floors), room.screen
     _clear(best)
     for j in range(p):
@@ -233,7 +237,10 @@ def try_starts(
 
 @kernel
 def refine(rows: Rows, size: int, steps: int, fits: Doubles, work: Work, best: Best) -> None:
-    """Step from each of the fits, and keep the best outcomes."""
+    """Take up to `steps` C-steps, to `size` rows, from each of the `fits`, of shape (count, *work.fit.shape).
+
+    `best` is cleared, and gets the outcomes of least determinant.
+    """
     _clear(best)
     for i in range(len(fits)):
         _copy_fit(fits[i], work.fit)
@@ -242,7 +249,7 @@ def refine(rows: Rows, size: int, steps: int, fits: Doubles, work: Work, best: B
 
 @kernel
 def merge(other: Best, best: Best) -> None:
-    """Offer all that `other` holds to `best`."""
+    """Update `best` to hold the distinct subsets of least determinant among its own and those of `other`."""
     for place in range(len(other.order)):
         slot = other.order[place]
         _offer(other.log_determinants[place], other.fits[slot], other.members[slot], best)

@@ -175,7 +175,17 @@ def boundary(distances: Doubles, n: int, size: int, ties: int, spare: Doubles) -
 
 @kernel
 def mark_nearest(distances: Doubles, size: int, spare: Doubles, chosen: NDArray[np.bool_]) -> None:
-    """Flag the `size` rows of least distance."""
+    """Flag the `size` rows of least distance. Among tied rows, the earlier ones are taken.
+
+    Parameters
+    ----------
+    distances : (padded n,)
+        Each row's distance.
+    spare : (3, padded n)
+        Scratch space.
+    chosen : (n,)
+        Gets the flags.
+    """
     limit, later_limit, end = boundary(distances, len(chosen), size, EARLIER_TIED, spare)
     for row in range(len(chosen)):
         chosen[row] = distances[row] <= (limit if row < end else later_limit)
@@ -183,5 +193,8 @@ def mark_nearest(distances: Doubles, size: int, spare: Doubles, chosen: NDArray[
 
 @kernel
 def find_ranked(values: Doubles, n: int, rank: int, spare: Doubles) -> tuple[float, float]:
-    """`ranked`, for Python."""
+    """The order statistic of the given rank (from 0) among the first n values, and the next one (inf after the last).
+
+    `values` has the shape (padded n,), and the scratch space `spare` (3, padded n).
+    """
     return ranked(values, n, None, rank, spare)

@@ -37,7 +37,12 @@ def _measure(columns: Doubles, n: int, center: Doubles, offsets: Doubles, distan
 def _newton_step(
     offsets: Doubles, n: int, weights: Doubles, weight: float, pull: Doubles, along: Doubles, work: Doubles
 ) -> None:
-    """Solve Hessian · step = pull into work[0], the more exactly the smaller the pull is."""
+    """Solve Hessian · step = pull into work[0], the more exactly the smaller the pull is.
+
+    The Hessian is Σ(I - uu') / d, over the rows' distances d and unit offsets u, and the pull is Σu. `weights` holds
+    each 1 / d, and `weight` is their sum. `work` has the shape (4, padded p).
+    `along`, of shape (padded n,), is scratch space.
+    """
     p, step, residual, direction, image = len(offsets), work[0], work[1], work[2], work[3]
     for j in range(p):
         step[j], residual[j], direction[j] = 0.0, pull[j], pull[j]
@@ -71,10 +76,16 @@ def _gain(offsets: Doubles, n: int, distances: Doubles, step: Doubles, along: Do
 
 @kernel
 def find_spatial_median(columns: Doubles, n: int, offsets: Doubles, per_row: Doubles, per_column: Doubles) -> int:
-    """Search from per_column[0], and leave the answer there. Returns the row that it is, or -1.
+    """Find the point m that minimises Σ‖x - m‖ over the rows x. Returns the position of a row that equals m, or -1.
 
-    The rows' typical length must be about 1. `offsets` is like `columns`; `per_row` has three padded rows of n values,
-    and `per_column` has six of p.
+    Parameters
+    ----------
+    columns : (p, padded n)
+        The data. The rows' typical length must be about 1.
+    offsets, per_row : (p, padded n) and (3, padded n)
+        Scratch space.
+    per_column : (6, padded p)
+        The first row holds the start, and gets m. The others are scratch space.
     """
     p, distances, weights, along = len(columns), per_row[0], per_row[1], per_row[2]
     center, pull, step, leap = per_column[0], per_column[1], per_column[2], per_column[3]

@@ -8,7 +8,7 @@ from .buffers import Doubles, Integers
 from .jit import inlined, inner, kernel
 from .simd import peek, poke
 
-Stream = NDArray[np.uint32]  # the generator's words, then the position among them
+Stream = NDArray[np.uint32]  # (WORDS + 1,): the generator's words, then the position among them
 
 WORDS = 624
 _LAG = 397
@@ -18,6 +18,10 @@ _FOR_ZERO = 0.5 / (2**32 - 1)  # R's uniform for a word of 0
 
 @kernel
 def seed_stream(seed: int, stream: Stream) -> None:
+    """Fill `stream`, of shape (WORDS + 1,), from the sequence x ← 69069x + 1 mod 2³² that follows the seed.
+
+    The first 51 values are passed over. The position is set so that the first draw renews all the words.
+    """
     for i in range(-51, WORDS):
         seed = (69069 * seed + 1) & 0xFFFFFFFF
         stream[max(i, 0)] = seed
@@ -120,9 +124,14 @@ def draw_as_sample(stream: Stream, choices: int, rounding: bool) -> int:
 
 @kernel
 def draw_without_replacement(stream: Stream, tree: Integers, drawn: Integers) -> None:
-    """Fill `drawn` with rows, each the ⌊u·r⌋-th of the r rows left.
+    """Draw distinct rows: for each uniform u, the one at place ⌊u·r⌋ among the r rows left.
 
-    `tree` is a zeroed Fenwick tree that counts the rows taken; it has one place more than there are rows.
+    Parameters
+    ----------
+    tree : (n + 1,)
+        Zeros. It becomes a Fenwick tree that counts the rows taken.
+    drawn : (size,)
+        Gets the rows' positions.
     """
     n = len(tree) - 1
     top = 1

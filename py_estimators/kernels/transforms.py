@@ -14,7 +14,15 @@ _COPIED = 32  # rows that are transposed within the cache
 
 @kernel
 def copy_to_columns(start: int, stop: int, values: Doubles, columns: Doubles) -> None:
-    """Copy the rows from `start` to `stop` of a table in any layout. After its last row come zeros."""
+    """Transpose the rows from `start` to `stop` of a table.
+
+    Parameters
+    ----------
+    values : (n, p)
+        The table, in any memory layout.
+    columns : (p, padded n)
+        Gets the values. If `stop` is n, the padding gets zeros.
+    """
     for head in range(start, stop, _COPIED):
         for j in range(len(columns)):
             for row in range(head, min(head + _COPIED, stop)):
@@ -37,7 +45,10 @@ def standardize_column(column: Doubles, n: int, origin: float, unit: float) -> N
 
 @kernel
 def standardize(columns: Doubles, n: int, center: Doubles, unit: Doubles) -> None:
-    """Centre and scale the columns in place."""
+    """Replace each value x by (x - center) / unit, clipped to ±FARTHEST.
+
+    `columns` has the shape (p, padded n), and `center` and `unit` have (p,).
+    """
     for j in range(len(columns)):
         standardize_column(columns[j], n, center[j], unit[j])
 
@@ -50,7 +61,10 @@ def _is_extreme(length: float) -> bool:
 
 @kernel
 def finish_lengths(rows: Doubles, squares: Doubles) -> None:
-    """Turn the rows' squared lengths into lengths."""
+    """Replace `squares`, of shape (n,), the squared lengths of the (n, p) `rows`, by the lengths themselves.
+
+    A length whose square may have overflowed or underflowed is computed again from its row.
+    """
     for i in range(len(squares)):
         squares[i] = math.sqrt(squares[i])
     for i in range(len(squares)):
@@ -62,7 +76,17 @@ def finish_lengths(rows: Doubles, squares: Doubles) -> None:
 
 @kernel
 def measure_lengths(columns: Doubles, n: int, center: Doubles, scale: Doubles, out: Doubles) -> None:
-    """Each row's Euclidean distance from a centre, in the columns' scales."""
+    """Find each row's Euclidean distance ‖(x - center) / scale‖, even where its square overflows or underflows.
+
+    Parameters
+    ----------
+    columns : (p, padded n)
+        The data.
+    center, scale : (p,)
+        Each column's origin and unit.
+    out : (padded n,)
+        Gets the distances.
+    """
     for row in range(0, n, TILE):
         squares = full(0.0, TILE)
         for j in range(len(columns)):
@@ -78,7 +102,10 @@ def measure_lengths(columns: Doubles, n: int, center: Doubles, scale: Doubles, o
 
 @inner
 def combine(tiles: Doubles, matrix: Doubles, count: int, out: Doubles, column: int) -> None:
-    """For each j below `count`, write the sum of tiles[k] times matrix[k, j] to out[j], from `column` on."""
+    """For each j below `count`, write the sum of tiles[k] times matrix[k, j] to out[j], from `column` on.
+
+    `tiles` has the shape (m, at least TILE), `matrix` (m, at least count), and `out` at least `count` rows.
+    """
     last = count - 1
     for j0 in range(0, count, 5):  # five sums at once; past the end, the last one is made again
         j1, j2, j3, j4 = min(j0 + 1, last), min(j0 + 2, last), min(j0 + 3, last), min(j0 + 4, last)
@@ -99,7 +126,19 @@ def combine(tiles: Doubles, matrix: Doubles, count: int, out: Doubles, column: i
 
 @kernel
 def rotate(start: int, stop: int, held: Doubles, columns: Doubles, matrix: Doubles, out: Doubles) -> None:
-    """Multiply the rows from `start` to `stop` by a square matrix. `out` may be `columns`."""
+    """Compute the rows from `start` to `stop` of the product XA, in whole tiles.
+
+    Parameters
+    ----------
+    held : (p, at least TILE)
+        Scratch space.
+    columns : (p, padded n)
+        The data X.
+    matrix : (p, p)
+        The matrix A, which need not be orthogonal.
+    out : (p, padded n)
+        Gets the product, laid out as X is. It may be `columns` itself.
+    """
     p = len(columns)
     for row in range(start, stop, TILE):
         fetch_ahead(columns, row)
@@ -113,8 +152,20 @@ def rotate(start: int, stop: int, held: Doubles, columns: Doubles, matrix: Doubl
 def restore_units(
     mean: Doubles, covariance: Doubles, factor: float, origin: Doubles, unit: Doubles, largest: float, out: Doubles
 ) -> int:
-    """Write the covariance times `factor` in the data's units to out[:p], the correlation to out[p:2p] and the centre
-    to out[2p]. Returns a column whose variance exceeds `largest` or is more than doubles can hold, or -1.
+    """Turn an estimate for the standardised data (x - origin) / unit into one for x.
+
+    Parameters
+    ----------
+    mean, covariance : (p,) and (p, p)
+        The estimate μ and Σ for the standardised data.
+    origin, unit : (p,)
+        Each column's origin and unit. D is the diagonal matrix of the units.
+    out : (2p + 1, p)
+        Gets the covariance factor·DΣD in out[:p], the correlation in out[p:2p], and the centre origin + Dμ in out[2p].
+
+    Returns
+    -------
+    -1, or a column whose variance exceeds `largest` in Σ or leaves the range of doubles. `out` is then unfinished.
     """
     p, widest = len(mean), 0
     spreads = out[2 * p]

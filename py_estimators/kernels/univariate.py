@@ -1,8 +1,9 @@
 """Location and scale of many samples at once. Each row of `samples` is one sample of n values.
 
-A kernel takes the samples from `start` to `stop`. It writes locations to out[0] and scales to out[1]. `scratch` has
-the rows that `scratch_shape` gives: three for selection, one for results, one for each sample of a group, and a block
-in which to sort short samples.
+`samples` has the shape (count, padded n), and a kernel takes those from `start` to `stop`. Unless it says otherwise,
+it writes locations to out[0] and scales to out[1], where `out` has the shape (2, count). `scratch` has the padded rows
+that `scratch_shape` gives: three for selection, one for results, one for each sample of a group, and a block in which
+to sort short samples.
 """
 
 import math
@@ -67,6 +68,7 @@ def find_middles(group: Doubles, n: int, low: int, high: int, scratch: Doubles) 
 
 @kernel
 def medians(start: int, stop: int, scratch: Doubles, samples: Doubles, n: int, out: Doubles) -> None:
+    """Write the samples' medians to `out`, of shape (count,)."""
     for head in range(start, stop, group_size(n)):
         group = samples[head : min(head + group_size(n), stop)]
         find_middles(group, n, -1, -1, scratch)
@@ -105,8 +107,8 @@ def standardize_robustly(
     """Centre each sample on its median, in place, and divide it by a unit: the power of two just above its absolute
     deviation of the given rank. If that is zero or a far outlier's, the median of those that are not zero sets it.
 
-    The rows of `out`, of shape (4, samples), get the median, the unit, the variance that counts as zero (last sample
-    first), and the count of any value that fills half of the sample.
+    The rows of `out`, of shape (4, count), get the median, the unit, the variance that counts as zero (last sample
+    first), and how often a value occurs that fills half of the sample.
     """
     for head in range(start, stop, group_size(n)):
         group = samples[head : min(head + group_size(n), stop)]
@@ -138,6 +140,9 @@ def _tau(sample: Doubles, n: int, center: float, deviation: float) -> tuple[floa
     """Maronna and Zamar's weighted mean and τ scale, from the median and the median absolute deviation.
 
     OGK's eigenvectors magnify their rounding, so the sums of short blocks are added with compensation.
+
+    With u = (x - median) / MAD, the mean μ has the weights max(1 - (u / 4.5)², 0)². The scale is MAD times the root of
+    the mean of min(((x - μ) / MAD)², 9).
     """
     inverse, zero = 1.0 / deviation, full(0.0, LANES)
     all_weights = all_weighted = all_squares = (zero, zero)
@@ -178,7 +183,10 @@ def _mad_or_tau(
 def median_deviations(
     start: int, stop: int, scratch: Doubles, samples: Doubles, n: int, to_tau: bool, constant: float, out: Doubles
 ) -> None:
-    """The median and the median absolute deviation, or the τ estimates that start from them, times a constant."""
+    """Find each sample's median and median absolute deviation, or with `to_tau` the estimates of `_tau`.
+
+    The scale is multiplied by `constant`.
+    """
     for head in range(start, stop, group_size(n)):
         _mad_or_tau(samples[head : min(head + group_size(n), stop)], n, to_tau, constant, scratch, out, head)
 
@@ -194,7 +202,17 @@ def _combine(columns: Doubles, n: int, scales: Doubles, pairs: np.ndarray, s: in
 
 @kernel
 def sums_and_differences(columns: Doubles, n: int, scales: Doubles, pairs: np.ndarray, out: Doubles) -> None:
-    """All the samples of the pairs."""
+    """Make the samples xⱼ / sⱼ + xₖ / sₖ and xⱼ / sⱼ - xₖ / sₖ for each pair of columns (j, k).
+
+    Parameters
+    ----------
+    columns, scales : (p, padded n) and (p,)
+        The columns x, and their scales s.
+    pairs : (count, 2)
+        Positions of columns.
+    out : (2·count, padded n)
+        Gets each pair's sum, then its difference.
+    """
     for s in range(2 * len(pairs)):
         _combine(columns, n, scales, pairs, s, out[s])
 
@@ -211,7 +229,11 @@ def pair_deviations(
     to_tau: bool,
     out: Doubles,
 ) -> None:
-    """`median_deviations` of the `sums_and_differences` of some pairs, which are made a group at a time."""
+    """Find the `median_deviations` of the `sums_and_differences` of the pairs from `start` to `stop`.
+
+    The samples are made a group at a time, in `scratch`. `columns`, `scales` and `pairs` are as in
+    `sums_and_differences`, and `out` has the shape (2, 2·len(pairs)).
+    """
     for head in range(2 * start, 2 * stop, group_size(n)):
         group = scratch[GROUP : GROUP + min(group_size(n), 2 * stop - head)]
         for s in range(len(group)):
@@ -221,7 +243,17 @@ def pair_deviations(
 
 @kernel
 def correlate(estimates: Doubles, pairs: np.ndarray, constant: float, matrix: Doubles) -> None:
-    """Fill a lower triangle with (s(x + y)² - s(x - y)²) / 4 for each pair, and its diagonal with ones."""
+    """Find the robust correlation (s(x + y)² - s(x - y)²) / 4 of each pair of scaled columns x and y.
+
+    Parameters
+    ----------
+    estimates : (2, 2·count)
+        Its second row holds the scale of each pair's sum, then of its difference. Times `constant`, that is s.
+    pairs : (count, 2)
+        Positions of columns, the greater first.
+    matrix : (p, p)
+        Gets the correlations in its lower triangle, and ones on its diagonal.
+    """
     for i in range(len(matrix)):
         matrix[i, i] = 1.0
     for i in range(len(pairs)):

@@ -1,6 +1,7 @@
 """Uniform, normal and exponential variates, as R 4.5 draws them. Short names are the papers' own.
 
-Each `fill_` kernel recycles its parameters over `out`. As in R, a distribution that is a single point draws nothing.
+Each `fill_` kernel fills `out`, of shape (count,). Its parameters are vectors of any length, and are recycled.
+As in R, a distribution that is a single point draws nothing.
 """
 
 import itertools
@@ -94,6 +95,7 @@ def standard_exponential(stream: Stream) -> float:
 
 @kernel
 def fill_uniform(stream: Stream, lows: Doubles, highs: Doubles, out: Doubles) -> None:
+    """Draw low + (high - low)·u, for uniforms u."""
     if len(lows) == len(highs) == 1 and lows[0] < highs[0]:
         fill_between(stream, lows[0], highs[0] - lows[0], out)
         return
@@ -107,6 +109,7 @@ def fill_uniform(stream: Stream, lows: Doubles, highs: Doubles, out: Doubles) ->
 
 @kernel
 def fill_normal(stream: Stream, means: Doubles, deviations: Doubles, out: Doubles) -> None:
+    """Draw mean + deviation·Φ⁻¹(u), where each probability u is made of two uniforms."""
     for i in range(len(out)):  # all probabilities first, so that the quantiles' long calculations can overlap
         out[i] = _fine_uniform(stream) if recycled(deviations, i) else 0.5
     for i in range(len(out)):
@@ -118,5 +121,6 @@ def fill_normal(stream: Stream, means: Doubles, deviations: Doubles, out: Double
 
 @kernel
 def fill_exponential(stream: Stream, scales: Doubles, out: Doubles) -> None:
+    """Draw scale·e, for standard exponential variates e."""
     for i in range(len(out)):
         out[i] = recycled(scales, i) * standard_exponential(stream)

@@ -126,9 +126,20 @@ def _finish(normalized: Doubles, rotation: Doubles, rotated: Doubles, criterion:
 
 @kernel
 def varimax_rotations(stack: Doubles, finishes: bool, rotated: Doubles, work: Doubles, out: Doubles) -> None:
-    """The k by k rotation of each p by k matrix, whose rows have at most unit length.
+    """For each matrix A, find the rotation T that maximises the summed variances of the squares in each column of AT.
 
-    `rotated` is p by k and `work` is 4 by k by k. Each round's SVD starts from the last one's vectors.
+    Each round takes T = UV' from the SVD UDV' of that criterion's gradient, starting from the last round's U and V.
+
+    Parameters
+    ----------
+    stack : (count, p, k)
+        The matrices, whose rows have at most unit length.
+    finishes
+        Whether an iteration that has stalled goes on by turning pairs of columns.
+    rotated, work : (p, k) and (4, k, k)
+        Scratch space.
+    out : (count, k, k)
+        Gets the rotations.
     """
     k, left, right, matrix, spare = stack.shape[2], work[0], work[1], work[2], work[3]
     for s in range(len(stack)):

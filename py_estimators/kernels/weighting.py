@@ -125,7 +125,19 @@ def _zeroed_rows(n: int, count: int) -> Doubles:
 
 @kernel
 def sum_moments(start: int, stop: int, space: Doubles, values: Doubles, chosen: np.ndarray, moments: Doubles) -> None:
-    """The moments of the chosen rows from `start` to `stop`."""
+    """Sum zz' over the chosen rows from `start` to `stop`, where z is the stored row (x_p, ..., x_1, 1).
+
+    Parameters
+    ----------
+    space
+        Scratch space from `summing_space`.
+    values : (p, padded n)
+        The data.
+    chosen : (n,)
+        A flag for each row.
+    moments : moment_shape(p)
+        Gets the sums in its lower triangle.
+    """
     roots = space[-_ROOT_ROWS]
     clear(moments)
     for head in range(start, stop, _ROOT_ROWS * _BATCH):
@@ -193,9 +205,14 @@ def fit_start(data: Columns, start: Integers, rows: Doubles, fit: Doubles) -> bo
 
 @kernel
 def draw_starts(stream: Stream, pool: Integers, starts: Integers) -> None:
-    """Fill each start with rows as MASS and rrcov draw them: the last row left takes the place of the one drawn.
+    """Fill each start with distinct rows as MASS and rrcov draw them: the last row left replaces the one drawn.
 
-    `pool` holds 0 to n - 1, before and after.
+    Parameters
+    ----------
+    pool : (n,)
+        Holds 0 to n - 1, before and after.
+    starts : (count, p + 1)
+        Gets the rows' positions.
     """
     for start in starts:
         for taken in range(len(start)):
