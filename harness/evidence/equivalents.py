@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from harness.evidence.implied import THINNEST, rows_of_estimate, thinness, triangular_root
+from harness.evidence.implied import SINGULAR_RCOND, reciprocal_condition, rows_of_estimate, triangular_root
 from harness.model.case import Case, Dataset, Twin
 from harness.model.fields import STREAM, Field, Fields, Unit
 from harness.model.trial import Trial
 
-THIN = 1e-3  # a direction narrower than this costs R half its digits
+NEAR_SINGULAR_RCOND = 1e-3  # a reciprocal condition number below this costs R half its digits
 
 
 @dataclass(frozen=True)
@@ -123,7 +123,7 @@ def without_collinearity(case: Case, answer: Fields) -> Iterator[Equivalent]:
         return
     with np.errstate(all="ignore"):
         root, origin = triangular_root(rows), rows.mean(axis=0)
-    if THINNEST < thinness(root) < THIN:
+    if SINGULAR_RCOND < reciprocal_condition(root) < NEAR_SINGULAR_RCOND:
         round_data = Dataset(f"{case.data.name}/round", np.linalg.solve(root.T, (X - origin).T).T)
         yield Equivalent(
             "R's answer once a linear map has made the columns uncorrelated",

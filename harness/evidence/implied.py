@@ -13,7 +13,7 @@ from harness.model.tolerances import ROUNDING
 PROBED_ROWS = 16
 LARGEST_MAGNIFICATION = 1e7  # of rounding, for distances to be worked out from a centre and a covariance
 ON_SUBSPACE = 1e-5  # of the standard deviations: the orthogonal distances that an exact fit counts as zero
-THINNEST = 1e-13  # of a direction beside the widest, below which rows lie on a hyperplane
+SINGULAR_RCOND = 1e-13  # rows whose reciprocal condition number is below this lie on a hyperplane
 
 
 def probed_rows(X: np.ndarray) -> np.ndarray:
@@ -70,13 +70,13 @@ def rows_of_estimate(case: Case, fields: Fields) -> np.ndarray:
 
 
 def triangular_root(rows: np.ndarray) -> np.ndarray:
-    """R with R'R the rows' covariance. From QR, which keeps twice the digits of a thin direction."""
+    """R with R'R the rows' covariance. From QR, which keeps twice the digits if that is near-singular."""
     offsets = rows - rows[0]  # so that ties give exact zeros
     return np.asarray(np.linalg.qr((offsets - offsets.mean(axis=0)) / np.sqrt(len(rows) - 1), mode="r"))
 
 
-def thinness(root: np.ndarray) -> float:
-    """The spread of the thinnest direction beside the widest, whatever the columns' units."""
+def reciprocal_condition(root: np.ndarray) -> float:
+    """The least singular value over the greatest, with the columns scaled to unit length. It is 0 if singular."""
     lengths = np.hypot.reduce(root, axis=0)
     if root.shape[0] < root.shape[1] or not (lengths > 0).all() or not np.isfinite(lengths).all():
         return 0.0
@@ -141,7 +141,9 @@ def _from_the_estimate(case: Case, fields: Fields, rows: np.ndarray | None) -> F
             found, parts = fields["new_contributions"], parts[probed_rows(X)]
             rounding = ROUNDING * magnification * np.abs(parts).sum(axis=1, keepdims=True)  # the parts can cancel
             implied["new_contributions"] = np.where(np.abs(found - parts) <= rounding, found, parts)
-    elif rows is not None and thinness(root := triangular_root(rows / deviations)) > THINNEST * offset:
+    elif (
+        rows is not None and reciprocal_condition(root := triangular_root(rows / deviations)) > SINGULAR_RCOND * offset
+    ):
         root /= np.hypot.reduce(root, axis=0)
         implied["distances"] = np.square(solve_triangular(root, offsets.T, trans="T", check_finite=False)).sum(axis=0)
     if "distances" in implied:

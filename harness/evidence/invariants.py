@@ -3,7 +3,7 @@
 import numpy as np
 
 from harness.evidence.exact_fits import false_hyperplanes
-from harness.evidence.implied import THINNEST, is_reduced, rows_of_estimate, thinness, triangular_root
+from harness.evidence.implied import SINGULAR_RCOND, is_reduced, reciprocal_condition, rows_of_estimate, triangular_root
 from harness.model.case import Case
 from harness.model.differences import no_spread
 from harness.model.fields import CHECKED_ALONE, Fields, Unit, variances_of
@@ -42,7 +42,7 @@ def broken_property(fields: Fields, case: Case) -> str | None:
             if smallest < -REAL_EIGENVALUE:
                 return f"{name} is not positive semi-definite"
             is_inverted = f"{prefix}distances" in fields and not fields.get("exact_fit") and not is_reduced(fields)
-            if smallest < ZERO_EIGENVALUE and is_inverted and not _is_only_thin(fields, case):
+            if smallest < ZERO_EIGENVALUE and is_inverted and not _is_only_near_singular(fields, case):
                 return f"{name} is singular, yet distances are computed from it and no exact fit is reported"
     if "normals" in fields:
         return false_hyperplanes(fields, case.data.values)
@@ -66,9 +66,9 @@ def is_singular(fields: Fields) -> bool:
     return "covariance" in fields and np.linalg.eigvalsh(_standardized(fields)[0]).min() < ZERO_EIGENVALUE
 
 
-def _is_only_thin(fields: Fields, case: Case) -> bool:
-    """Whether the rows of the estimate have a thickness that their covariance, being a square, cannot show."""
-    return thinness(triangular_root(rows_of_estimate(case, fields))) > THINNEST
+def _is_only_near_singular(fields: Fields, case: Case) -> bool:
+    """Whether the estimate's rows have full rank, which their covariance can hide by squaring the condition number."""
+    return reciprocal_condition(triangular_root(rows_of_estimate(case, fields))) > SINGULAR_RCOND
 
 
 def _standardized(fields: Fields, prefix: str = "") -> tuple[np.ndarray, np.ndarray]:

@@ -10,7 +10,7 @@ from scipy.special import ndtri
 
 from harness.evidence.base import once_allowed_for
 from harness.evidence.equivalents import Departure, Equivalent, of_twin
-from harness.evidence.implied import LARGEST_MAGNIFICATION, THINNEST, chi2, thinness, triangular_root
+from harness.evidence.implied import LARGEST_MAGNIFICATION, SINGULAR_RCOND, chi2, reciprocal_condition, triangular_root
 from harness.evidence.known import KnownDifference
 from harness.evidence.reduced import reductions
 from harness.evidence.rounding import ROUNDING_DECIDES
@@ -47,7 +47,7 @@ def _is_wide(case: Case) -> bool:
 
 def _has_null_spaces(case: Case) -> bool:
     with np.errstate(all="ignore"):
-        return _is_wide(case) or thinness(triangular_root(_complete(case))) < THINNEST
+        return _is_wide(case) or reciprocal_condition(triangular_root(_complete(case))) < SINGULAR_RCOND
 
 
 def _started(case: Case, fit: Fields, **more: float) -> Case:

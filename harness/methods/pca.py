@@ -43,7 +43,7 @@ def _given(case: Case, inner: Case, estimate: Fields) -> Case:
     """The case in which R starts from this answer of the estimator inside."""
     given = {name: estimate[name] for name in ("center", "covariance")}
     if not estimate.get("exact_fit") and (rows := kept_rows(inner, estimate)) is not None:
-        given["rows"] = rows  # they keep a thin direction, which the covariance's digits lose
+        given["rows"] = rows  # they keep the small eigenvalues that a near-singular covariance loses to rounding
     return replace(case, options=case.options | {"estimate": given}, witness_of=None)
 
 
@@ -196,8 +196,8 @@ class Pca(Flagging):
         yield from (self.case(units, {"estimator": name}) for name in ("ogk", "pearson"))
         yield self.case(two_clusters(samples), {"k": 2, "rotation": "varimax"})
         X = samples.contaminated(101, 3).values
-        thin = Dataset("hard/thin-direction", np.column_stack([1e7 * X[:, 0], 1e7 * X[:, 0] + X[:, 1], X[:, 2]]))
-        yield from (self.case(thin, {"estimator": name}) for name in ("mcd", "pearson"))
+        collinear = Dataset("hard/thin-direction", np.column_stack([1e7 * X[:, 0], 1e7 * X[:, 0] + X[:, 1], X[:, 2]]))
+        yield from (self.case(collinear, {"estimator": name}) for name in ("mcd", "pearson"))
         for n in range(40, 60):  # two standardised columns leave the components' signs to rounding
             yield self.case(samples.contaminated(n, 2), {"standardize": True, "estimator": "ogk"})
         for data, seed in samples.paper():

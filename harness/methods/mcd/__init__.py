@@ -22,7 +22,7 @@ from harness.model.trial import Trial
 
 DETERMINISTIC = {"nsamp": "deterministic"}
 AS_R = {"as_r": True}
-SAME_OBJECTIVE_IF_THIN = 1e-4  # a direction 1e-12 wide keeps four digits
+SAME_OBJECTIVE_IF_NEAR_SINGULAR = 1e-4  # a direction 1e-12 wide keeps four digits
 PAPER_FITS = {100: 125, 1000: 25}  # replicates a scenario, by n: 1,000 fits in all
 
 
@@ -49,11 +49,11 @@ def _needless_relation(trial: Trial) -> str | None:
 
 def _in_uncorrelated_columns(trial: Trial) -> Iterator[Equivalent]:
     if trial.case.options.get("nsamp") == "deterministic":
-        return _thin_without_a_seed(trial)
+        return _near_singular_without_a_seed(trial)
     return without_collinearity(trial.case, trial.candidate_fields)
 
 
-def _thin_without_a_seed(trial: Trial) -> Iterator[Equivalent]:
+def _near_singular_without_a_seed(trial: Trial) -> Iterator[Equivalent]:
     """The deterministic starts depend on the coordinates, so on uncorrelated columns R may end at another subset.
 
     Ours must then be no worse than that, and R started from it must give our answer.
@@ -62,7 +62,7 @@ def _thin_without_a_seed(trial: Trial) -> Iterator[Equivalent]:
     for searched in without_collinearity(trial.case, answer) if answer.keys() >= {"subset", "objective"} else ():
         assert searched.case
         found = searched.lift(trial.reference.run(searched.case).fields or {})
-        if answer["objective"] <= found.get("objective", -np.inf) + SAME_OBJECTIVE_IF_THIN:
+        if answer["objective"] <= found.get("objective", -np.inf) + SAME_OBJECTIVE_IF_NEAR_SINGULAR:
             options = trial.case.options | {"start": answer["subset"].tolist()}
             claim = f"{searched.claim}, from our subset, which is as good as R's own there"
             yield replace(searched, claim=claim, case=replace(searched.case, options=options))
