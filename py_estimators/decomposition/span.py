@@ -16,7 +16,7 @@ from py_estimators.decomposition.subspace import Subspace, require_rank
 from py_estimators.kernels.buffers import Doubles
 
 _WELL_CONDITIONED = 1e-6  # a ratio of variances above which cross-products keep ten digits
-_THINNEST = 1e-12  # a direction with less than this share of the rows' spread is empty
+_LEAST_SPREAD = 1e-12  # a direction with less than this share of the rows' spread is empty
 _STORED = 1e-14  # the rounding of a value that was written with 15 digits
 _COARSEST = 1e-6  # of the rows' spread: anything more is taken as the data, however far they are from zero
 
@@ -73,7 +73,7 @@ class Span:
         self.centred = data = centred(sample.values, self.scale)
         with np.errstate(over="ignore"):
             self.offset = (data.origin / self.scale / data.unit).clip(-1e100, 1e100)
-        self.resolution = _THINNEST + min(_STORED * math.sqrt(self.offset.dot(self.offset)), _COARSEST)
+        self.resolution = _LEAST_SPREAD + min(_STORED * math.sqrt(self.offset.dot(self.offset)), _COARSEST)
         points, is_wide = data.columns[:, :n], len(data.columns) >= n
         if is_wide:  # the origin would make them dependent
             points = points.compress(np.arange(n) != data.origin_row, axis=1)
@@ -110,7 +110,7 @@ class Span:
         """`subspace`, for a centre and axes that already have an entry for each column of the data."""
         (p, k), unit = axes.shape, self.centred.unit
         # Components that fill the span leave nothing but the error of the basis.
-        error = self.resolution + (1e-8 if k == self.rank else _THINNEST) * float(np.sqrt(values[0]))
+        error = self.resolution + (1e-8 if k == self.rank else _LEAST_SPREAD) * float(np.sqrt(values[0]))
         return Subspace(
             center=self.centred.origin + center * unit * self.scale,
             scale=self.scale,

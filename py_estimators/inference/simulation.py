@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
+from threadpoolctl import threadpool_limits
 
 from py_estimators.core import threads
 from py_estimators.core.errors import InputError
@@ -74,7 +75,9 @@ def simulate(estimator: Callable[[Matrix], Estimate], n: int, population: Popula
         return measured
 
     firsts = range(0, samples, math.ceil(_ROWS_PER_PIECE / n))
-    measured = [one for piece in threads.run(measure, firsts) for one in piece]
+    # The fits fill the cores. Threads of the BLAS would only wait for each other, for minutes on a busy machine.
+    with threadpool_limits(1, "blas"):
+        measured = [one for piece in threads.run(measure, firsts) for one in piece]
     if len(errors) > samples / 2:
         raise InputError(f"the test cannot be calibrated, as most normal samples of this size fail: {errors[0]}")
     fitted, new = map(np.array, zip(*measured, strict=True))
