@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Callable
+from contextlib import nullcontext
+from threading import current_thread, main_thread
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -76,7 +78,8 @@ def simulate(estimator: Callable[[Matrix], Estimate], n: int, population: Popula
 
     firsts = range(0, samples, math.ceil(_ROWS_PER_PIECE / n))
     # The fits fill the cores. Threads of the BLAS would only wait for each other, for minutes on a busy machine.
-    with threadpool_limits(1, "blas"):
+    # Only the main thread sets that limit, which is the whole process's: two could each restore the other's.
+    with threadpool_limits(1, "blas") if current_thread() is main_thread() else nullcontext():
         measured = [one for piece in threads.run(measure, firsts) for one in piece]
     if len(errors) > samples / 2:
         raise InputError(f"the test cannot be calibrated, as most normal samples of this size fail: {errors[0]}")
