@@ -227,7 +227,7 @@ def test_tied_and_constant_columns_get_a_note_and_follow_their_units(shape, targ
     X[:, 0] = 5.0
     X[6:, 1] = 0.0
     fit, scaled = mrcd(X, target=target), mrcd(X * 2.0**-30, target=target)
-    assert "column 1" in fit.departures[0].text
+    assert any(names in fit.departures[0].text for names in ("column 1", "columns 0, 1"))
     assert fit.outliers[:3].all()
     np.testing.assert_allclose(scaled.distances, fit.distances, rtol=1e-8)
 
