@@ -2,7 +2,8 @@
 
 import inspect
 import numbers
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -12,8 +13,9 @@ from py_estimators.core.errors import InputError
 from py_estimators.core.grouping import keyed_tables
 from py_estimators.core.held_warnings import holding_warnings
 from py_estimators.core.inputs import warn
-from py_estimators.core.labels import Flags, Labels
+from py_estimators.core.labels import Flags, Labels, Positions
 from py_estimators.core.random import RRandom
+from py_estimators.covariance.stacked import StackedFits
 
 Fit = TypeVar("Fit")
 
@@ -46,9 +48,15 @@ class Batch(Sequence[Fit]):
     """
 
     def __init__(
-        self, fits: list[Fit | None], errors: dict[int, Exception], groups: Labels, warnings: dict[int, list[Warning]]
+        self,
+        fits: list[Fit | None],
+        stacked: StackedFits | None,
+        errors: dict[int, Exception],
+        groups: Labels,
+        warnings: dict[int, list[Warning]],
     ) -> None:
-        self._fits, self.errors, self.groups, self.warnings = fits, errors, groups, warnings
+        """`fits` has None for those that failed, and for the `stacked` ones until they are asked for."""
+        self._fits, self._stacked, self.errors, self.groups, self.warnings = fits, stacked, errors, groups, warnings
 
     @property
     def failed(self) -> Flags:
@@ -75,22 +83,34 @@ class Batch(Sequence[Fit]):
         position = range(len(self))[int(position)]
         if position in self.errors:
             raise InputError(self._failure(position)) from self.errors[position]
-        return self._fits[position]
+        return self._fit(position)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
-        values = {i: getattr(fit, name) for i, fit in enumerate(self._fits) if i not in self.errors}
+        if self._stacked and (arrays := self._stacked.arrays(name)):
+            others = self._values(name, self._stacked.left)
+            if all(map(_is_numeric, others.values())):
+                return self._as_array(name, arrays, others)
+        values = self._values(name, range(len(self)))
         if any(map(inspect.ismethod, values.values())):
             raise AttributeError(f"a batch has no {name}: call it on one fit, as in results[i].{name}(...)")
         if all(hasattr(value, "iloc") for value in values.values()):
             return self._joined(values)
-        if all(isinstance(value, np.ndarray | numbers.Number | np.bool_) for value in values.values()):
-            return self._stacked(name, values)
+        if all(map(_is_numeric, values.values())):
+            return self._as_array(name, [], values)
         return [values.get(i) for i in range(len(self))]
 
     def __repr__(self) -> str:
         return f"A batch of {len(self)} fits, of which {len(self.errors)} failed"
+
+    def _fit(self, position: int) -> Any:
+        if self._fits[position] is None and self._stacked and position in self._stacked:
+            self._fits[position] = self._stacked[position]
+        return self._fits[position]
+
+    def _values(self, name: str, positions: Iterable[int]) -> dict[int, Any]:
+        return {i: getattr(self._fit(i), name) for i in positions if i not in self.errors}
 
     def _name(self, position: int) -> str:
         if self.groups is None:
@@ -110,26 +130,30 @@ class Batch(Sequence[Fit]):
             first = min(given_by)
             warn(f"{len(given_by)} of {len(self)} fits warned. First, {self._name(first)}: {given_by[first]}", kind)
 
-    def _stacked(self, name: str, values: dict[int, Any]) -> np.ndarray:
-        if len({np.shape(value) for value in values.values()}) > 1:
+    def _as_array(self, name: str, arrays: list[tuple[Positions, np.ndarray]], values: dict[int, Any]) -> np.ndarray:
+        """One array, from the arrays of the fits at some positions and the values of single fits."""
+        if len({array.shape[1:] for _, array in arrays} | set(map(np.shape, values.values()))) > 1:
             raise InputError(f"{name} differs in shape between the fits: read results[i].{name}")
-        present = np.array(list(values.values()))
-        if not self.errors:
-            return present
-        stack = np.ma.masked_all((len(self), *present.shape[1:]), present.dtype)
-        stack[list(values)] = present
-        if present.dtype.kind == "f":
-            return stack.filled(np.nan)
-        return stack
+        if values:
+            arrays = [*arrays, (np.array(list(values)), np.array(list(values.values())))]
+        kind = np.result_type(*{array.dtype for _, array in arrays})
+        stack: Any = (np.ma.masked_all if self.errors else np.empty)((len(self), *arrays[0][1].shape[1:]), kind)
+        for positions, array in arrays:
+            stack[positions] = array
+        return stack.filled(np.nan) if self.errors and kind.kind == "f" else stack
 
     def _joined(self, values: dict[int, Any]) -> Any:
         import pandas as pd
 
         keys = pd.Index(list(values)) if self.groups is None else self.groups[list(values)]
         first = next(iter(values))
-        if values[first].ndim == 1 and values[first].index.is_(getattr(self._fits[first], "columns", None)):
+        if values[first].ndim == 1 and values[first].index.is_(getattr(self._fit(first), "columns", None)):
             return pd.DataFrame(list(values.values()), index=keys)  # a value for each column, as in groupby.mean
         return pd.concat(values.values(), keys=keys)
+
+
+def _is_numeric(value: Any) -> bool:
+    return isinstance(value, np.ndarray | numbers.Number | np.bool_)
 
 
 def fit_each(estimator: Callable[..., Fit], tables: Any, /, **options: Any) -> Batch[Fit]:
@@ -137,6 +161,8 @@ def fit_each(estimator: Callable[..., Fit], tables: Any, /, **options: Any) -> B
 
     Each result is that of ``estimator(table, **options)``. An integer `seed` therefore starts every fit alike. An
     `RRandom` runs on from one fit to the next, as in a loop in R, so those fits take turns on one thread.
+
+    `mcd`, `ogk` and `olive_hawkins` fit small tables of one shape together, which is several times faster than a loop.
 
     Parameters
     ----------
@@ -172,11 +198,12 @@ def fit_each(estimator: Callable[..., Fit], tables: Any, /, **options: Any) -> B
     if not callable(estimator):
         raise InputError(f"estimator must be a function such as mcd or ogk, not {type(estimator).__name__}")
     groups, tables = keyed_tables(tables)
-    if not tables:
+    if not len(tables):
         raise InputError("there are no tables to fit")
     keywords = getattr(estimator, "keywords", {}) | options  # functools.partial may hold the seed
     in_turn = isinstance(keywords.get("seed"), RRandom)
-    return _batch_of(lambda position: estimator(tables[position], **options), len(tables), groups, {}, in_turn)
+    stacked = None if in_turn else StackedFits(partial(estimator, **options), tables)
+    return _batch_of(lambda i: estimator(tables[i], **options), len(tables), groups, {}, in_turn, stacked)
 
 
 def apply_to_each(function: Callable[[Any], Fit], batch: Batch[Any]) -> Batch[Fit]:
@@ -185,9 +212,14 @@ def apply_to_each(function: Callable[[Any], Fit], batch: Batch[Any]) -> Batch[Fi
 
 
 def _batch_of(
-    make: Callable[[int], Fit], count: int, groups: Labels, known_errors: dict[int, Exception], in_turn: bool
+    make: Callable[[int], Fit],
+    count: int,
+    groups: Labels,
+    known_errors: dict[int, Exception],
+    in_turn: bool,
+    stacked: StackedFits | None = None,
 ) -> Batch[Fit]:
-    """Make the result at each position that is not known to fail, and then give one warning of each kind."""
+    """Make each result that is neither stacked nor known to fail, and then give one warning of each kind."""
     errors: dict[int, Exception] = {}
     warned: dict[int, list[Warning]] = {}
 
@@ -204,10 +236,13 @@ def _batch_of(
             warned[position] = held
         return result
 
-    fits = list(map(attempt, range(count))) if in_turn else threads.run_fits(attempt, range(count))
+    left = stacked.left if stacked else range(count)
+    fits: list[Fit | None] = [None] * count
+    for position, fit in zip(left, map(attempt, left) if in_turn else threads.run_fits(attempt, left), strict=True):
+        fits[position] = fit
     if len(errors) + len(known_errors) == count:
         raise errors[min(errors)]
-    results = Batch(fits, dict(sorted((errors | known_errors).items())), groups, dict(sorted(warned.items())))
+    results = Batch(fits, stacked, dict(sorted((errors | known_errors).items())), groups, dict(sorted(warned.items())))
     if errors:
         warn(f"{len(errors)} of {count} fits failed. First, {results._failure(min(errors))}", FailedFitsWarning)
     results._warn_once_of_each_kind()

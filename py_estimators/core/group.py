@@ -6,17 +6,18 @@ five standard deviations of the other rows must set them apart. However heavy it
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from py_estimators.core.hyperplanes import recorded_steps
 from py_estimators.core.labels import Positions
-from py_estimators.core.linalg import eigh
+from py_estimators.core.stack import Stack
 from py_estimators.core.standardized import Booleans, Standardized
 from py_estimators.kernels.buffers import Doubles, padded
 from py_estimators.kernels.gaps import room_for_searches, search_gaps, trim, widest_gap
 from py_estimators.kernels.ranking import make_keys
+from py_estimators.kernels.stacks import search_gaps_of_each
 from py_estimators.kernels.transforms import measure_lengths
 from py_estimators.kernels.weighting import Columns, weighting_space
 
@@ -29,7 +30,7 @@ _LARGEST_PLAIN_SHARE = 0.42
 _PLAIN_ROWS, _PLAIN_ROWS_A_COLUMN, _FEWEST_ROWS_A_COLUMN = 35, 5, 3
 
 # Long data are searched in a sample, in which a smaller gap is enough to have a direction tested on all rows.
-_ALL_SEARCHED_UP_TO, _SAMPLED_ROWS, _SAMPLED_ROWS_A_COLUMN = 600, 160, 15
+ALL_SEARCHED_UP_TO, _SAMPLED_ROWS, _SAMPLED_ROWS_A_COLUMN = 600, 160, 15
 _PROMISING_GAP = 3.5
 
 
@@ -50,11 +51,11 @@ def find_group(
     `is_reduced` from one with too many columns for its rows, a group must be remote.
     """
     n, p = data.n, data.p
-    h, fewest = (n + p + 1) // 2, max(FEWEST_ROWS, math.ceil(_LEAST_SHARE * n))
+    h, fewest = _least_sizes(n, p)
     if n < _FEWEST_ROWS_A_COLUMN * p:
         return None
     size = max(_SAMPLED_ROWS, _SAMPLED_ROWS_A_COLUMN * p)
-    if n > max(_ALL_SEARCHED_UP_TO, 2 * size):
+    if n > max(ALL_SEARCHED_UP_TO, 2 * size):
         directions, beyond = _search(data, spread_evenly(data, size), size // 2, size // 40, _PROMISING_GAP)
     else:
         directions, beyond = _search(data, np.arange(n), h, fewest, _GAP)
@@ -63,6 +64,34 @@ def find_group(
     is_plain = n >= max(_PLAIN_ROWS, _PLAIN_ROWS_A_COLUMN * p) and not is_reduced
     group = _tested_on_all_rows(data, directions, h, fewest, regular, _GAP if is_plain else REMOTE_GAP)
     return group if group.outliers.any() or group.population.any() else None
+
+
+def may_accept_group(stack: Stack, accepted: Booleans) -> Booleans:
+    """For each table of a stack, whether the search of `find_group` puts an accepted row beyond a gap."""
+    n, p = stack.n, stack.p
+    h, fewest = _least_sizes(n, p)
+    remaining, scratch = np.ones(accepted.shape, bool), _scratch_for_stack(n, p)
+    tables = np.arange(len(accepted) if n >= max(_FEWEST_ROWS_A_COLUMN * p, h + fewest) else 0)
+    while count := len(tables):  # a round for those in which the last one found a gap
+        rows, correlations = remaining[tables], np.empty((count, p, p))
+        gaps, beyond = np.empty(count), np.zeros((count, n), bool)
+        some = stack.by_column[tables], stack.floors[tables], rows, h, fewest, scratch, correlations
+        search_gaps_of_each(*some, np.empty((0, p, p)), gaps, beyond)
+        search_gaps_of_each(*some, np.linalg.eigh(correlations)[1], gaps, beyond)
+        has_gap = gaps * _shrinkage(rows.sum(axis=1), p) >= _GAP
+        tables = tables[has_gap]
+        remaining[tables] &= ~beyond[has_gap]
+        tables = tables[remaining[tables].sum(axis=1) >= h + fewest]
+    return (accepted & ~remaining).any(axis=1)
+
+
+def _scratch_for_stack(n: int, p: int) -> tuple[Any, ...]:
+    return weighting_space(n, p), room_for_searches(n, p), np.empty(n, np.intp), np.empty(p), np.empty(n, bool)
+
+
+def _least_sizes(n: int, p: int) -> tuple[int, int]:
+    """The fewest rows of the body, and of a group."""
+    return (n + p + 1) // 2, max(FEWEST_ROWS, math.ceil(_LEAST_SHARE * n))
 
 
 def spread_evenly(data: Standardized, count: int) -> Positions:
@@ -85,7 +114,7 @@ def _search(
     while (n := len(positions)) >= h + fewest:
         correlation, direction, is_beyond = np.empty((p, p)), np.empty(p), np.empty(n, bool)
         trim(data.by_column, positions, Columns(room.columns, n, data.floors), h, space, correlation)
-        axes = np.ascontiguousarray(eigh(correlation)[1])
+        axes = np.linalg.eigh(correlation)[1]
         if search_gaps(n, h, fewest, axes, space, room, direction, is_beyond) * _shrinkage(n, p) < least_gap:
             break
         directions.append(direction)
@@ -94,9 +123,9 @@ def _search(
     return directions, beyond
 
 
-def _shrinkage(n: int, p: int) -> float:
+def _shrinkage(n: Any, p: int) -> Any:
     """By how much a regression on p columns understates a standard deviation."""
-    return math.sqrt(max(n - p - 1, 0) / n)
+    return np.sqrt((n - p - 1) / n)
 
 
 def _tested_on_all_rows(

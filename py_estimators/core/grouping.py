@@ -5,10 +5,12 @@ import sys
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import numpy as np
+
 from py_estimators.core.errors import InputError
 from py_estimators.core.labels import Labels
 
-Keyed = tuple[Labels, list[Any]]
+Keyed = tuple[Labels, list[Any] | np.ndarray]
 
 
 def keyed_tables(tables: Any) -> Keyed:
@@ -35,7 +37,7 @@ def keyed_tables(tables: Any) -> Keyed:
             "tables must be a list of tables, a groupby, the unweighted rolling windows of one pandas table "
             f"or an array (count, n, p), not {given}"
         )
-    return None, list(tables)
+    return None, tables if type(tables) is np.ndarray else list(tables)
 
 
 def _keys(keys: Iterable[Any], names: list[Any]) -> Any:

@@ -36,6 +36,11 @@ class Sample:
     is_complete: bool = True  # or else `values` has NaN or Inf
     cause: str = ""  # which columns cost the rows that are not used
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The numbers of rows and of columns."""
+        return self.values.shape[-2:]
+
     def name(self, column: int) -> str:
         return _name(column, self.labels or self.columns)
 
@@ -50,7 +55,7 @@ class Sample:
         return Sample(self.values[np.ix_(rows, columns)], self.spread(rows, False), labels=[labels[j] for j in columns])
 
     def require_rows(self, needed: int, method: str) -> None:
-        n, p = self.values.shape
+        n, p = self.shape
         if n < needed:
             dropped = len(self.used) - n
             after = f" after leaving out {dropped} with NaN or Inf{self.cause}" if dropped and not self.labels else ""

@@ -11,6 +11,7 @@ import numpy as np
 from py_estimators.core.group import spread_evenly
 from py_estimators.core.hyperplanes import Hyperplane, Hyperplanes, fitted_relation, recorded_steps, renumbered
 from py_estimators.core.labels import Positions
+from py_estimators.core.per_table import PerTable, least
 from py_estimators.core.standardized import Booleans, Standardized
 from py_estimators.kernels.buffers import Doubles
 
@@ -68,11 +69,16 @@ def hidden_relation(
 
 def _unexplained(correlation: Doubles) -> Doubles:
     """The share of each column's variance that the others leave. A ridge keeps their order in an exact relation."""
-    return 1 / np.linalg.inv(correlation + 1e-9 * np.eye(len(correlation))).diagonal()
+    return 1 / np.linalg.inv(correlation + 1e-9 * np.eye(correlation.shape[-1])).diagonal(0, -2, -1)
+
+
+def is_nearly_explained(correlation: Doubles) -> PerTable:
+    """Whether some column follows from the others so closely that the rest may be rounding."""
+    return least(_unexplained(correlation)) <= _NEARLY_EXPLAINED
 
 
 def _is_explained_but_for_rounding(values: Doubles, fitted: Positions, correlation: Doubles) -> bool:
-    if _unexplained(correlation).min() > _NEARLY_EXPLAINED:
+    if not is_nearly_explained(correlation):
         return False
     return bool(recorded_steps(values[:, fitted]).max() > 1e-6 * np.ptp(values[:100, fitted] / 2, axis=0).min())
 

@@ -75,6 +75,8 @@ def _constant(name: str, n: int) -> float:
 
 def locate_and_scale(name: str, columns: Doubles, n: int) -> Doubles:
     """Locations in row 0 and scales in row 1, for columns that are stored as padded rows."""
+    if columns.ndim == 3:  # a stack
+        return locate_and_scale(name, columns.reshape(-1, columns.shape[2]), n).reshape(2, *columns.shape[:2])
     pieces, constant = threads.spans(len(columns), SCALE_COSTS[name] * n), _constant(name, n)
     if name == "qn":
         out = _qn_in_pieces(lambda piece: _aligned_copy(columns[piece[0] : piece[1]]), pieces, n)
@@ -118,7 +120,10 @@ def row_medians(rows: Doubles) -> Doubles:
 
 def pairwise_correlation(name: str, columns: Doubles, n: int, scales: Doubles) -> Doubles:
     """The lower triangle of (s(x + y)² - s(x - y)²) / 4 over the scaled columns, with a unit diagonal."""
-    p, pairs = len(columns), _pairs(len(columns))
+    p, matrix = scales.shape[-1], np.zeros(scales.shape + scales.shape[-1:])
+    if columns.ndim == 3:  # the columns of a stack are taken for those of one table, with pairs only within each
+        columns, scales = columns.reshape(scales.size, -1), scales.ravel()
+    pairs = _pairs(p, len(columns))
     pieces = threads.spans(len(pairs), 2 * SCALE_COSTS[name] * n)
     if name == "qn":
         estimates = _qn_in_pieces(partial(_pair_samples, columns, n, scales, pairs), pieces, n)
@@ -127,7 +132,7 @@ def pairwise_correlation(name: str, columns: Doubles, n: int, scales: Doubles) -
         threads.in_pieces(
             pair_deviations, pieces, scratch_shape(n), columns, n, scales, pairs, name == "tau", estimates
         )
-    correlate(estimates, pairs, _constant(name, n), matrix := np.zeros((p, p)))
+    correlate(estimates, pairs, _constant(name, n), matrix.reshape(-1, p))
     return matrix
 
 
@@ -138,8 +143,10 @@ def _pair_samples(columns: Doubles, n: int, scales: Doubles, pairs: np.ndarray, 
 
 
 @lru_cache(maxsize=4)
-def _pairs(p: int) -> np.ndarray:
-    return np.column_stack(np.tril_indices(p, -1))
+def _pairs(p: int, columns: int) -> np.ndarray:
+    """The pairs within each run of p columns."""
+    pairs = np.column_stack(np.tril_indices(p, -1))
+    return (np.arange(0, columns, p)[:, None, None] + pairs).reshape(-1, 2)
 
 
 def _scale_of(name: str, x: Any) -> Any:

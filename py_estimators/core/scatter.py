@@ -12,11 +12,12 @@ from py_estimators.core.estimate import Estimate
 from py_estimators.core.hyperplanes import Hyperplanes, describe, hyperplane_as_in_r, hyperplanes_through, on_all
 from py_estimators.core.inputs import Sample
 from py_estimators.core.metric import Metric
+from py_estimators.core.per_table import PerTable, is_irregular
 from py_estimators.core.quantiles import chi2_quantile
 from py_estimators.core.standardized import Booleans, Standardized, make_fit
 from py_estimators.kernels.buffers import Doubles
 from py_estimators.kernels.concentration import FAR
-from py_estimators.kernels.fitting import moment_shape, summarize
+from py_estimators.kernels.stacks import restore_each
 from py_estimators.kernels.transforms import FARTHEST, restore_units
 
 EstimateType = TypeVar("EstimateType", bound=Estimate)
@@ -35,8 +36,8 @@ class Scatter:
     mean: Doubles
     covariance: Doubles
     fit: Doubles
-    size: int = 0
-    log_determinant: float = -np.inf
+    size: PerTable = 0
+    log_determinant: PerTable = -np.inf
     hyperplanes: Hyperplanes = ()
     is_near_singular: bool = False  # regular, but not to the kernels' moments
     notes: tuple[str, ...] = ()
@@ -44,12 +45,8 @@ class Scatter:
     @classmethod
     def of_rows(cls, data: Standardized, chosen: Booleans) -> "Scatter":
         """The sample mean and covariance (divisor m - 1) of the chosen rows."""
-        p, shape = data.p, moment_shape(data.p)
-        mean, covariance, fit = np.empty(p), np.empty((p, p)), np.zeros((p + 2, shape[1]))
-        size, log_determinant, unexplained = summarize(
-            data.moments(chosen), data.floors, np.empty(shape), fit, mean, covariance
-        )
-        if unexplained > _ILL_CONDITIONED:
+        mean, covariance, fit, size, log_determinant, unexplained = data.summary(chosen)
+        if not is_irregular(unexplained <= _ILL_CONDITIONED):
             return cls(data, mean, covariance, fit, size, log_determinant)
         rows = data.columns[:, chosen].T
         seems_exact = hyperplane_as_in_r(data, chosen) is not None
@@ -97,12 +94,12 @@ class Scatter:
             data, mean, covariance, fit, log_determinant=log_determinant, is_near_singular=is_near_singular, notes=notes
         )
 
-    def metric(self, factor: float = 1.0) -> Callable[[], Metric]:
+    def metric(self, factor: PerTable = 1.0) -> Callable[[], Metric]:
         """What makes the metric. That can wait until a new row is measured."""
         origin, unit = self.data.origin, self.data.unit
         return partial(Metric.of_fit, origin, unit, self.fit, factor=factor, hyperplanes=self.hyperplanes)
 
-    def distances(self, factor: float = 1.0) -> Doubles:
+    def distances(self, factor: PerTable = 1.0) -> Doubles:
         """Squared distances of all rows, under the covariance times `factor`. Off a hyperplane they are infinite."""
         distances = self.data.distances(self.fit, None, factor)
         if self.hyperplanes:
@@ -115,7 +112,7 @@ class Raw(NamedTuple):
 
     mean: Doubles
     covariance: Doubles
-    factor: float
+    factor: PerTable
     distances: Doubles
 
 
@@ -123,17 +120,22 @@ def in_data_units(
     sample: Sample,
     mean: Doubles,
     covariance: Doubles,
-    factor: float,
+    factor: PerTable,
     origin: Doubles,
     unit: Doubles,
     largest: float = np.inf,
 ) -> tuple[Doubles, Doubles, Doubles]:
     """The centre, the covariance times `factor`, and the correlation (0 beside a zero variance)."""
-    p = len(mean)
-    out = np.empty((2 * p + 1, p))
-    if (column := restore_units(mean, covariance, factor, origin, unit, largest, out)) >= 0:
+    p = mean.shape[-1]
+    out = np.empty((*mean.shape[:-1], 2 * p + 1, p))
+    if mean.ndim == 1:
+        column = restore_units(mean, covariance, factor, origin, unit, largest, out)
+    else:
+        column = np.empty((len(mean), 1), np.intp)
+        restore_each(mean, covariance, np.full(column.shape, factor), origin, unit, largest, out, column)
+    if is_irregular(column >= 0):
         raise out_of_range(sample, column)
-    return out[2 * p], out[:p], out[p : 2 * p]
+    return out[..., 2 * p, :], out[..., :p, :], out[..., p : 2 * p, :]
 
 
 def out_of_range(sample: Sample, column: int) -> InputError:
@@ -147,12 +149,12 @@ def as_estimate(
     result_type: type[EstimateType],
     sample: Sample,
     final: Scatter,
-    factor: float,
+    factor: PerTable,
     distances: Doubles,
     *,
     raw: Raw | None = None,
     weights: Booleans | Doubles | None = None,
-    cutoff: float | None = None,
+    cutoff: PerTable = None,
     outliers: Booleans | None = None,
     notes: tuple[str, ...] = (),
     **fields: Any,
@@ -171,7 +173,8 @@ def as_estimate(
         fields["raw_distances"] = sample.spread(raw.distances, np.nan)
     if weights is not None:
         fields["weights"] = sample.spread(weights.astype(np.float64), 0.0)
-    cutoff = cutoff or chi2_quantile(len(center))
+    if cutoff is None:
+        cutoff = chi2_quantile(center.shape[-1])
     if outliers is None:
         outliers = distances >= cutoff
     return result_type._of(

@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from py_estimators.core import threads
+from py_estimators.core.per_table import PerTable, total
 from py_estimators.kernels.buffers import Doubles, aligned, padded, scratch_rows
 from py_estimators.kernels.concentration import Rows, take_steps, workspace
-from py_estimators.kernels.fitting import lay_out_rows, measure_rows, moment_shape
+from py_estimators.kernels.fitting import lay_out_rows, measure_rows, moment_shape, summarize
 from py_estimators.kernels.selection import EARLIER_TIED, find_ranked, mark_nearest
 from py_estimators.kernels.simd import TILE
 from py_estimators.kernels.transforms import copy_to_columns, rotate, standardize
@@ -16,6 +17,7 @@ from py_estimators.kernels.univariate import scratch_shape, standardize_robustly
 from py_estimators.kernels.weighting import sum_moments, summing_space
 
 Booleans = NDArray[np.bool_]
+Summary = tuple[Doubles, Doubles, Doubles, PerTable, PerTable, PerTable]
 
 
 def as_columns(values: Doubles) -> Doubles:
@@ -42,7 +44,7 @@ class Standardized:
         """`columns` are the `values`, already standardised. `floors` has the variance that counts as zero in each,
         the last column first, and `ties` the count of any value that fills half of it.
         """
-        self.n, self.p, self.origin, self.unit = n, len(columns), origin, unit
+        self.n, self.p, self.origin, self.unit = n, columns.shape[-2], origin, unit
         self.values = columns[:, :n].T if values is None else values
         self.by_column, self.floors = columns, floors
         self.ties = np.zeros(self.p) if ties is None else ties
@@ -64,9 +66,9 @@ class Standardized:
         return cls(columns, n, out[0], out[1], out[2], out[3], values)
 
     @functools.cached_property
-    def log_units(self) -> float:
+    def log_units(self) -> PerTable:
         """What turns a log-determinant in the standardised units into one in the data's."""
-        return 2 * float(np.log(self.unit).sum())
+        return 2 * total(np.log(self.unit))
 
     def tied_rows(self, h: int) -> Booleans | None:
         """The rows that share a value, in the first column in which h rows do."""
@@ -91,7 +93,14 @@ class Standardized:
         """The moments of the chosen rows."""
         return threads.add_up(_moments_of, self.spans, self.by_column, chosen)
 
-    def distances(self, fit: Doubles, columns: Doubles | None = None, divisor: float = 1.0) -> Doubles:
+    def summary(self, chosen: Booleans) -> Summary:
+        """The mean, the covariance and the fit of the chosen rows, and then the three results of `summarize`."""
+        p, shape = self.p, moment_shape(self.p)
+        mean, covariance, fit = np.empty(p), np.empty((p, p)), np.zeros((p + 2, shape[1]))
+        numbers = summarize(self.moments(chosen), self.floors, np.empty(shape), fit, mean, covariance)
+        return mean, covariance, fit, *numbers
+
+    def distances(self, fit: Doubles, columns: Doubles | None = None, divisor: PerTable = 1.0) -> Doubles:
         """Squared distances from a fit, of the data or of other columns of the same shape."""
         source, out = self.by_column if columns is None else columns, np.empty(padded(self.n))
         threads.in_pieces(measure_rows, self.spans, (TILE, self.p), source, fit, divisor, out)
@@ -102,11 +111,11 @@ class Standardized:
         threads.in_pieces(rotate, self.spans, (TILE, self.p), columns, np.ascontiguousarray(matrix), out)
         return out
 
-    def ranked(self, distances: Doubles, rank: int) -> tuple[float, float]:
+    def ranked(self, distances: Doubles, rank: int) -> tuple[PerTable, PerTable]:
         """The value of a rank (from 0) in what `distances` returned, and the next one up."""
         return find_ranked(distances, self.n, rank, scratch_rows(self.n, 3))
 
-    def median(self, distances: Doubles) -> float:
+    def median(self, distances: Doubles) -> PerTable:
         low, high = self.ranked(distances, (self.n - 1) // 2)
         return low if self.n % 2 else (low + high) / 2
 
@@ -118,7 +127,7 @@ class Standardized:
 
     def concentrate(
         self, starts: list[Booleans], size: int, steps: int, ties: int = EARLIER_TIED, ridge: float = 0.0
-    ) -> list[tuple[float, Booleans]]:
+    ) -> list[tuple[PerTable, Booleans]]:
         """Concentration steps from the fit of each set of rows. Returns each log-determinant and last subset."""
         rows, subsets, out = self.rows(ridge=ridge), np.array(starts), np.empty(len(starts))
         space = threads.once_a_thread(lambda: workspace(self.n, self.p))
@@ -148,9 +157,9 @@ def step_cost(p: int) -> float:
 
 def make_fit(mean: Doubles, precisions: Doubles, coefficients: Doubles | None = None) -> Doubles:
     """A fit in the kernels' layout, from the inverse residual variances and the unit upper triangular coefficients."""
-    p = len(mean)
-    fit = np.zeros((p + 2, moment_shape(p)[1]))
-    fit[p, :p], fit[p + 1, :p] = mean[::-1], precisions[::-1]
+    p = precisions.shape[-1]
+    fit = np.zeros((*precisions.shape[:-1], p + 2, moment_shape(p)[1]))
+    fit[..., p, :p], fit[..., p + 1, :p] = mean[..., ::-1], precisions[..., ::-1]
     if coefficients is not None:
         fit[:p, :p] = coefficients[::-1, ::-1]
     return fit

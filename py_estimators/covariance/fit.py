@@ -15,7 +15,7 @@ import numpy as np
 from py_estimators.core.departures import Departure, Rule, Rules
 from py_estimators.core.errors import ExactFitWarning, InputError, TwoPopulationsWarning
 from py_estimators.core.estimate import Estimate
-from py_estimators.core.group import FEWEST_ROWS, find_group
+from py_estimators.core.group import FEWEST_ROWS, find_group, may_accept_group
 from py_estimators.core.hyperplanes import (
     ExactFitError,
     Hyperplane,
@@ -29,8 +29,10 @@ from py_estimators.core.inputs import Sample, warn
 from py_estimators.core.labels import Positions, axes_of, stored
 from py_estimators.core.left_out import admitting_minorities, completed_fields, fitted_columns, ties_in
 from py_estimators.core.metric import Metric
-from py_estimators.core.relations import hidden_relation, within_rounding
+from py_estimators.core.per_table import IrregularTablesError, greatest, is_irregular
+from py_estimators.core.relations import hidden_relation, is_nearly_explained, within_rounding
 from py_estimators.core.scatter import EstimateType
+from py_estimators.core.stack import Stack, StackedSample
 from py_estimators.core.standardized import Booleans, Standardized
 
 
@@ -46,15 +48,20 @@ class Estimator(NamedTuple, Generic[EstimateType]):
         hyperplanes, it returns R's exact fit or, if R has none, raises `ExactFitError`.
     moves_stream
         Whether it draws from the caller's random stream, which must end where R's call on all the data leaves it.
+    takes_stacks
+        Whether `fit`, with the options that it was given, also takes a stack of tables.
     """
 
     regular_rows: Callable[[Sample], int]
     fit: Callable[[Sample, Standardized, int], EstimateType]
     moves_stream: bool = False
+    takes_stacks: bool = False
 
 
 def fit_in_order(sample: Sample, estimator: Estimator[EstimateType], rules: Rules) -> EstimateType:
     """Fit the sample as R does, or by the rules that correct R."""
+    if isinstance(sample, StackedSample):
+        return _of_stack(sample, estimator, rules)
     if Rule.TIED_COLUMNS not in rules:  # the other rules of the order rest on this one
         return _as_in_r(sample, estimator)
     n, p = sample.values.shape
@@ -135,6 +142,23 @@ def _as_in_r(sample: Sample, estimator: Estimator[EstimateType]) -> EstimateType
             f"Exact fit: {estimate.exact_fit}. As in R, the other rows count as outliers, and none on it may.",
             ExactFitWarning,
         )
+    return estimate
+
+
+def _of_stack(sample: StackedSample, estimator: Estimator[EstimateType], rules: Rules) -> EstimateType:
+    """R's estimates of a stack. The tables on which a rule might act are only marked, for a fit of their own."""
+    if not estimator.takes_stacks:
+        raise IrregularTablesError
+    h = estimator.regular_rows(sample)
+    data = Stack.robustly(sample.values, h)
+    is_irregular(2 * greatest(data.ties) >= data.n)
+    estimate = estimator.fit(sample, data, h)
+    if estimate.notes:  # they need not hold for every table
+        raise IrregularTablesError
+    if Rule.RELATIONS in rules:
+        sample.doubtful |= is_nearly_explained(stored(estimate, "correlation"))[:, 0]
+    if Rule.GROUP in rules:
+        sample.doubtful |= may_accept_group(data, ~stored(estimate, "outliers"))
     return estimate
 
 

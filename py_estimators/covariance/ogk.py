@@ -13,7 +13,7 @@ from py_estimators.core.estimate import Equivariance, Factors, ReweightedEstimat
 from py_estimators.core.hyperplanes import ExactFitError, hyperplanes_through
 from py_estimators.core.inputs import Sample, as_sample
 from py_estimators.core.left_out import ties_in
-from py_estimators.core.linalg import eigh
+from py_estimators.core.per_table import count_of, greatest, is_irregular, least
 from py_estimators.core.quantiles import chi2_quantile
 from py_estimators.core.scales import SCALE_COSTS, column_medians, locate_and_scale, pairwise_correlation
 from py_estimators.core.scatter import Raw, Scatter, as_estimate, out_of_range
@@ -115,22 +115,24 @@ def ogk_estimator(
     options["as_r"] = as_option(rules)
 
     def regular_rows(sample: Sample) -> int:
-        n, p = sample.values.shape
+        n, p = sample.shape
         sample.require_rows(p + 2 if reweight else 3, "OGK")
         return n // 2 + 1
 
-    return Estimator(regular_rows, lambda part, data, h: _fit(part, data, options))
+    takes_stacks = scale != "qn" and pairwise == "gk" and reweight
+    return Estimator(regular_rows, lambda part, data, h: _fit(part, data, options), takes_stacks=takes_stacks)
 
 
 def _fit(sample: Sample, data: Standardized, options: dict[str, Any]) -> OgkEstimate:
     n, p, scale = data.n, data.p, options["scale"]
     basis, columns, locations, scales = _orthogonalize(sample, data, scale, options["pairwise"], options["n_iter"])
-    raw_distances = data.distances(make_fit(locations, scales**-2.0), columns)
+    raw_distances = data.distances(make_fit(locations, np.square(1 / scales)), columns)
     raw_factor = data.median(raw_distances) / chi2_quantile(p, 0.5)
-    mean, root = basis.dot(locations), (basis * scales).T
-    if raw_factor > FARTHEST or np.vdot(root, root) > FARTHEST**2:  # most rows have a value too far out to measure
+    mean, root = (basis @ locations[..., None])[..., 0], basis * scales[..., None, :]
+    reach = greatest(np.abs(root).reshape(*mean.shape[:-1], -1))
+    if is_irregular((raw_factor > FARTHEST) | (reach > FARTHEST)):  # most rows have a value too far out to measure
         raise out_of_range(sample, int(np.abs(data.columns).max(axis=1).argmax()))
-    raw = Raw(mean, root.T.dot(root), raw_factor, raw_distances)
+    raw = Raw(mean, root @ root.mT, raw_factor, raw_distances)
     kept = raw_distances < chi2_quantile(p, options["beta"]) * raw_factor
     fields: dict[str, Any] = {
         "method": f"OGK ({scale})" if options["pairwise"] == "gk" else f"OGK ({scale}, quadrant)",
@@ -140,9 +142,10 @@ def _fit(sample: Sample, data: Standardized, options: dict[str, Any]) -> OgkEsti
     }
     finish: Callable[..., OgkEstimate] = partial(as_estimate, OgkEstimate, sample, raw=raw, weights=kept, **fields)
     if not options["reweight"]:
-        return finish(Scatter.of_root(data, mean, root, is_near_singular=True), raw_factor, raw_distances / raw_factor)
+        final = Scatter.of_root(data, mean, root.T, is_near_singular=True)
+        return finish(final, raw_factor, raw_distances / raw_factor)
 
-    if (size := np.count_nonzero(kept)) <= p:
+    if is_irregular((size := count_of(kept)) <= p):
         raise InputError(
             f"OGK keeps {size} of n = {n} rows, but needs {p + 1} for p = {p} columns: "
             "add rows, raise beta, or pass reweight=False"
@@ -154,17 +157,17 @@ def _fit(sample: Sample, data: Standardized, options: dict[str, Any]) -> OgkEsti
 def _orthogonalize(sample: Sample, data: Standardized, scale: str, pairwise: str, n_iter: int) -> _Axes:
     n, columns, basis = data.n, data.by_column, np.eye(data.p)
     scales = locate_and_scale(scale, columns, n)[1]
-    if not scales[scales.argmin()]:
+    if is_irregular(least(scales) == 0):
         raise ExactFitError(ties_in(data, np.flatnonzero(scales == 0)))  # a quarter of tied pairs make Qn zero
     projected = aligned(*columns.shape)
     for _ in range(n_iter):
         matrix = pairwise_correlation(scale, columns, n, scales) if pairwise == "gk" else _quadrant(columns, n)
-        vectors = eigh(matrix)[1]
-        basis = (basis * scales).dot(vectors)
-        columns = data.project(columns, vectors / scales[:, None], projected)
+        vectors = np.linalg.eigh(matrix)[1]
+        basis = (basis * scales[..., None, :]) @ vectors
+        columns = data.project(columns, vectors / scales[..., None], projected)
         estimates = locate_and_scale(scale, columns, n)
         locations, scales = estimates[0], estimates[1]
-        if scales[scales.argmin()] < _SMALL_SCALE:
+        if is_irregular(least(scales) < _SMALL_SCALE):
             _require_spread(sample, data, _Axes(basis, columns, locations, scales))
     return _Axes(basis, columns, locations, scales)
 
@@ -180,12 +183,12 @@ def _quadrant(columns: Doubles, n: int) -> Doubles:
 def _require_spread(sample: Sample, data: Standardized, axes: _Axes) -> None:
     """OGK divides by the least of the scales, so that must be more than rounding."""
     basis, columns, locations, scales = axes
-    least = scales.argmin()
-    central = np.abs(columns[least, : data.n] - locations[least]) <= max(2 * scales[least], _ZERO_SCALE)
+    axis = scales.argmin()
+    central = np.abs(columns[axis, : data.n] - locations[axis]) <= max(2 * scales[axis], _ZERO_SCALE)
     if central.any() and (hyperplanes := hyperplanes_through(data, central)):
         raise ExactFitError(hyperplanes)
-    if scales[least] < _ZERO_SCALE or not central.any():
-        direction = np.abs(np.linalg.pinv(basis)[least])
+    if scales[axis] < _ZERO_SCALE or not central.any():
+        direction = np.abs(np.linalg.pinv(basis)[axis])
         names = sample.names(np.flatnonzero(direction > 1e-6 * direction.max()))
         raise InputError(
             f"a combination of {names} has a scale of zero, and OGK divides by it: leave one out, or use mcd"

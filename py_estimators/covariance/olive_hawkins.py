@@ -1,7 +1,7 @@
 """The Olive-Hawkins estimators: two concentrated starts, a choice between them, and reweighting."""
 
-import math
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from py_estimators.core.estimate import Equivariance, Factors, ReweightedEstimat
 from py_estimators.core.extended import extended_sums
 from py_estimators.core.inputs import Sample, as_sample
 from py_estimators.core.near_singular import search_resolved
+from py_estimators.core.per_table import PerTable, choose, greatest, holds_for_any, is_irregular, mapped, total
 from py_estimators.core.quantiles import OUTLIER_LEVEL, chi2_quantile
 from py_estimators.core.scatter import Raw, Scatter, as_estimate
 from py_estimators.core.standardized import Booleans, Standardized, make_fit
@@ -81,11 +82,12 @@ def olive_hawkins(X: Any, *, variant: str = "rfch", n_steps: int = 5, as_r: bool
     n_steps = check_integer("n_steps", n_steps, 0, MAX_STEPS)
     rules = rules_for(as_r)
     options = {"variant": variant, "n_steps": n_steps, "as_r": as_option(rules)}
-    return fit_in_order(as_sample(X), Estimator(_regular_rows, lambda part, data, h: _fit(part, data, options)), rules)
+    estimator = Estimator(_regular_rows, lambda part, data, h: _fit(part, data, options), takes_stacks=True)
+    return fit_in_order(as_sample(X), estimator, rules)
 
 
 def _regular_rows(sample: Sample) -> int:
-    n, p = sample.values.shape
+    n, p = sample.shape
     sample.require_rows(2 * p + 1, "An Olive-Hawkins estimator")
     return n // 2 + 1
 
@@ -98,7 +100,7 @@ def _fit(sample: Sample, data: Standardized, options: dict[str, Any]) -> OliveHa
     for _ in range(2 if variant.startswith("r") else 0):
         kept = distances <= chi2_quantile(p)
         final = Scatter.of_rows(data, kept)
-        level = min(0.5 * OUTLIER_LEVEL * n / final.size, 0.995) if variant == "rmvn" else 0.5
+        level = np.minimum(0.5 * OUTLIER_LEVEL * n / final.size, 0.995) if variant == "rmvn" else 0.5
         factor, distances = _scale_to_median(final, level)
     return as_estimate(
         OliveHawkinsEstimate,
@@ -116,21 +118,25 @@ def _fit(sample: Sample, data: Standardized, options: dict[str, Any]) -> OliveHa
     )
 
 
-def _choose_attractor(data: Standardized, steps: int, by_location: bool) -> tuple[str, Scatter, Booleans]:
+def _choose_attractor(data: Standardized, steps: int, by_location: bool) -> tuple[PerTable, Scatter, Booleans]:
     """The name of the chosen attractor, with its scatter and rows."""
-    n = data.n
-    weights = np.square(data.unit / data.unit[data.unit.argmax()])  # the ball is round in the data's own units
+    weights = np.square(data.unit / greatest(data.unit))  # the ball is round in the data's own units
     ball, radius = _median_ball(data, weights)
-    starts = [np.ones(n, bool), ball]
-    outcomes = data.concentrate(starts, (n + 1) // 2, steps, ALL_TIED)
-    if min(outcomes[0][0], outcomes[1][0]) == -np.inf:  # a hyperplane, or only near-singular rows
+    starts = [np.ones(ball.shape, bool), ball]
+    outcomes = data.concentrate(starts, (data.n + 1) // 2, steps, ALL_TIED)
+    is_singular = (outcomes[0][0] == -np.inf) | (outcomes[1][0] == -np.inf)  # a hyperplane, or near-singular rows
+    if is_irregular(is_singular):
         outcomes = [_concentrate_resolved(data, start, steps) for start in starts]
     (dgk_determinant, dgk), (ball_determinant, ball) = outcomes
-    if not ball_determinant < dgk_determinant:
-        scatter = Scatter.of_rows(data, dgk)
-        if not by_location or math.sqrt(weights.dot(scatter.mean**2)) <= radius:
-            return "dgk", scatter, dgk
-    return "median_ball", Scatter.of_rows(data, ball), ball
+    is_dgk = dgk_determinant <= ball_determinant
+    rows = choose(is_dgk, dgk, ball)
+    scatter = Scatter.of_rows(data, rows)
+    if by_location and holds_for_any(is_dgk):
+        is_outside = is_dgk & (np.sqrt(total(weights * scatter.mean**2)) > radius)
+        if holds_for_any(is_outside):
+            is_dgk, rows = is_dgk ^ is_outside, choose(is_outside, ball, rows)
+            scatter = Scatter.of_rows(data, rows)
+    return choose(is_dgk, "dgk", "median_ball"), scatter, rows
 
 
 def _concentrate_resolved(data: Standardized, start: Booleans, steps: int) -> tuple[float, Booleans]:
@@ -143,22 +149,24 @@ def _concentrate_resolved(data: Standardized, start: Booleans, steps: int) -> tu
     return scatter.log_determinant, rows
 
 
-def _median_ball(data: Standardized, weights: Doubles) -> tuple[Booleans, float]:
+def _median_ball(data: Standardized, weights: Doubles) -> tuple[Booleans, PerTable]:
     """The rows within the median Euclidean distance of the origin, and that distance."""
     squares, rank = data.distances(make_fit(np.zeros(data.p), weights)), (data.n - 1) // 2
     inner, outer = data.ranked(squares, rank)
-    if outer <= inner * TIED:  # rounded data often tie here: settle it as R does, by summing in extended precision
+    # Rounded data often tie here. That is settled as in R, by summing in extended precision.
+    if is_irregular(outer <= inner * TIED):
         close = (squares <= inner * TIED) & (inner <= squares * TIED)
         squares[close] = extended_sums(data.columns[:, close] ** 2 * weights[:, None])
         inner, outer = data.ranked(squares, rank)
-    return squares <= inner, (math.sqrt(inner) + math.sqrt(inner if data.n % 2 else outer)) / 2
+    return squares <= inner, (np.sqrt(inner) + np.sqrt(inner if data.n % 2 else outer)) / 2
 
 
-def _scale_to_median(scatter: Scatter, level: float) -> tuple[float, Doubles]:
+def _scale_to_median(scatter: Scatter, level: PerTable) -> tuple[PerTable, Doubles]:
     """The factor that makes the median squared distance the χ² quantile at `level`, and the distances under it."""
     distances = scatter.distances()
-    factor = scatter.data.median(distances) / chi2_quantile(scatter.data.p, level)
-    if not 1e-8 < factor < np.inf:  # an exact fit with half the rows at its centre, or off its hyperplane
+    factor = scatter.data.median(distances) / mapped(partial(chi2_quantile, scatter.data.p), level)
+    # An exact fit can have half the rows at its centre, or off its hyperplane.
+    if is_irregular((factor <= 1e-8) | (factor == np.inf)):
         return 1.0, distances
     distances /= factor
     return factor, distances

@@ -24,7 +24,7 @@ Compiled = Callable[..., Any]
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-def kernel(function: Compiled) -> Compiled:
+def kernel(function: Compiled) -> "Kernel":
     """Compile a function that Python calls. It is cached on disk and releases the GIL."""
     compiled = Kernel(
         function, targetoptions={"nopython": True, "nogil": True, **_OPTIONS}, pipeline_class=_KernelCompiler

@@ -67,7 +67,7 @@ def room_for(n: int, p: int) -> Room:
 
 
 @inlined
-def _copy_fit(source: Doubles, target: Doubles) -> None:
+def copy_fit(source: Doubles, target: Doubles) -> None:
     for i in range(source.shape[0]):
         for j in range(0, source.shape[1], LANES):
             store(target, (i, j), load(source, (i, j), LANES))
@@ -100,7 +100,7 @@ def _offer(log_determinant: float, fit: Doubles, members: Members, best: Best) -
         best.log_determinants[place], best.order[place] = best.log_determinants[place - 1], best.order[place - 1]
         place -= 1
     best.log_determinants[place], best.order[place] = log_determinant, slot
-    _copy_fit(fit, best.fits[slot])
+    copy_fit(fit, best.fits[slot])
     _copy(members, best.members[slot])
 
 
@@ -184,7 +184,7 @@ def _offer_predicted(rows: Rows, words: Doubles, lane: int, work: Work, best: Be
 
 
 @inlined
-def _copy_source(source: Source, target: Source) -> None:
+def copy_source(source: Source, target: Source) -> None:
     for i in range(0, WORDS, TILE):
         store(target.stream, i, load(source.stream, i, TILE))
     target.stream[WORDS] = source.stream[WORDS]
@@ -195,12 +195,12 @@ def _copy_source(source: Source, target: Source) -> None:
 @inner
 def _draw_regular_starts(n: int, count: int, source: Source, room: Room) -> bool:
     """Fill `count` lanes. If a start may be singular, and so draw further rows, the source is put back instead."""
-    _copy_source(source, room.earlier)
+    copy_source(source, room.earlier)
     for lane in range(count):
         _next_start(n, source, room.is_taken, room.starts[lane])
     is_regular = not ~fit_starts(room.starts[:count], room.screen) & ((1 << count) - 1)
     if not is_regular:
-        _copy_source(room.earlier, source)
+        copy_source(room.earlier, source)
     return is_regular
 
 
@@ -243,7 +243,7 @@ def refine(rows: Rows, size: int, steps: int, fits: Doubles, work: Work, best: B
     """
     _clear(best)
     for i in range(len(fits)):
-        _copy_fit(fits[i], work.fit)
+        copy_fit(fits[i], work.fit)
         _offer(concentrate(rows, size, EARLIER_TIED, steps, None, work), work.fit, work.members, best)
 
 

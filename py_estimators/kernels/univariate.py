@@ -252,11 +252,13 @@ def correlate(estimates: Doubles, pairs: np.ndarray, constant: float, matrix: Do
     pairs : (count, 2)
         Positions of columns, the greater first.
     matrix : (p, p)
-        Gets the correlations in its lower triangle, and ones on its diagonal.
+        Gets the correlations in its lower triangle, and ones on its diagonal. For a stack, the tables' matrices follow
+        each other downwards, and their columns are numbered through.
     """
+    p = matrix.shape[1]
     for i in range(len(matrix)):
-        matrix[i, i] = 1.0
+        matrix[i, i % p] = 1.0
     for i in range(len(pairs)):
         of_sum, of_difference = estimates[1, 2 * i], estimates[1, 2 * i + 1]
         correlation = (of_sum * of_sum - of_difference * of_difference) * (constant * constant / 4)
-        matrix[pairs[i, 0], pairs[i, 1]] = 0.0 if abs(correlation) < _ROUNDED_ZERO else correlation
+        matrix[pairs[i, 0], pairs[i, 1] % p] = 0.0 if abs(correlation) < _ROUNDED_ZERO else correlation

@@ -22,7 +22,7 @@ _LARGE = 2_000_000  # values
 def subset_without_search(data: Standardized, h: int) -> Booleans | None:
     """The MCD's subset where it is plain: all the rows, h that are tied in a column, or the best of one variable."""
     if h == data.n:
-        return np.ones(h, bool)
+        return np.ones(data.values.shape[:-1], bool)
     if (tied := data.tied_rows(h)) is not None:
         return tied
     return best_window(data, h) if data.p == 1 else None

@@ -176,7 +176,7 @@ def fit_mcd(
     """`mcd`, once its options are checked."""
 
     def regular_rows(sample: Sample) -> int:
-        n, p = sample.values.shape
+        n, p = sample.shape
         sample.require_rows(p + 2, "The MCD")
         return subset_size(n, p, options.alpha)
 
@@ -188,7 +188,8 @@ def fit_mcd(
     if given.starts:  # the user has chosen the rows
         rules -= {Rule.GROUP}
     fit = partial(_fit, options=options, draws=draws, given=given, keywords=keywords)
-    return fit_in_order(sample, Estimator(regular_rows, fit, is_shared), rules)
+    takes_stacks = options.nsamp != "deterministic" and not (is_shared or given.starts or options.converge)
+    return fit_in_order(sample, Estimator(regular_rows, fit, is_shared, takes_stacks), rules)
 
 
 def _fit(
@@ -237,7 +238,7 @@ def _fit(
 
 def _given_rows(sample: Sample, h: int, start: Any, subset: Any) -> _Given:
     """Check `start` and `subset`. If fewer columns are fitted and h changes with them, a subset serves as a start."""
-    p = sample.values.shape[1]
+    p = sample.shape[1]
     if subset is not None:
         rows = sample.spread(sample.chosen("subset", subset), False)
         if len(subset) != h:

@@ -11,11 +11,13 @@ from py_estimators.core import threads
 from py_estimators.core.errors import InputError
 from py_estimators.core.hyperplanes import hyperplane_as_in_r
 from py_estimators.core.scatter import Scatter
+from py_estimators.core.stack import Stack
 from py_estimators.core.standardized import Booleans, Standardized, step_cost
 from py_estimators.covariance.mcd.starts import Piece, in_stream_order
 from py_estimators.kernels.buffers import Doubles, Integers
 from py_estimators.kernels.concentration import Rows, Work, as_booleans, workspace
 from py_estimators.kernels.search import START_STEPS, Best, Source, merge, refine, room_for, try_starts
+from py_estimators.kernels.stacks import search_each
 from py_estimators.kernels.stream import Stream, draw_without_replacement
 
 MAX_STARTS = 100_000_000
@@ -82,10 +84,12 @@ def fast_mcd(
     """The h rows of least determinant that the search finds. `nsamp` is a number of starts, or "exact"."""
     n, p = data.n, data.p
     plan = _plan(data, h, nsamp, stream, group_size, max_groups)
+    steps = 100 if n * p <= 100_000 else max(12 - math.ceil(n * p / 100_000), 1)
+    if isinstance(data, Stack):
+        return _search_stack(plan, steps)
     fits = _search(plan)
     if plan.union is not None:
         fits = _fits(_refine(data.rows(plan.union), int(len(plan.union) * (h / n)), START_STEPS, fits))
-    steps = 100 if n * p <= 100_000 else max(12 - math.ceil(n * p / 100_000), 1)
     if n <= _ALL_REFINED_UP_TO:
         best = _refine(data.rows() if plan.union is not None else plan.groups[0], h, steps, fits)
         return as_booleans(best.members[best.order[0]], n)
@@ -149,11 +153,25 @@ def _search(plan: _Plan) -> Doubles:
 def _try_piece(plan: _Plan, piece: Piece, source: Source) -> Best:
     rows = plan.groups[piece.group]
     n, p = len(rows.by_row), len(rows.floors)
-    floor_share = next(share for least, share in _START_FLOORS if p >= least)
     work = workspace(n, p)
     best = _empty_best(work)
-    try_starts(rows, plan.size, piece.starts, source, floor_share, room_for(n, p), work, best)
+    try_starts(rows, plan.size, piece.starts, source, _floor_share(p), room_for(n, p), work, best)
     return best
+
+
+def _floor_share(p: int) -> float:
+    return next(share for least, share in _START_FLOORS if p >= least)
+
+
+def _search_stack(plan: _Plan, steps: int) -> Booleans:
+    """The best subset of each table. Their rows are too few to be drawn into groups."""
+    (stack,) = plan.groups
+    n, (count, p) = len(stack.by_row), stack.floors.shape
+    work, chosen = workspace(n, p), np.empty((count, n), bool)
+    best, source = _empty_best(work), plan.source
+    scratch = Source(source.stream.copy(), source.combination.copy()), room_for(n, p), work, best, best.fits.copy()
+    search_each(stack, plan.size, plan.starts, source, _floor_share(p), steps, scratch, chosen)
+    return chosen
 
 
 def _refine(rows: Rows, size: int, steps: int, fits: Doubles) -> Best:

@@ -1,6 +1,7 @@
 """The stages of the MCD: search, correct, reweight."""
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from py_estimators.core.departures import Rule, Rules
 from py_estimators.core.hyperplanes import on_all
 from py_estimators.core.near_singular import search_resolved
+from py_estimators.core.per_table import PerTable, choose, holds_for_any, mapped
 from py_estimators.core.quantiles import OUTLIER_LEVEL
 from py_estimators.core.scatter import Scatter
 from py_estimators.core.standardized import Booleans, Standardized
@@ -52,8 +54,8 @@ class Stage(NamedTuple):
 
     rows: Booleans
     scatter: Scatter
-    factors: tuple[float, float]  # for consistency, and for a small sample
-    factor: float
+    factors: tuple[PerTable, PerTable]  # for consistency, and for a small sample
+    factor: PerTable
     distances: Doubles
     notes: list[str]
 
@@ -108,10 +110,12 @@ def reweight(raw: Stage, kept: Booleans, h: int, options: Options) -> Stage:
     """The final estimate: the covariance of the rows that the raw one does not flag, made consistent."""
     data, notes, factors = raw.scatter.data, raw.notes.copy(), (1.0, 1.0)
     scatter = options.scatter(data, kept)
-    if scatter.size < data.n:
+    if holds_for_any(is_trimmed := scatter.size < data.n):
         by_share_kept = h == data.n or options.convention == "robustbase-0.95"
         share = scatter.size / data.n if by_share_kept else OUTLIER_LEVEL
-        factors = consistency_factor(data.p, share), _small_sample_factor("reweighted", data, options, notes)
+        consistency = mapped(partial(consistency_factor, data.p), share)
+        small_sample = _small_sample_factor("reweighted", data, options, notes)
+        factors = choose(is_trimmed, consistency, 1.0), choose(is_trimmed, small_sample, 1.0)
     notes += [f"before reweighting, {note}" for note in raw.scatter.notes]
     if scatter.hyperplanes:
         notes.append("the raw estimate is regular, but the rows that it keeps lie on one hyperplane")
