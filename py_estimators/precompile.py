@@ -26,6 +26,7 @@ from numba.core.codegen import get_host_cpu_features
 
 import py_estimators
 from py_estimators import InputError, RRandom
+from py_estimators.covariance.stacked import FEWEST_TABLES
 from py_estimators.kernels.cache import AVX2, level_of
 from py_estimators.kernels.jit import Kernel
 
@@ -128,7 +129,7 @@ def _fit_and_use(function: Callable[..., Any], X: np.ndarray, options: dict[str,
             if hasattr(result, method):
                 getattr(result, method)(X)
         if not options and X.size <= _MOST_CELLS_TESTED and isinstance(result, py_estimators.Estimate):
-            py_estimators.fit_each(function, np.stack([X, X[::-1]]))
+            py_estimators.fit_each(function, np.stack([X] * FEWEST_TABLES))
             py_estimators.outlier_test(result)
 
 

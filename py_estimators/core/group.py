@@ -12,6 +12,7 @@ import numpy as np
 
 from py_estimators.core.hyperplanes import recorded_steps
 from py_estimators.core.labels import Positions
+from py_estimators.core.linalg import eigh
 from py_estimators.core.stack import Stack
 from py_estimators.core.standardized import Booleans, Standardized
 from py_estimators.kernels.buffers import Doubles, padded
@@ -77,12 +78,12 @@ def may_accept_group(stack: Stack, accepted: Booleans) -> Booleans:
         gaps, beyond = np.empty(count), np.zeros((count, n), bool)
         some = stack.by_column[tables], stack.floors[tables], rows, h, fewest, scratch, correlations
         search_gaps_of_each(*some, np.empty((0, p, p)), gaps, beyond)
-        search_gaps_of_each(*some, np.linalg.eigh(correlations)[1], gaps, beyond)
+        search_gaps_of_each(*some, eigh(correlations)[1].copy(), gaps, beyond)
         has_gap = gaps * _shrinkage(rows.sum(axis=1), p) >= _GAP
         tables = tables[has_gap]
         remaining[tables] &= ~beyond[has_gap]
         tables = tables[remaining[tables].sum(axis=1) >= h + fewest]
-    return (accepted & ~remaining).any(axis=1)
+    return np.count_nonzero(accepted & ~remaining, axis=1) > 0
 
 
 def _scratch_for_stack(n: int, p: int) -> tuple[Any, ...]:
@@ -114,7 +115,7 @@ def _search(
     while (n := len(positions)) >= h + fewest:
         correlation, direction, is_beyond = np.empty((p, p)), np.empty(p), np.empty(n, bool)
         trim(data.by_column, positions, Columns(room.columns, n, data.floors), h, space, correlation)
-        axes = np.linalg.eigh(correlation)[1]
+        axes = np.ascontiguousarray(eigh(correlation)[1])
         if search_gaps(n, h, fewest, axes, space, room, direction, is_beyond) * _shrinkage(n, p) < least_gap:
             break
         directions.append(direction)

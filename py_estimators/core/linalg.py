@@ -1,15 +1,24 @@
 """Direct calls of LAPACK, for matrices so small that NumPy's checks outlast the work."""
 
+import ctypes
+import functools
+from typing import Any
+
 import numpy as np
+from numba.extending import get_cython_function_address
 
+from py_estimators.core.per_table import is_irregular
 from py_estimators.kernels.buffers import Doubles
+from py_estimators.kernels.stacks import decompose_each
 
-_SMALL = 25  # larger matrices stay with NumPy, since SciPy's BLAS has its own threads, which would compete
+SMALL = 25  # larger matrices stay with NumPy, since SciPy's BLAS has its own threads, which would compete
 
 
 def eigh(matrix: Doubles) -> tuple[Doubles, Doubles]:
-    """As `numpy.linalg.eigh`."""
-    if len(matrix) <= _SMALL:
+    """As `numpy.linalg.eigh`. The matrices of a stack must be `SMALL`."""
+    if matrix.ndim == 3:
+        return _eigh_of_each(matrix)
+    if len(matrix) <= SMALL:
         import scipy.linalg
 
         values, vectors, failure = scipy.linalg.lapack.dsyev(matrix, lower=True)
@@ -18,9 +27,25 @@ def eigh(matrix: Doubles) -> tuple[Doubles, Doubles]:
     return np.linalg.eigh(matrix)
 
 
+def _eigh_of_each(matrices: Doubles) -> tuple[Doubles, Doubles]:
+    """By the same routine as for one matrix, and so with the same bits."""
+    count, p = matrices.shape[:2]
+    values, by_column, failures = np.empty((count, p)), matrices.mT.copy(), np.empty((count, 1), np.intc)
+    sizes, letters = np.array([[p], [3 * p - 1]], np.intc), np.array([[ord("V")], [ord("L")]], np.uint8)
+    decompose_each(_dsyev(), letters, sizes, by_column, values, np.empty(3 * p), failures)
+    is_irregular(failures != 0)
+    return values, by_column.mT
+
+
+@functools.cache
+def _dsyev() -> Any:
+    address = get_cython_function_address("scipy.linalg.cython_lapack", "dsyev")
+    return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 9)(address)
+
+
 def cholesky(matrix: Doubles) -> Doubles | None:
     """The lower triangular factor, or None if the matrix is not positive definite."""
-    if len(matrix) <= _SMALL:
+    if len(matrix) <= SMALL:
         import scipy.linalg
 
         triangle, failure = scipy.linalg.lapack.dpotrf(matrix.T, lower=False)

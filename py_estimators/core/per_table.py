@@ -29,7 +29,7 @@ def is_irregular(condition: PerTable) -> bool:
 
 
 def holds_for_any(condition: PerTable) -> bool:
-    return condition.any() if isinstance(condition, np.ndarray) else condition
+    return bool(condition.any()) if isinstance(condition, np.ndarray) else condition
 
 
 def choose(condition: PerTable, if_true: Any, if_false: Any) -> Any:

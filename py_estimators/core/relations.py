@@ -69,7 +69,8 @@ def hidden_relation(
 
 def _unexplained(correlation: Doubles) -> Doubles:
     """The share of each column's variance that the others leave. A ridge keeps their order in an exact relation."""
-    return 1 / np.linalg.inv(correlation + 1e-9 * np.eye(correlation.shape[-1])).diagonal(0, -2, -1)
+    ridge = 1e-9 * np.eye(correlation.shape[-1])
+    return 1 / np.linalg.inv(correlation + ridge).diagonal(axis1=-2, axis2=-1)
 
 
 def is_nearly_explained(correlation: Doubles) -> PerTable:

@@ -94,11 +94,12 @@ class Standardized:
         return threads.add_up(_moments_of, self.spans, self.by_column, chosen)
 
     def summary(self, chosen: Booleans) -> Summary:
-        """The mean, the covariance and the fit of the chosen rows, and then the three results of `summarize`."""
+        """The mean, the covariance and the fit of the chosen rows, with the three results of `summarize`."""
         p, shape = self.p, moment_shape(self.p)
         mean, covariance, fit = np.empty(p), np.empty((p, p)), np.zeros((p + 2, shape[1]))
-        numbers = summarize(self.moments(chosen), self.floors, np.empty(shape), fit, mean, covariance)
-        return mean, covariance, fit, *numbers
+        moments, remainder = self.moments(chosen), np.empty(shape)
+        size, log_determinant, unexplained = summarize(moments, self.floors, remainder, fit, mean, covariance)
+        return mean, covariance, fit, size, log_determinant, unexplained
 
     def distances(self, fit: Doubles, columns: Doubles | None = None, divisor: PerTable = 1.0) -> Doubles:
         """Squared distances from a fit, of the data or of other columns of the same shape."""

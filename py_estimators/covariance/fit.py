@@ -29,7 +29,7 @@ from py_estimators.core.inputs import Sample, warn
 from py_estimators.core.labels import Positions, axes_of, stored
 from py_estimators.core.left_out import admitting_minorities, completed_fields, fitted_columns, ties_in
 from py_estimators.core.metric import Metric
-from py_estimators.core.per_table import IrregularTablesError, greatest, is_irregular
+from py_estimators.core.per_table import IrregularTablesError, PerTable, greatest, is_irregular
 from py_estimators.core.relations import hidden_relation, is_nearly_explained, within_rounding
 from py_estimators.core.scatter import EstimateType
 from py_estimators.core.stack import Stack, StackedSample
@@ -72,11 +72,11 @@ def fit_in_order(sample: Sample, estimator: Estimator[EstimateType], rules: Rule
     while True:  # each round leaves out a column or the group, or is the last
         h = estimator.regular_rows(part)
         data = Standardized.robustly(part.values, h)
-        if len(tied := np.flatnonzero(2 * data.ties >= data.n)):
+        if _has_tied_column(data):
             if part is sample and estimator.moves_stream:
                 with contextlib.suppress(InputError, ExactFitError):
                     estimator.fit(part, data, h)
-            left_out += renumbered(ties_in(data, tied), fitted)
+            left_out += renumbered(ties_in(data, np.flatnonzero(2 * data.ties >= data.n)), fitted)
         elif (attempt := _attempt(estimator, part, data, h)).relations:
             left_out += renumbered(attempt.relations, fitted)
         elif Rule.RELATIONS in rules and (relation := _hidden_relation(sample, attempt.estimate, fitted, left_out)):
@@ -105,6 +105,10 @@ _ADVICE = "use find_outliers, which is made for ratings and counts"
 _ALL_TIED = (
     f"every column is tied, as when one value fills half of its rows, so there is no spread to estimate: {_ADVICE}"
 )
+
+
+def _has_tied_column(data: Standardized) -> PerTable:
+    return 2 * greatest(data.ties) >= data.n
 
 
 def masked_group(
@@ -151,7 +155,7 @@ def _of_stack(sample: StackedSample, estimator: Estimator[EstimateType], rules: 
         raise IrregularTablesError
     h = estimator.regular_rows(sample)
     data = Stack.robustly(sample.values, h)
-    is_irregular(2 * greatest(data.ties) >= data.n)
+    is_irregular(_has_tied_column(data))
     estimate = estimator.fit(sample, data, h)
     if estimate.notes:  # they need not hold for every table
         raise IrregularTablesError

@@ -13,6 +13,7 @@ from py_estimators.core.estimate import Equivariance, Factors, ReweightedEstimat
 from py_estimators.core.hyperplanes import ExactFitError, hyperplanes_through
 from py_estimators.core.inputs import Sample, as_sample
 from py_estimators.core.left_out import ties_in
+from py_estimators.core.linalg import eigh
 from py_estimators.core.per_table import count_of, greatest, is_irregular, least
 from py_estimators.core.quantiles import chi2_quantile
 from py_estimators.core.scales import SCALE_COSTS, column_medians, locate_and_scale, pairwise_correlation
@@ -162,7 +163,7 @@ def _orthogonalize(sample: Sample, data: Standardized, scale: str, pairwise: str
     projected = aligned(*columns.shape)
     for _ in range(n_iter):
         matrix = pairwise_correlation(scale, columns, n, scales) if pairwise == "gk" else _quadrant(columns, n)
-        vectors = np.linalg.eigh(matrix)[1]
+        vectors = eigh(matrix)[1]
         basis = (basis * scales[..., None, :]) @ vectors
         columns = data.project(columns, vectors / scales[..., None], projected)
         estimates = locate_and_scale(scale, columns, n)

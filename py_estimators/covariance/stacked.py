@@ -6,7 +6,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from py_estimators.core.estimate import Estimate, Factors
 from py_estimators.core.group import ALL_SEARCHED_UP_TO
 from py_estimators.core.inputs import MAX_COLUMNS, as_table
 from py_estimators.core.labels import Labels, Positions
+from py_estimators.core.linalg import SMALL
 from py_estimators.core.per_table import IrregularTablesError
 from py_estimators.core.stack import StackedSample
 from py_estimators.covariance.mcd.estimator import mcd
@@ -23,8 +24,9 @@ from py_estimators.covariance.ogk import ogk
 from py_estimators.covariance.olive_hawkins import olive_hawkins
 from py_estimators.kernels.buffers import Doubles
 
+Fit = TypeVar("Fit")
+
 FEWEST_TABLES = 8  # of a stack
-_MOST_COLUMNS = 25
 _CELLS = 60_000  # of a stack, so that its stages find it in the cache
 
 
@@ -77,7 +79,7 @@ class StackedFits:
             return None
         pieces = []
         for stack in self._stacks:
-            values = stack.fields.get(name)
+            values: Any = stack.fields.get(name)
             if not _is_per_table(values) or values.dtype.kind not in "fib":
                 return None
             pieces.append((stack.positions[stack.is_final], _without_unit_axis(values)[stack.is_final]))
@@ -86,10 +88,10 @@ class StackedFits:
     def _by_shape(self, tables: Sequence[Any] | np.ndarray) -> list[tuple[Positions, Doubles]]:
         """The positions and the values of the small tables of each shape."""
         if type(tables) is np.ndarray and tables.dtype == np.float64:
-            return [(np.arange(len(tables)), tables)] if _is_small(tables.shape[1:]) else []
+            return [(np.arange(len(tables)), tables)] if is_small(tables.shape[1:]) else []
         shapes: dict[tuple[int, ...], dict[int, Doubles]] = defaultdict(dict)
         for position, table in enumerate(tables):
-            if _is_small(getattr(table, "shape", ())):
+            if is_small(getattr(table, "shape", ())):
                 with contextlib.suppress(InputError):  # the table's own fit will raise it
                     values, columns, index = as_table(table, MAX_COLUMNS, fitting=True)
                     shapes[values.shape][position] = values
@@ -98,9 +100,18 @@ class StackedFits:
         return [(np.array(list(same)), np.array(list(same.values()))) for same in shapes.values()]
 
 
-def _is_small(shape: tuple[int, ...]) -> bool:
+def fits_on_demand(estimator: Callable[[Doubles], Fit], tables: list[Doubles]) -> list[Callable[[], Fit]]:
+    """For each table, a function that gives its fit or raises its error."""
+    stacked = StackedFits(estimator, tables)
+    return [
+        partial(stacked.__getitem__, position) if position in stacked else partial(estimator, table)
+        for position, table in enumerate(tables)
+    ]
+
+
+def is_small(shape: tuple[int, ...]) -> bool:
     """A larger table gains little, and its fit may be cut into pieces or use a sample of its rows."""
-    return len(shape) == 2 and 1 < shape[0] <= ALL_SEARCHED_UP_TO and 1 < shape[1] <= _MOST_COLUMNS
+    return len(shape) == 2 and 1 < shape[0] <= ALL_SEARCHED_UP_TO and 1 < shape[1] <= SMALL
 
 
 def _pieces(positions: Positions, values: Doubles) -> list[tuple[Positions, Doubles]]:

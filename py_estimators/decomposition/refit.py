@@ -14,12 +14,14 @@ from py_estimators.core.held_warnings import holding_warnings
 from py_estimators.core.inputs import as_new_rows, warn
 from py_estimators.core.labels import stored
 from py_estimators.covariance.mcd.estimator import IncompleteMcdEstimate
+from py_estimators.covariance.stacked import fits_on_demand
 from py_estimators.decomposition.result import PCAResult
 from py_estimators.kernels.buffers import Doubles
 
 MOST_SAMPLES = 1_000_000
 
 _FEW_FAILURES = 0.05  # a share of the samples
+_CELLS_AT_ONCE = 4_000_000  # of the samples that are held in memory
 _OF_ONE_SAMPLE = ("start", "subset")  # options that name rows, for which the usual search stands in
 
 
@@ -49,7 +51,7 @@ def fitted_rows(result: PCAResult, X: ArrayLike) -> Doubles:
 
 
 def fit_samples(
-    method: Callable[[Doubles], PCAResult],
+    method: "partial[PCAResult]",
     draw: Callable[[np.random.Generator], Doubles],
     read: Callable[[PCAResult], Doubles],
     count: int,
@@ -58,14 +60,21 @@ def fit_samples(
     """What `read` takes from the fit of each of many random samples, stacked. Samples that fail are left out."""
     seed = check_integer("seed", seed, 0, 2**63 - 1)
 
-    def fit(number: int) -> Doubles | str:
+    def sample(number: int) -> Doubles:
+        return draw(np.random.default_rng([seed, number]))
+
+    def outcome(fit: Callable[[], PCAResult]) -> Doubles | str:
         try:
             with holding_warnings():  # they would be of the sample, and not of the user's data
-                return read(method(draw(np.random.default_rng([seed, number]))))
+                return read(fit())
         except InputError as error:
             return str(error)
 
-    outcomes = threads.run_fits(fit, range(count))
+    outcomes: list[Doubles | str] = []
+    at_once = max(_CELLS_AT_ONCE // sample(0).size, threads.get_threads())
+    for first in range(0, count, at_once):
+        samples = [sample(number) for number in range(first, min(first + at_once, count))]
+        outcomes += threads.run_fits(outcome, _pcas_on_demand(method, samples))
     failures = [outcome for outcome in outcomes if isinstance(outcome, str)]
     if len(failures) > _FEW_FAILURES * count:
         account = f"{len(failures)} of the {count} random samples cannot be fitted"
@@ -73,6 +82,18 @@ def fit_samples(
             raise InputError(f"{account}, so there are too few rows for this method and k. First: {failures[0]}")
         warn(f"{account}, and are left out. First: {failures[0]}", UserWarning)
     return np.array([outcome for outcome in outcomes if not isinstance(outcome, str)])
+
+
+def _pcas_on_demand(method: "partial[PCAResult]", samples: list[Doubles]) -> list[Callable[[], PCAResult]]:
+    """A function for each sample that gives its PCA. The covariance estimates inside are made together if they can."""
+    if "estimator" not in method.keywords:
+        return [partial(method, rows) for rows in samples]
+
+    def pca_of(rows: Doubles, estimate: Callable[[], CorrelationEstimate]) -> PCAResult:
+        return method(rows, estimator=estimate())
+
+    estimates = fits_on_demand(method.keywords["estimator"], samples)
+    return [partial(pca_of, *pair) for pair in zip(samples, estimates, strict=True)]
 
 
 def _replaced(options: dict[str, Any], shared: dict[str, Any]) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """Distances of regular rows, from fits to simulated normal samples."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from threading import current_thread, main_thread
 from typing import Any, NamedTuple
@@ -15,6 +15,7 @@ from py_estimators.core.errors import InputError
 from py_estimators.core.estimate import Estimate
 from py_estimators.core.labels import Matrix, Vector
 from py_estimators.covariance.mrcd.estimator import MrcdEstimate
+from py_estimators.covariance.stacked import fits_on_demand, is_small
 from py_estimators.inference.populations import Population
 
 _NEW_ROWS_PER_ROW = 3
@@ -63,24 +64,27 @@ def simulate(estimator: Callable[[Matrix], Estimate], n: int, population: Popula
     radii, weights = _radii(_NEW_ROWS_PER_ROW * n, p)
     errors: list[InputError] = []
 
-    def measure(first: int) -> list[tuple[Vector, Vector]]:
-        generator, measured = np.random.default_rng([_SEED, first]), []
-        for _ in range(min(firsts.step, samples - first)):
+    def measure(count: int, generator: np.random.Generator) -> Iterator[tuple[Vector, Vector]]:
+        drawn = [(population.sample(n, generator), generator.standard_normal((len(radii), p))) for _ in range(count)]
+        for fitted, (_, new) in zip(fits_on_demand(estimator, [rows for rows, _ in drawn]), drawn, strict=True):
             try:
-                fit = estimator(population.sample(n, generator))
+                fit = fitted()
             except InputError as error:  # a user with this sample would have no fit to test
                 errors.append(error)
                 continue
-            new = generator.standard_normal((len(radii), p))
             new *= (radii / np.linalg.norm(new, axis=1))[:, None]
-            measured.append((tested_distances(fit), fit.mahalanobis(population.colour(new))))
-        return measured
+            yield tested_distances(fit), fit.mahalanobis(population.colour(new))
+
+    def measure_piece(first: int) -> list[tuple[Vector, Vector]]:
+        generator, count = np.random.default_rng([_SEED, first]), min(firsts.step, samples - first)
+        at_once = [count] if is_small((n, p)) else [1] * count  # large samples would only fill the memory
+        return [one for some in at_once for one in measure(some, generator)]
 
     firsts = range(0, samples, math.ceil(_ROWS_PER_PIECE / n))
     # The fits fill the cores. Threads of the BLAS would only wait for each other, for minutes on a busy machine.
     # Only the main thread sets that limit, which is the whole process's: two could each restore the other's.
     with threadpool_limits(1, "blas") if current_thread() is main_thread() else nullcontext():
-        measured = [one for piece in threads.run(measure, firsts) for one in piece]
+        measured = [one for piece in threads.run(measure_piece, firsts) for one in piece]
     if len(errors) > samples / 2:
         raise InputError(f"the test cannot be calibrated, as most normal samples of this size fail: {errors[0]}")
     fitted, new = map(np.array, zip(*measured, strict=True))

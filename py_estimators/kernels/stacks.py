@@ -4,6 +4,8 @@ An argument has the shape that the kernel for one table gives it, after a first 
 table has is of shape (count, 1). Scratch space is shared, and has no such axis.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from . import concentration, fitting, gaps, search, selection, transforms, weighting
@@ -90,6 +92,22 @@ def restore_each(
     """`restore_units` for each table. What that returns goes to `faults`."""
     for t in range(len(means)):
         faults[t, 0] = _restore_units(means[t], covariances[t], factors[t, 0], origins[t], units[t], largest, out[t])
+
+
+@kernel
+def decompose_each(
+    dsyev: Callable[..., None],
+    letters: np.ndarray,
+    sizes: np.ndarray,
+    matrices: Doubles,
+    values: Doubles,
+    work: Doubles,
+    failures: np.ndarray,
+) -> None:
+    """Call LAPACK's `dsyev` on each matrix. The rows of `letters` are its JOBZ and UPLO, and of `sizes` N and LWORK."""
+    job, triangle, order, room = letters[0].ctypes, letters[1].ctypes, sizes[0].ctypes, sizes[1].ctypes
+    for t in range(len(matrices)):
+        dsyev(job, triangle, order, matrices[t].ctypes, order, values[t].ctypes, work.ctypes, room, failures[t].ctypes)
 
 
 @inlined

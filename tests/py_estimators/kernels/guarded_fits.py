@@ -35,6 +35,8 @@ def fits():
         yield pe.mcd(X, nsamp="deterministic").covariance
         yield pe.mcd(np.where(np.eye(*X.shape), np.nan, X), nsamp=20, missing="use").covariance
         yield pe.ogk(X).covariance
+        stack = np.stack([X**power for power in (1, 3) for _ in range(8)])  # with gaps, for a second search
+        yield from (pe.fit_each(method, stack).covariance for method in (pe.mcd, pe.ogk, pe.olive_hawkins))
         yield pe.ogk(X, scale="qn").covariance
         yield pe.mrcd(X).covariance
         yield pe.mm_estimate(X, nsamp=20).covariance
