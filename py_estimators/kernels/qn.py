@@ -5,23 +5,36 @@ import math
 import numpy as np
 
 from .buffers import Doubles, Integers
-from .jit import inner, kernel
+from .jit import inlined, inner, kernel
 from .selection import ranked
-from .simd import LANES, count, first, load, peek, store
+from .simd import LANES, count, first, load, peek, poke, store
+
+
+@inlined
+def _advance(ordered: Doubles, n: int, limit: float, i: int, end: int, ends: Integers) -> int:
+    """Find ends[i], which is not before `end`."""
+    end, within = max(end, i + 1), LANES
+    while within == LANES:
+        within = count(first(n - end, LANES) & (load(ordered, end, LANES) - peek(ordered, i) <= limit))
+        end += within
+    poke(ends, i, end)
+    return end
 
 
 @inner
 def _reach(ordered: Doubles, n: int, limit: float, ends: Integers) -> int:
     """For each i, the first j whose ordered[j] - ordered[i] exceeds the limit. Returns the count of pairs within it."""
-    end, pairs = 1, 0
+    # Each end waits for the one before it, so four stretches of the rows take turns to keep the processor busy.
+    stretch = (n + 3) // 4
+    end0 = end1 = end2 = end3 = 0
+    for i in range(stretch):
+        end0 = _advance(ordered, n, limit, i, end0, ends)
+        end1 = _advance(ordered, n, limit, min(i + stretch, n - 1), end1, ends)
+        end2 = _advance(ordered, n, limit, min(i + 2 * stretch, n - 1), end2, ends)
+        end3 = _advance(ordered, n, limit, min(i + 3 * stretch, n - 1), end3, ends)
+    pairs = -n * (n + 1) // 2
     for i in range(n):
-        end = max(end, i + 1)
-        within = LANES
-        while within == LANES:
-            within = count(first(n - end, LANES) & (load(ordered, end, LANES) - peek(ordered, i) <= limit))
-            end += within
-        ends[i] = end
-        pairs += end - i - 1
+        pairs += peek(ends, i)
     return pairs
 
 
