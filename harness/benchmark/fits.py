@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from harness.benchmark.jobs import FUNCTIONS, METHODS, Job, Shape, matrix
+from harness.benchmark.jobs import BATCHES, FUNCTIONS, METHODS, Job, Shape, matrix
 from harness.benchmark.rivals import Peer
 from harness.judging.judge import Judgement, judge
 from harness.methods import make_case
@@ -123,6 +123,8 @@ def _disagreement(found: np.ndarray, ours: Any) -> float:
 
 
 def _bytes_of(answer: Any) -> bytes:
+    if isinstance(answer, np.ndarray):  # the covariances of a batch
+        return answer.tobytes()
     return (answer.components if isinstance(answer, PCAResult) else answer.correlation).tobytes()
 
 
@@ -148,3 +150,4 @@ def time_threads(job: Job, shape: Shape) -> Row | None:
 
 THREADED = [(job, shape) for job in FUNCTIONS for shape in THREAD_SHAPES]
 THREADED += [(job, shape) for job in METHODS for shape in job.shapes if shape in ((10_000, 20), (200, 750))]
+THREADED += [(job, shape) for job in BATCHES for shape in job.shapes]

@@ -14,7 +14,8 @@ from py_estimators import fit_each
 Shape = tuple[int, int]
 SIZES = ((100, 9), (1000, 9), (10_000, 20), (100_000, 10))
 WIDE = ((40, 225), (200, 750), (100, 5000))
-BATCH, DRAWS = 200, 1_000_000
+_BATCHED = ((30, 3), (100, 9))
+BATCH, DRAWS = 1000, 1_000_000
 MATRICES = 3  # of each size
 
 
@@ -86,12 +87,18 @@ def _through_frame(estimator: str) -> Callable[[np.ndarray], Callable[[], Any]]:
     return make
 
 
-def _in_a_batch(job: Job) -> Job:
-    def make(X: np.ndarray) -> Callable[[], Any]:
-        method = method_named(job.estimator)
-        return partial(fit_each, method.function, np.stack([X] * BATCH), **method.keywords(1, job.options))
+def _in_a_batch(job: Job, targets: tuple[float, float], as_r: bool) -> Job:
+    """The `targets` are for R's answer. The defaults must keep half of that speed."""
+    options = job.options | {"as_r": as_r}
 
-    return replace(job, title=f"{job.title}, in `fit_each`", r_targets=(30,), fits_a_call=BATCH, interface=make)
+    def make(X: np.ndarray) -> Callable[[], Any]:
+        method, rng = method_named(job.estimator), np.random.default_rng(0)
+        tables = np.stack([rng.permutation(X) for _ in range(BATCH)])  # a processor would learn copies by heart
+        return lambda: fit_each(method.function, tables, **method.keywords(1, options)).covariance
+
+    title = f"{job.title}, in `fit_each`{', `as_r`' * as_r}"
+    r_targets = targets if as_r else tuple(target / 2 for target in targets)
+    return Job(title, job.estimator, job.reference, options, _BATCHED, r_targets, fits_a_call=BATCH, interface=make)
 
 
 def _draws(generator: str, *parameters: float) -> Job:
@@ -148,9 +155,14 @@ METHODS = (
 )
 
 _OFTEN = [replace(FUNCTIONS[i], shapes=((20, 2), (30, 3)), r_targets=(10,), peers=()) for i in (0, 3, 4)]
+BATCHES = [
+    _in_a_batch(job, targets, as_r)
+    for job, targets in zip(_OFTEN, ((30, 30), (100, 40), (100, 40)), strict=True)
+    for as_r in (True, False)
+]
 SMALL = (
     *_OFTEN,
-    *(_in_a_batch(replace(job, shapes=((30, 3), (100, 9)))) for job in _OFTEN),
+    *BATCHES,
     Job("`varimax`", "varimax", "varimax", shapes=((9, 3),)),
     *(_draws(*each) for each in (("runif", 0, 1), ("rnorm", 0, 1), ("rgamma", 2.5, 1), ("sample", 1000))),
 )
@@ -166,6 +178,7 @@ OTHERS = (
     Job("OGK of a DataFrame", "ogk", "CovOgk", shapes=_ENDS, interface=_through_frame("ogk")),
     Job("`pca`", "pca", "PcaCov", {"k": 3}, _ENDS),
     Job("`qn`", "qn", "Qn", shapes=((100, 1), (10_000, 1), (1_000_000, 1))),
+    Job("Deterministic MCD", "mcd", "covMcd", DETERMINISTIC, ((700, 33),), (12,)),
     Job("OGK, Qn", "ogk", "CovOgk", {"scale": "qn"}, SIZES[:2]),
     *(replace(job, shapes=((100, 2), (100_000, 2), (1000, 100))) for job in _ROBUST),
     *(replace(job, title=f"{job.title}, tied data", shapes=(*SIZES[:2], (20_000, 5)), tied=True) for job in _ROBUST),

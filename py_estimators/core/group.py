@@ -12,7 +12,7 @@ import numpy as np
 
 from py_estimators.core.hyperplanes import recorded_steps
 from py_estimators.core.labels import Positions
-from py_estimators.core.linalg import eigh
+from py_estimators.core.linalg import dsyev_for, eigh
 from py_estimators.core.stack import Stack
 from py_estimators.core.standardized import Booleans, Standardized
 from py_estimators.kernels.buffers import Doubles, padded
@@ -74,11 +74,8 @@ def may_accept_group(stack: Stack, accepted: Booleans) -> Booleans:
     remaining, scratch = np.ones(accepted.shape, bool), _scratch_for_stack(n, p)
     tables = np.arange(len(accepted) if n >= max(_FEWEST_ROWS_A_COLUMN * p, h + fewest) else 0)
     while count := len(tables):  # a round for those in which the last one found a gap
-        rows, correlations = remaining[tables], np.empty((count, p, p))
-        gaps, beyond = np.empty(count), np.zeros((count, n), bool)
-        some = stack.by_column[tables], stack.floors[tables], rows, h, fewest, scratch, correlations
-        search_gaps_of_each(*some, np.empty((0, p, p)), gaps, beyond)
-        search_gaps_of_each(*some, eigh(correlations)[1].copy(), gaps, beyond)
+        rows, gaps, beyond = remaining[tables], np.empty(count), np.zeros((count, n), bool)
+        search_gaps_of_each(stack.by_column[tables], stack.floors[tables], rows, h, fewest, scratch, gaps, beyond)
         has_gap = gaps * _shrinkage(rows.sum(axis=1), p) >= _GAP
         tables = tables[has_gap]
         remaining[tables] &= ~beyond[has_gap]
@@ -87,7 +84,8 @@ def may_accept_group(stack: Stack, accepted: Booleans) -> Booleans:
 
 
 def _scratch_for_stack(n: int, p: int) -> tuple[Any, ...]:
-    return weighting_space(n, p), room_for_searches(n, p), np.empty(n, np.intp), np.empty(p), np.empty(n, bool)
+    arrays = np.empty(n, np.intp), np.empty((p, p)), np.empty(p), np.empty(n, bool)
+    return dsyev_for(p), weighting_space(n, p), room_for_searches(n, p), *arrays
 
 
 def _least_sizes(n: int, p: int) -> tuple[int, int]:

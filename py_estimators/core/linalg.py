@@ -9,7 +9,7 @@ from numba.extending import get_cython_function_address
 
 from py_estimators.core.per_table import is_irregular
 from py_estimators.kernels.buffers import Doubles
-from py_estimators.kernels.stacks import decompose_each
+from py_estimators.kernels.stacks import Dsyev, decompose_each
 
 SMALL = 25  # larger matrices stay with NumPy, since SciPy's BLAS has its own threads, which would compete
 
@@ -30,11 +30,16 @@ def eigh(matrix: Doubles) -> tuple[Doubles, Doubles]:
 def _eigh_of_each(matrices: Doubles) -> tuple[Doubles, Doubles]:
     """By the same routine as for one matrix, and so with the same bits."""
     count, p = matrices.shape[:2]
-    values, by_column, failures = np.empty((count, p)), matrices.mT.copy(), np.empty((count, 1), np.intc)
-    sizes, letters = np.array([[p], [3 * p - 1]], np.intc), np.array([[ord("V")], [ord("L")]], np.uint8)
-    decompose_each(_dsyev(), letters, sizes, by_column, values, np.empty(3 * p), failures)
-    is_irregular(failures != 0)
+    values, by_column, failed = np.empty((count, p)), matrices.mT.copy(), np.empty((count, 1), bool)
+    decompose_each(dsyev_for(p), by_column, values, failed)
+    is_irregular(failed)
     return values, by_column.mT
+
+
+def dsyev_for(p: int) -> Dsyev:
+    """What a kernel needs to decompose p by p matrices as `eigh` does."""
+    room = 3 * p - 1
+    return Dsyev(_dsyev(), np.array([ord("V"), ord("L")], np.uint8), np.array([p, room, 0], np.intc), np.empty(room))
 
 
 @functools.cache

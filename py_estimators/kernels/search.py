@@ -47,7 +47,6 @@ class Room(NamedTuple):
     """One thread's scratch space for TILE starts."""
 
     starts: Integers  # (TILE, p + 1)
-    is_taken: Integers  # (n,): zero between draws
     grown: Members  # (tiles,): a start, with the rows added while it was singular
     start_floors: Doubles  # (p,)
     earlier: Source  # a copy from which the source can be put back
@@ -58,7 +57,6 @@ class Room(NamedTuple):
 def room_for(n: int, p: int) -> Room:
     return Room(
         starts=np.empty((TILE, p + 1), np.int32),
-        is_taken=np.zeros(n, np.int32),
         grown=no_members(n),
         start_floors=np.empty(p),
         earlier=Source(np.empty(WORDS + 1, np.uint32), np.empty(p + 1, np.int32)),
@@ -117,18 +115,18 @@ def _add(members: Members, row: int) -> None:
 
 
 @inlined
-def _next_start(n: int, source: Source, is_taken: Integers, start: Integers) -> None:
-    """Fill `start` with rows from the source. `is_taken` is zero before and after."""
+def _next_start(n: int, source: Source, start: Integers) -> None:
+    """Fill `start` with rows from the source. A row that is drawn twice counts once."""
     combination, p = source.combination, len(start) - 1
     if len(combination) == 0:
         taken = 0
-        while taken <= p:  # a row that is drawn again is overwritten
-            row = draw(source.stream, n)
-            poke(start, taken, row)
-            taken += 1 - peek(is_taken, row)
-            poke(is_taken, row, 1)
-        for i in range(p + 1):
-            poke(is_taken, peek(start, i), 0)
+        while taken <= p:
+            row, is_new = draw(source.stream, n), True
+            for i in range(taken):
+                is_new &= peek(start, i) != row
+            if is_new:
+                poke(start, taken, row)
+                taken += 1
         return
     for i in range(p + 1):
         start[i] = combination[i]
@@ -154,7 +152,7 @@ def _extend(untaken: int, stream: Stream, members: Members) -> None:
 def skip_starts(n: int, starts: int, source: Source, room: Room) -> None:
     """Move the source to where it would be after that many starts, none of them singular."""
     for _ in range(starts):
-        _next_start(n, source, room.is_taken, room.starts[0])
+        _next_start(n, source, room.starts[0])
 
 
 @inlined
@@ -197,7 +195,7 @@ def _draw_regular_starts(n: int, count: int, source: Source, room: Room) -> bool
     """Fill `count` lanes. If a start may be singular, and so draw further rows, the source is put back instead."""
     copy_source(source, room.earlier)
     for lane in range(count):
-        _next_start(n, source, room.is_taken, room.starts[lane])
+        _next_start(n, source, room.starts[lane])
     is_regular = not ~fit_starts(room.starts[:count], room.screen) & ((1 << count) - 1)
     if not is_regular:
         copy_source(room.earlier, source)
@@ -228,7 +226,7 @@ def try_starts(
         setbacks = setbacks_after(setbacks, sure)
         for lane in range(count):
             if not is_drawn:
-                _next_start(n, source, room.is_taken, room.starts[lane])
+                _next_start(n, source, room.starts[lane])
             if not sure >> lane & 1:
                 _try_start(rows, size, room.starts[lane], source.stream, room, work, best)
             elif least_log_determinant(lane, size, screen) < best.log_determinants[-1]:

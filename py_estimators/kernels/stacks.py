@@ -5,6 +5,7 @@ table has is of shape (count, 1). Scratch space is shared, and has no such axis.
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -94,20 +95,29 @@ def restore_each(
         faults[t, 0] = _restore_units(means[t], covariances[t], factors[t, 0], origins[t], units[t], largest, out[t])
 
 
+class Dsyev(NamedTuple):
+    """LAPACK's eigendecomposition of a symmetric matrix, with its arguments for the vectors of a lower triangle."""
+
+    routine: Callable[..., None]
+    letters: np.ndarray  # (2,): JOBZ and UPLO
+    integers: np.ndarray  # (3,): N, LWORK and INFO
+    work: Doubles
+
+
+@inlined
+def _decompose(dsyev: Dsyev, matrix: Doubles, values: Doubles) -> bool:
+    """Replace a matrix by its eigenvectors, both stored by column. Returns whether that failed."""
+    job, triangle, work = dsyev.letters.ctypes, dsyev.letters[1:].ctypes, dsyev.work.ctypes
+    order, room, failure = dsyev.integers.ctypes, dsyev.integers[1:].ctypes, dsyev.integers[2:]
+    dsyev.routine(job, triangle, order, matrix.ctypes, order, values.ctypes, work, room, failure.ctypes)
+    return failure[0] != 0
+
+
 @kernel
-def decompose_each(
-    dsyev: Callable[..., None],
-    letters: np.ndarray,
-    sizes: np.ndarray,
-    matrices: Doubles,
-    values: Doubles,
-    work: Doubles,
-    failures: np.ndarray,
-) -> None:
-    """Call LAPACK's `dsyev` on each matrix. The rows of `letters` are its JOBZ and UPLO, and of `sizes` N and LWORK."""
-    job, triangle, order, room = letters[0].ctypes, letters[1].ctypes, sizes[0].ctypes, sizes[1].ctypes
+def decompose_each(dsyev: Dsyev, matrices: Doubles, values: Doubles, failed: np.ndarray) -> None:
+    """Replace each matrix by its eigenvectors, both stored by column. `values` gets the eigenvalues."""
     for t in range(len(matrices)):
-        dsyev(job, triangle, order, matrices[t].ctypes, order, values[t].ctypes, work.ctypes, room, failures[t].ctypes)
+        failed[t, 0] = _decompose(dsyev, matrices[t], values[t])
 
 
 @inlined
@@ -158,24 +168,23 @@ def search_gaps_of_each(
     remaining: np.ndarray,
     h: int,
     fewest: int,
-    scratch: tuple[Space, Searches, np.ndarray, Doubles, np.ndarray],
-    correlations: Doubles,
-    axes: Doubles,
+    scratch: tuple[Dsyev, Space, Searches, np.ndarray, Doubles, Doubles, np.ndarray],
     widest: Doubles,
     beyond: np.ndarray,
 ) -> None:
-    """`trim` the `remaining` rows of each table and, unless `axes` is empty, `search_gaps` in them.
+    """`trim` the `remaining` rows of each table, and `search_gaps` in them.
 
-    `widest`, of shape (count,), gets the gaps, and `beyond`, of shape (count, n), the flags of those rows.
+    `widest`, of shape (count,), gets the gaps, and `beyond`, of shape (count, n), the flags of those rows. Where LAPACK
+    fails, all of them count as beyond an infinite gap.
     """
-    space, room, positions, direction, is_beyond = scratch
+    dsyev, space, room, positions, matrix, vector, is_beyond = scratch
     for t in range(len(columns)):
         n = 0
         for row in range(remaining.shape[1]):
             positions[n] = row
             n += remaining[t, row]
-        _trim(columns[t], positions[:n], Columns(room.columns, n, floors[t]), h, space, correlations[t])
-        if len(axes):
-            widest[t] = _search_gaps(n, h, fewest, axes[t], space, room, direction, is_beyond)
-            for i in range(n):
-                beyond[t, positions[i]] = is_beyond[i]
+        _trim(columns[t], positions[:n], Columns(room.columns, n, floors[t]), h, space, matrix)
+        failed = _decompose(dsyev, matrix, vector)
+        widest[t] = np.inf if failed else _search_gaps(n, h, fewest, matrix.T, space, room, vector, is_beyond)
+        for i in range(n):
+            beyond[t, positions[i]] = failed or is_beyond[i]
