@@ -13,13 +13,19 @@ from statistics import median
 
 import py_estimators
 from harness.benchmark.fits import REPEATS, TIME_LIMIT, Row, seconds_of
-from harness.benchmark.jobs import FUNCTIONS, matrix
+from harness.benchmark.jobs import FUNCTIONS, SIZES, Shape, matrix
 from r_bridge import RChoice, session
 
 LARGE, SMALLER = (1_000_000, 10), (100_000, 10)
-_FIT = "import numpy, py_estimators; fit = py_estimators.{}(numpy.random.default_rng(0).normal(size=(100, 9)))"
+_FIT = "import numpy, py_estimators; fit = py_estimators.{}(numpy.random.default_rng(0).normal(size={}))"
 _TEST = "; import timeit; print(timeit.timeit(lambda: py_estimators.outlier_test(fit), number=1))"
 COMPILED = ("mcd", "ogk", "robpca", "pursuit_pca", "mrcd", "mm_estimate", "mve", "cov_rob")
+_FIRST_TESTS = (
+    ("mcd", (100, 9), 0.5),
+    ("mcd", (500, 40), 0.7),
+    ("mm_estimate", (500, 40), 1.3),
+    ("mrcd", (140, 2000), 2.6),
+)
 _ONE_THREAD = {"ROBCONFORM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 
@@ -36,7 +42,16 @@ def _time_from_source(name: str) -> float:
     package = Path(py_estimators.__file__).parent
     with tempfile.TemporaryDirectory() as folder:
         shutil.copytree(package, Path(folder, package.name), ignore=shutil.ignore_patterns("*.nbc"))
-        return _python("-P", "-c", _FIT.format(name), PYTHONPATH=folder, NUMBA_CACHE_DIR="")[0]
+        return _python("-P", "-c", _FIT.format(name, SIZES[0]), PYTHONPATH=folder, NUMBA_CACHE_DIR="")[0]
+
+
+def _time_first_test(name: str, shape: Shape, limit: float) -> Row:
+    seconds = median(float(_python("-c", _FIT.format(name, shape) + _TEST)[1]) for _ in range(5))
+    return {
+        "title": f"A first `outlier_test`, of `{name}` at {shape[0]}×{shape[1]:,}",
+        "seconds": seconds,
+        "limit": limit,
+    }
 
 
 def time_start_up() -> list[Row]:
@@ -44,13 +59,12 @@ def time_start_up() -> list[Row]:
     for name in COMPILED:
         seconds, limit = _time_from_source(name), 8 if name == "mcd" else 20
         rows.append({"title": f"The first-ever `{name}`, with compiling", "seconds": seconds, "limit": limit})
-    later = [_python("-c", _FIT.format("mcd"))[0] for _ in range(5)]
-    tests = [float(_python("-c", _FIT.format("mcd") + _TEST)[1]) for _ in range(5)]
+    later = [_python("-c", _FIT.format("mcd", SIZES[0]))[0] for _ in range(5)]
     answers = [_python("-m", "harness", "--help")[0] for _ in range(5)]
     return [
         *rows,
         {"title": "A new process imports and fits", "seconds": median(later), "limit": 0.6},
-        {"title": "Its first `outlier_test`", "seconds": median(tests), "limit": 0.5},
+        *(_time_first_test(*each) for each in _FIRST_TESTS),
         {"title": "`robconform --help`", "seconds": median(answers), "limit": 0.3},
     ]
 
