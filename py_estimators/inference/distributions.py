@@ -156,4 +156,5 @@ def _body_probabilities(last: float) -> Vector:
 
 def _values_beyond(start: float) -> Vector:
     """Values from just above `start` to near the largest double, ever further apart."""
-    return start * np.exp(np.geomspace(1e-3, 650, 2 * _KNOTS))
+    reach = min(650, 709 - np.log(max(start, 1.0)))
+    return start * np.exp(np.geomspace(1e-3, reach, 2 * _KNOTS))
