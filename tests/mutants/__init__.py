@@ -1,0 +1,1 @@
+"""Mutation testing of py_estimators. `tox -e mutants -- --help` shows how to run it."""

@@ -1,0 +1,118 @@
+"""Draw mutants of py_estimators at random, and see whether `validate` or the tests catch them.
+
+A mutant that nothing catches has survived, unless readings.toml says why it changes no answer. The run fails if
+fewer than 95% of the others are caught. Run the same command again to go on, or to give the survivors more time.
+"""
+
+import argparse
+import difflib
+import fnmatch
+import itertools
+import json
+import sys
+import tomllib
+from collections import Counter
+from pathlib import Path
+
+from .copies import ROOT
+from .drawing import draw
+from .survey import Survey
+
+TARGET = 0.95
+COMPILING = 60.0  # seconds of a check's limit, beyond ten times what it takes without the mutant
+READINGS = Path(__file__).with_name("readings.toml")
+CAUGHT = ("validate", "pytest")
+
+
+def trial(survey, mutant, source, seconds):
+    """Run the checks that reach a mutant, for so many of their usual seconds on each side, until one fails."""
+    copy = survey.plain.mutated(survey.folder / "mutant", mutant.file, source)
+    result = {"by": None}
+    for by, known in survey.checks.items():
+        names = survey.checks_for(mutant, by)
+        elapsed = itertools.accumulate((known[name]["seconds"] for name in names), initial=0)
+        chosen = [name for name, before in zip(names, elapsed, strict=False) if before < seconds]
+        limits = {name: COMPILING + 10 * known[name]["seconds"] for name in chosen}
+        result[by] = {"reach it": len(names), "ran": len(limits)}
+        while limits:
+            ended_well, entries = copy.run(patience=600 + 20 * seconds, **survey.job(by, limits))
+            if by == "validate":
+                result["other answers"] = [
+                    name for name in entries if entries[name].get("answer") != known[name]["answer"]
+                ]
+            if ended_well:
+                break
+            # Without a last check, the mutant broke the import. Either way, the plain copy must pass the same.
+            last = next(reversed(entries), next(iter(limits)))
+            if survey.plain.run(**survey.job(by, {last: limits[last]}))[0]:
+                return {"by": by, "check": last if entries else "import"}
+            print(f"Left out, as it also fails without the mutant: {last}", file=sys.stderr)
+            del limits[last]
+    return result
+
+
+def described(mutant, source, mutated):
+    changes = [line for line in difflib.ndiff(source.splitlines(), mutated.splitlines()) if line[0] in "+-"]
+    lines = [f"{line[0]} {line[1:].strip()}" for line in changes]
+    return "\n    ".join([f"{mutant.id} {mutant.file}:{mutant.position[0]}", *lines])
+
+
+def evidence(result):
+    if result["by"]:
+        return result["check"]
+    counts = ", ".join(f"{result[by]['ran']} of the {result[by]['reach it']} {by} checks" for by in CAUGHT)
+    other = result.get("other answers")
+    answers = f"{len(other)} cases' answers differ within tolerance" if other else "no case's answer differs in a bit"
+    return f"passed {counts} that reach it; {answers}"
+
+
+def score(survey, options):
+    readings = tomllib.loads(READINGS.read_text(encoding="utf-8"))
+    kept = survey.folder / f"results-{survey.version}.json"
+    results = json.loads(kept.read_text()) if kept.exists() else {}
+    sources = {file: survey.sources[file] for file in fnmatch.filter(survey.sources, options.files)}
+    counts = Counter()
+    for mutant in draw(sources, options.seed, options.count):
+        mutated, reading = mutant.applied(sources[mutant.file]), readings.get(mutant.id, {})
+        if mutant.id not in results or not (results[mutant.id]["by"] or reading.get("changes")):
+            results[mutant.id] = trial(survey, mutant, mutated, options.seconds)
+            kept.write_text(json.dumps(results))
+        result = results[mutant.id]
+        is_harmless = reading.get("changes", "an answer") != "an answer"
+        outcome = result["by"] or ("changes no answer" if is_harmless else "survived")
+        counts[outcome] += 1
+        print(f"{outcome}: {described(mutant, sources[mutant.file], mutated)}\n    {evidence(result)}", flush=True)
+    caught = sum(counts[by] for by in CAUGHT)
+    print(f"{dict(counts)}\nCaught {caught} of the {caught + counts['survived']} that change an answer.")
+    return caught >= TARGET * (caught + counts["survived"])
+
+
+def list_gaps(survey, options):
+    gaps = [gap for gap in survey.gaps() if fnmatch.fnmatch(gap.file, options.files)]
+    for file, start, end in gaps:
+        text = survey.sources[file].splitlines()[start[0] - 1]
+        shown = text.encode()[start[1] : end[1] if end[0] == start[0] and end > start else None].decode()
+        print(f"{file}:{start[0]}: {'never false: ' * (start == end)}{shown}")
+    print(f"{len(gaps)} of {len(survey.branches)} branches are not reached.")
+
+
+def main():
+    parser = argparse.ArgumentParser("tox -e mutants --", description=__doc__)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--count", type=int, default=200, help="how many mutants")
+    parser.add_argument("--seconds", type=float, default=20, help="of cases, and again of tests, for each mutant")
+    parser.add_argument("--files", default="*", help="mutate only these, such as 'kernels/*'")
+    parser.add_argument("--estimators", nargs="+", default=[], help="use only the cases of these")
+    parser.add_argument("--tests", nargs="+", default=["tests/py_estimators"], help="the files or folders of tests")
+    parser.add_argument("--gaps", action="store_true", help="list the branches that no check reaches, and stop")
+    parser.add_argument("--folder", type=Path, default=ROOT / "build" / "mutants", help="for the copies and results")
+    options = parser.parse_args()
+    survey = Survey(options.folder.absolute(), options.estimators, options.tests)
+    if options.gaps:
+        list_gaps(survey, options)
+    elif not score(survey, options):
+        sys.exit(f"That is below {TARGET:.0%}.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,84 @@
+"""Copies of the project to run checks in: a plain one, one with probes, and one for the mutant in hand."""
+
+import ast
+import contextlib
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from .checks import JOB, LOG
+
+ROOT = Path(__file__).parents[2]
+PACKAGE = "py_estimators"
+PARTS = (PACKAGE, "harness", "r_bridge", "tests", "docs", "README.md", "pyproject.toml")
+
+# Compiled code is sealed with the hash of all the kernels' sources. This renews the seals of a copy's code.
+_RESEAL = """
+import runpy
+cache = runpy.run_path("py_estimators/kernels/cache.py")
+for path in cache["_HERE"].glob("__pycache__/*.nbc"):
+    code = path.read_bytes()[cache["_SEAL_BYTES"]:]
+    path.write_bytes(cache["_seal"](path.name.split(".")[-2], code) + code)
+"""
+
+
+class Copy:
+    def __init__(self, folder):
+        self.folder, self.package = folder, folder / PACKAGE
+
+    def renew(self):
+        """Make it the project as it stands. Compiled kernels are kept, and used if their seals still hold."""
+        for path in [*self.folder.rglob("*.py"), *self.folder.rglob("*.pyc")]:
+            path.unlink()
+        self.folder.mkdir(parents=True, exist_ok=True)
+        for part in map(ROOT.joinpath, PARTS):
+            if part.is_dir():
+                ignore = shutil.ignore_patterns("__pycache__")
+                shutil.copytree(part, self.folder / part.name, ignore=ignore, dirs_exist_ok=True)
+            else:
+                shutil.copy(part, self.folder)
+
+    def mutated(self, folder, file, source):
+        """A copy of this copy with other text in one file. Only kernels that can depend on it will compile anew."""
+        shutil.rmtree(folder, ignore_errors=True)
+        mutant = Copy(shutil.copytree(self.folder, folder))
+        path = mutant.package / file
+        path.write_text(source, encoding="utf-8")
+        for bytecode in path.parent.glob(f"__pycache__/{path.stem}.*.pyc"):
+            bytecode.unlink()
+        if path.parent.name == "kernels":
+            for module in _importers(path):
+                for code in path.parent.glob(f"__pycache__/{module}.*.nbc"):
+                    code.unlink()
+            if any(path.parent.glob("__pycache__/*.nbc")):
+                subprocess.run([sys.executable, "-c", _RESEAL], cwd=folder, check=True)
+        return mutant
+
+    def run(self, patience=None, **job):
+        """Whether the job of `checks.py` ended well, and each check's last entry in the log."""
+        (self.folder / JOB).write_text(json.dumps(job))
+        (self.folder / LOG).write_text("")
+        command, ended_well = [sys.executable, "-m", f"{__package__}.checks"], False
+        environment = os.environ | {"PYTHONPATH": str(self.folder)}
+        with (self.folder / "output.txt").open("w") as output, contextlib.suppress(subprocess.TimeoutExpired):
+            pipes = {"stdout": output, "stderr": output}
+            ended_well = not subprocess.run(
+                command, cwd=self.folder, env=environment, timeout=patience, **pipes
+            ).returncode
+        entries = map(json.loads, (self.folder / LOG).read_text().splitlines())
+        return ended_well, {entry["name"]: entry for entry in entries}
+
+
+def _importers(path):
+    """The names of this module and of those beside it that import it, directly or not."""
+    imports = {
+        each.stem: {node.module for node in ast.walk(ast.parse(each.read_bytes())) if isinstance(node, ast.ImportFrom)}
+        for each in path.parent.glob("*.py")
+    }
+    found = {path.stem}
+    while more := {name for name, imported in imports.items() if imported & found} - found:
+        found |= more
+    return found
