@@ -21,17 +21,18 @@ from .survey import Survey
 TARGET = 0.95
 COMPILING = 60.0  # seconds of a check's limit, beyond ten times what it takes without the mutant
 READINGS = Path(__file__).with_name("readings.toml")
+TESTS = ["tests/py_estimators", "tests/test_docstrings.py"]
 CAUGHT = ("validate", "pytest")
 
 
 def trial(survey, mutant, source, seconds):
     """Run the checks that reach a mutant, for so many of their usual seconds on each side, until one fails."""
-    copy = survey.plain.mutated(survey.folder / "mutant", mutant.file, source)
+    copy = survey.plain.mutated(survey.folder / "mutant", mutant.file, mutant.position[0], source)
     result = {"by": None}
     for by, known in survey.checks.items():
         names = survey.checks_for(mutant, by)
-        elapsed = itertools.accumulate((known[name]["seconds"] for name in names), initial=0)
-        chosen = [name for name, before in zip(names, elapsed, strict=False) if before < seconds]
+        elapsed = itertools.accumulate(known[name]["seconds"] for name in names)
+        chosen = [name for name, after in zip(names, elapsed, strict=True) if after < seconds] or names[:1]
         limits = {name: COMPILING + 10 * known[name]["seconds"] for name in chosen}
         result[by] = {"reach it": len(names), "ran": len(limits)}
         while limits:
@@ -45,7 +46,8 @@ def trial(survey, mutant, source, seconds):
             # Without a last check, the mutant broke the import. Either way, the plain copy must pass the same.
             last = next(reversed(entries), next(iter(limits)))
             if survey.plain.run(**survey.job(by, {last: limits[last]}))[0]:
-                return {"by": by, "check": last if entries else "import"}
+                how = " (a crash or a hang)" * ("seconds" not in entries.get(last, {}))
+                return {"by": by, "check": last + how if entries else "import"}
             print(f"Left out, as it also fails without the mutant: {last}", file=sys.stderr)
             del limits[last]
     return result
@@ -103,7 +105,7 @@ def main():
     parser.add_argument("--seconds", type=float, default=20, help="of cases, and again of tests, for each mutant")
     parser.add_argument("--files", default="*", help="mutate only these, such as 'kernels/*'")
     parser.add_argument("--estimators", nargs="+", default=[], help="use only the cases of these")
-    parser.add_argument("--tests", nargs="+", default=["tests/py_estimators"], help="the files or folders of tests")
+    parser.add_argument("--tests", nargs="+", default=TESTS, help="the files or folders of tests")
     parser.add_argument("--gaps", action="store_true", help="list the branches that no check reaches, and stop")
     parser.add_argument("--folder", type=Path, default=ROOT / "build" / "mutants", help="for the copies and results")
     options = parser.parse_args()

@@ -65,7 +65,7 @@ class _Tests:
 
 def run_tests(limits, files):
     """All tests of these files; or those in `limits`, up to the first that fails."""
-    options = ["-q", "-m", "not browser", "-p", "no:cacheprovider", *(["--exitfirst"] if limits else [])]
+    options = ["-q", "-m", "not browser and not widths", "-p", "no:cacheprovider", *(["--exitfirst"] if limits else [])]
     status = pytest.main([*options, *files], [_Tests(limits)])
     sys.exit(0 if status == pytest.ExitCode.NO_TESTS_COLLECTED else status)
 

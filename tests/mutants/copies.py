@@ -7,6 +7,7 @@ import os
 import shutil
 import subprocess
 import sys
+from collections import defaultdict
 from pathlib import Path
 
 from .checks import JOB, LOG
@@ -14,6 +15,8 @@ from .checks import JOB, LOG
 ROOT = Path(__file__).parents[2]
 PACKAGE = "py_estimators"
 PARTS = (PACKAGE, "harness", "r_bridge", "tests", "docs", "README.md", "pyproject.toml")
+# Their code runs while kernels compile, so every check depends on it, though only the first is seen to reach it.
+COMPILERS = ("simd.py", "jit.py")
 
 # Compiled code is sealed with the hash of all the kernels' sources. This renews the seals of a copy's code.
 _RESEAL = """
@@ -41,8 +44,8 @@ class Copy:
             else:
                 shutil.copy(part, self.folder)
 
-    def mutated(self, folder, file, source):
-        """A copy of this copy with other text in one file. Only kernels that can depend on it will compile anew."""
+    def mutated(self, folder, file, line, source):
+        """A copy of this copy with one line of a file edited. Only kernels that can depend on it will compile anew."""
         shutil.rmtree(folder, ignore_errors=True)
         mutant = Copy(shutil.copytree(self.folder, folder))
         path = mutant.package / file
@@ -50,11 +53,11 @@ class Copy:
         for bytecode in path.parent.glob(f"__pycache__/{path.stem}.*.pyc"):
             bytecode.unlink()
         if path.parent.name == "kernels":
-            for module in _importers(path):
-                for code in path.parent.glob(f"__pycache__/{module}.*.nbc"):
+            stale = _dependents(self.package / file, line)
+            for code in path.parent.glob("__pycache__/*.nbc"):
+                if code.name.split(".")[1] in stale:
                     code.unlink()
-            if any(path.parent.glob("__pycache__/*.nbc")):
-                subprocess.run([sys.executable, "-c", _RESEAL], cwd=folder, check=True)
+            subprocess.run([sys.executable, "-c", _RESEAL], cwd=folder, capture_output=True)
         return mutant
 
     def run(self, patience=None, **job):
@@ -72,13 +75,18 @@ class Copy:
         return ended_well, {entry["name"]: entry for entry in entries}
 
 
-def _importers(path):
-    """The names of this module and of those beside it that import it, directly or not."""
-    imports = {
-        each.stem: {node.module for node in ast.walk(ast.parse(each.read_bytes())) if isinstance(node, ast.ImportFrom)}
-        for each in path.parent.glob("*.py")
-    }
-    found = {path.stem}
-    while more := {name for name, imported in imports.items() if imported & found} - found:
+def _dependents(path, line):
+    """The names that this line of a module defines, and all in the modules beside it that are made from them."""
+    found, uses = set(), defaultdict(set)
+    for module in path.parent.glob("*.py"):
+        for statement in ast.parse(module.read_bytes()).body:
+            names = [node for node in ast.walk(statement) if isinstance(node, ast.Name)]
+            stored = {node.id for node in names if isinstance(node.ctx, ast.Store)}
+            for name in {statement.name} if hasattr(statement, "name") else stored:
+                uses[name] |= {node.id for node in names}
+                first = min(node.lineno for node in (statement, *names))  # that of a decorator
+                if module == path and first <= line <= statement.end_lineno:
+                    found.add(name)
+    while more := {name for name, used in uses.items() if used & found} - found:
         found |= more
-    return found
+    return found if found and path.name not in COMPILERS else set(uses)

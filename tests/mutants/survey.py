@@ -7,11 +7,8 @@ import re
 import sys
 from collections import defaultdict
 
-from .copies import PACKAGE, Copy
+from .copies import COMPILERS, PACKAGE, Copy
 from .probes import instrument
-
-# Their code runs while kernels compile, so every check depends on it, though only the first is seen to reach it.
-COMPILERS = ("kernels/simd.py", "kernels/jit.py")
 
 
 def digest(*paths):
@@ -77,7 +74,7 @@ class Survey:
         """The checks that reach a mutant. Quick ones come first, and those that take other paths through its file."""
         checks, numbers = self.checks[by], self._branches_of(mutant)
         names = dict.fromkeys(name for number in numbers for name in self.reaching[by].get(number, ()))
-        if mutant.file in COMPILERS or not numbers:
+        if mutant.file.removeprefix("kernels/") in COMPILERS or not numbers:
             names = [name for name, entry in checks.items() if entry["reached"]]
         files = {mutant.file, *(self.branches[number].file for number in numbers)}
         nearby = {number for number, branch in enumerate(self.branches) if branch.file in files}
