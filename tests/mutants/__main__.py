@@ -19,7 +19,7 @@ from .drawing import draw
 from .survey import Survey
 
 TARGET = 0.95
-COMPILING = 60.0  # seconds of a check's limit, beyond ten times what it takes without the mutant
+COMPILING = 40.0  # seconds of a check's limit, beyond ten times what it takes without the mutant
 READINGS = Path(__file__).with_name("readings.toml")
 TESTS = ["tests/py_estimators", "tests/test_docstrings.py"]
 CAUGHT = ("validate", "pytest")
@@ -36,7 +36,7 @@ def trial(survey, mutant, source, seconds):
         limits = {name: COMPILING + 10 * known[name]["seconds"] for name in chosen}
         result[by] = {"reach it": len(names), "ran": len(limits)}
         while limits:
-            ended_well, entries = copy.run(patience=600 + 20 * seconds, **survey.job(by, limits))
+            ended_well, entries = copy.run(patience=200 + 10 * seconds, **survey.job(by, limits))
             if by == "validate":
                 result["other answers"] = [
                     name for name in entries if entries[name].get("answer") != known[name]["answer"]

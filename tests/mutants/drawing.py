@@ -4,10 +4,12 @@ Cosmic Ray rewrites source text, so it can mutate kernels and constants. Its own
 command for every mutant, and here that would mean compiling every kernel and running every check.
 """
 
+import ast
 import hashlib
 import re
 from collections import defaultdict
 from dataclasses import dataclass
+from itertools import islice
 
 import parso
 from cosmic_ray.ast import ast_nodes
@@ -58,8 +60,9 @@ def draw(sources, seed, count):
     for file, source in sources.items():
         for mutant in mutants_of(file, source):
             places[mutant.place].append(mutant)
-    drawn = sorted(places, key=lambda place: _shuffled(seed, place))[:count]
-    return [min(places[place], key=lambda mutant: _shuffled(seed, mutant.id)) for place in drawn]
+    order = sorted(places, key=lambda place: _shuffled(seed, place))
+    drawn = (min(places[place], key=lambda mutant: _shuffled(seed, mutant.id)) for place in order)
+    return list(islice((mutant for mutant in drawn if _is_python(mutant.applied(sources[mutant.file]))), count))
 
 
 def mutants_of(file, source):
@@ -68,7 +71,7 @@ def mutants_of(file, source):
     for name, operator in OPERATORS.items():
         found = [(node, index, at) for node in nodes for index, (at, _) in enumerate(operator.mutation_positions(node))]
         for occurrence, (node, index, (line, column)) in enumerate(found):
-            if not _is_annotation(node):
+            if not _is_annotation(node) and not _is_star(node):
                 text = lines[line - 1]
                 place = f"{file}:{text}:{lines[:line].count(text)}:{column}"
                 yield Mutant(file, (line, column), place, name, occurrence, index)
@@ -81,6 +84,19 @@ def _is_annotation(node):
             return True
         node = node.parent
     return False
+
+
+def _is_star(node):
+    """Cosmic Ray takes the star of a signature, or of unpacking, for a product. Any edit of it fails at once."""
+    return node.type == "operator" and node.value in ("*", "**", "/") and node.parent.type not in ("term", "power")
+
+
+def _is_python(source):
+    try:
+        ast.parse(source)
+    except SyntaxError:  # such as `if not x := y`
+        return False
+    return True
 
 
 def _shuffled(*parts):

@@ -76,6 +76,8 @@ class Survey:
         names = dict.fromkeys(name for number in numbers for name in self.reaching[by].get(number, ()))
         if mutant.file.removeprefix("kernels/") in COMPILERS or not numbers:
             names = [name for name, entry in checks.items() if entry["reached"]]
+        # A check that enters no function can still read a signature or a constant.
+        names = [*names, *(name for name, entry in checks.items() if not entry["reached"])]
         files = {mutant.file, *(self.branches[number].file for number in numbers)}
         nearby = {number for number, branch in enumerate(self.branches) if branch.file in files}
         spent, turn = defaultdict(float), {}
