@@ -65,6 +65,7 @@ def _be_quiet() -> None:
 def exercise(name: str) -> set[str]:
     """Use a public name in every way. Returns each kernel that this process now has, with its arguments' types."""
     public = getattr(py_estimators, name)
+    py_estimators.set_threads(2)  # even on one core, since some kernels serve only to share work
     with warnings.catch_warnings(action="ignore"):
         _run_example(public, name)
         if public is RRandom:

@@ -6,6 +6,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import pairwise
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -25,6 +26,7 @@ from py_estimators.covariance.olive_hawkins import olive_hawkins
 from py_estimators.kernels.buffers import Doubles
 
 Fit = TypeVar("Fit")
+Tables = Sequence[Any] | np.ndarray
 
 FEWEST_TABLES = 8  # of a stack
 _CELLS = 60_000  # of a stack, so that its stages find it in the cache
@@ -46,7 +48,7 @@ class StackedFits:
     shape, or irregular in any way, such as by a tied column or a group of outliers that the fit accepts.
     """
 
-    def __init__(self, estimator: Callable[[Any], Any], tables: Sequence[Any] | np.ndarray) -> None:
+    def __init__(self, estimator: Callable[[Any], Any], tables: Tables) -> None:
         self._labels: dict[int, tuple[Labels, Labels]] = {}
         self._stacks: list[_Fitted] = []
         function = partial(estimator)  # which unwraps another partial, such as one with options
@@ -85,7 +87,7 @@ class StackedFits:
             pieces.append((stack.positions[stack.is_final], _without_unit_axis(values)[stack.is_final]))
         return pieces
 
-    def _by_shape(self, tables: Sequence[Any] | np.ndarray) -> list[tuple[Positions, Doubles]]:
+    def _by_shape(self, tables: Tables) -> list[tuple[Positions, Tables]]:
         """The positions and the values of the small tables of each shape."""
         if type(tables) is np.ndarray and tables.dtype == np.float64:
             return [(np.arange(len(tables)), tables)] if is_small(tables.shape[1:]) else []
@@ -97,7 +99,7 @@ class StackedFits:
                     shapes[values.shape][position] = values
                     if columns is not None:
                         self._labels[position] = columns, index
-        return [(np.array(list(same)), np.array(list(same.values()))) for same in shapes.values()]
+        return [(np.array(list(same)), list(same.values())) for same in shapes.values()]
 
 
 def fits_on_demand(estimator: Callable[[Doubles], Fit], tables: list[Doubles]) -> list[Callable[[], Fit]]:
@@ -114,15 +116,17 @@ def is_small(shape: tuple[int, ...]) -> bool:
     return len(shape) == 2 and 1 < shape[0] <= ALL_SEARCHED_UP_TO and 1 < shape[1] <= SMALL
 
 
-def _pieces(positions: Positions, values: Doubles) -> list[tuple[Positions, Doubles]]:
+def _pieces(positions: Positions, tables: Tables) -> list[tuple[Positions, Tables]]:
     """Stacks of even size, and as many for each thread."""
-    workers = threads.get_threads()
-    count = min(math.ceil(values.size / _CELLS / workers) * workers, len(values) // FEWEST_TABLES)
-    return list(zip(np.array_split(positions, count), np.array_split(values, count), strict=True)) if count else []
+    workers, cells = threads.get_threads(), len(tables) * tables[0].size
+    count = min(math.ceil(cells / _CELLS / workers) * workers, len(tables) // FEWEST_TABLES)
+    edges = np.linspace(0, len(tables), count + 1).astype(int)
+    return [(positions[start:stop], tables[start:stop]) for start, stop in pairwise(edges)]
 
 
-def _fit(function: Callable[[Any], Estimate], positions: Positions, values: Doubles) -> _Fitted | None:
+def _fit(function: Callable[[Any], Estimate], positions: Positions, tables: Tables) -> _Fitted | None:
     """Fit a stack, and start again without the tables that it turns away."""
+    values = np.asarray(tables)  # only now, since a copy of all rolling windows at once could fill the memory
     is_regular = np.isfinite(values).all(axis=(1, 2))
     while is_regular.any():
         if not is_regular.all():

@@ -55,7 +55,8 @@ def _filled_offsets(subspace: Subspace, values: Doubles, typical: float) -> tupl
     with np.errstate(over="ignore"):
         offsets = (subspace.offsets(values) / unit).clip(-_FARTHEST, _FARTHEST)
     variances, noise = subspace.eigenvalues / subspace.eigenvalues[0], _noise(subspace, typical / unit)
-    return means_by_factors(offsets, subspace.components, variances, noise), unit
+    signals = np.maximum(variances - noise, 0.0)  # an eigenvalue includes the noise along its component
+    return means_by_factors(offsets, subspace.components, signals, noise), unit
 
 
 def _noise(subspace: Subspace, typical: float) -> float:

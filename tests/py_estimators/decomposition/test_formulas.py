@@ -21,7 +21,7 @@ def test_a_missing_cell_gets_its_mean_under_probabilistic_pca():
     covariance = fit.components * (fit.eigenvalues - noise) @ fit.components.T + noise * np.eye(12)
     weights = np.linalg.solve(covariance[np.ix_(seen, seen)], (row[0] - fit.center)[seen])
     filled = incomplete.filled(fit._subspace(), row, np.sqrt(noise * stats.chi2.median(10)))
-    np.testing.assert_allclose(filled[0] - fit.center, covariance[:, seen] @ weights, atol=0.02)
+    np.testing.assert_allclose(filled[0] - fit.center, covariance[:, seen] @ weights, atol=0.002)
 
 
 def test_incomplete_rows_have_the_orthogonal_distances_of_complete_ones():
