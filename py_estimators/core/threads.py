@@ -75,6 +75,11 @@ def get_threads() -> int:
     return threads
 
 
+def free_threads() -> int:
+    """How many threads `run` would use from here. A task that is itself one of several gets no helpers."""
+    return 1 if getattr(_in_task, "now", False) else get_threads()
+
+
 def piece_size(count: int, cost: float, multiple: int = 1) -> int:
     """How many of `count` items make a piece, given the cost of one."""
     pieces = int(count * cost // PIECE)
@@ -115,7 +120,7 @@ def run(task: Callable[[Item], Result], items: Sequence[Item], cost: float = PIE
     """`task` of each item, on several threads if an item costs enough and this is not already such a task."""
     if len(items) == 1:
         return [task(items[0])]
-    if not items or cost < PIECE or getattr(_in_task, "now", False) or (threads := get_threads()) == 1:
+    if not items or cost < PIECE or (threads := free_threads()) == 1:
         return [task(item) for item in items]
     count = min(threads, len(items))
     shares, results = _shares(len(items), count), {}

@@ -37,7 +37,7 @@ def in_stream_order(
     most, all_starts = threads.piece_size(starts, cost), len(sizes) * starts
     per_group = -(-starts // most)
     numbers = range(len(sizes) * per_group)  # too many to list, in a long search
-    width = threads.get_threads() if threads.piece_size(all_starts, cost) < all_starts else 1
+    width = threads.free_threads() if threads.piece_size(all_starts, cost) < all_starts else 1
     done, confidence = 0, 3 * width  # how many pieces to try at once: it grows while the guesses hold
     while done < len(numbers):
         count = max(min(confidence, _MOST_AHEAD * (width - 1)), 1)
