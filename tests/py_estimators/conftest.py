@@ -3,6 +3,7 @@ import subprocess
 import numpy as np
 import pytest
 
+from py_estimators import set_threads
 from r_bridge import RChoice
 
 
@@ -21,3 +22,10 @@ def in_r(tmp_path):
         return np.fromfile(tmp_path / "answer")
 
     return numbers
+
+
+@pytest.fixture
+def one_thread():
+    set_threads(1)
+    yield
+    set_threads(None)

@@ -165,3 +165,34 @@ def test_whole_results_keep_a_frames_labels():
 def test_robust_pca_names_the_estimators_that_it_takes(estimator):
     with pytest.raises(InputError, match=r"must be MCD\(\)"):
         RobustPCA(estimator=estimator).fit(X)
+
+
+@pytest.mark.parametrize("level", [0, 1])
+def test_a_detectors_level_lies_between_zero_and_one(level):
+    with pytest.raises(InputError, match="level"):
+        OGK(level=level).fit(X)
+
+
+@pytest.mark.filterwarnings("ignore::py_estimators.ExactFitWarning")
+def test_the_precision_is_the_inverse_in_any_units_and_zero_for_a_constant():
+    rows = np.column_stack([X[:, :2] * [1e-6, 1e6], np.ones(len(X))])
+    model = OGK().fit(rows)
+    np.testing.assert_allclose(model.precision_[:2, :2], np.linalg.inv(model.covariance_[:2, :2]))
+    assert not model.precision_[2].any()
+
+
+@pytest.mark.parametrize("as_r", [False, True])
+def test_a_pca_passes_as_r_to_the_detector_inside(as_r):
+    assert RobustPCA(estimator=OGK(), as_r=as_r).fit(X).result_.estimate.options["as_r"] == as_r
+
+
+def test_a_pca_tests_its_fitted_rows_as_such_at_its_quantile():
+    model = classes.ClassicalPCA(2, quantile=0.6).fit(X[:30])
+    flags = outlier_test(model.result_, level=0.4).outliers
+    assert model.predict(X[:30]).tolist() == np.where(flags, -1, 1).tolist()
+    assert (flags != model.result_.project(X[:30]).outliers).any()
+
+
+def test_a_support_fraction_is_at_most_one():
+    with pytest.raises(InputError, match="support_fraction"):
+        MCD(support_fraction=1.5).fit(X)

@@ -63,3 +63,12 @@ def test_a_search_that_fails_says_so_and_bad_options_are_refused():
     for options in ({"gamma": 2}, {"normalize": "Kaiser"}, {"full": 1}):
         with pytest.raises(InputError, match=next(iter(options))):
             oblimin(LOADINGS, **options)
+
+
+@pytest.mark.filterwarnings("error")
+def test_oblimin_warns_only_of_the_matrices_that_fail():
+    assert oblimin(LOADINGS, gamma=-100).shape == LOADINGS.shape
+    with pytest.warns(RuntimeWarning, match=r"distinct components\. Try normalize=True"):
+        oblimin(LOADINGS / 10, as_r=True)
+    with pytest.warns(RuntimeWarning, match="for 1 of the 3 matrices"):
+        oblimin([LOADINGS, LOADINGS / 10, LOADINGS], as_r=True)
