@@ -103,7 +103,8 @@ def robpca(
     rotation, quantile
         As in `pca`.
     as_r : bool, default False
-        Whether to give R's numbers, with the signs that R gives the components, even where outliers mislead R.
+        Whether to give R's numbers, even where outliers mislead R. The components then have R's signs, except where
+        rounding decides them in R.
 
     Returns
     -------
