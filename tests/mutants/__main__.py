@@ -9,9 +9,12 @@ import difflib
 import fnmatch
 import itertools
 import json
+import os
 import sys
+import tempfile
 import tomllib
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from .copies import ROOT
@@ -25,9 +28,10 @@ TESTS = ["tests/py_estimators", "tests/test_docstrings.py"]
 CAUGHT = ("validate", "pytest")
 
 
-def trial(survey, mutant, source, seconds):
+def trial(survey, mutant, seconds, folder):
     """Run the checks that reach a mutant, for so many of their usual seconds on each side, until one fails."""
-    copy = survey.plain.mutated(survey.folder / "mutant", mutant.file, mutant.position[0], source)
+    source = mutant.applied(survey.sources[mutant.file])
+    copy = survey.plain.mutated(folder / "mutant", mutant.file, mutant.position[0], source)
     result = {"by": None}
     for by, known in survey.checks.items():
         names = survey.checks_for(mutant, by)
@@ -45,7 +49,7 @@ def trial(survey, mutant, source, seconds):
                 break
             # Without a last check, the mutant broke the import. Either way, the plain copy must pass the same.
             last = next(reversed(entries), next(iter(limits)))
-            if survey.plain.run(**survey.job(by, {last: limits[last]}))[0]:
+            if survey.plain.copied(folder / "plain").run(**survey.job(by, {last: limits[last]}))[0]:
                 how = " (a crash or a hang)" * ("seconds" not in entries.get(last, {}))
                 return {"by": by, "check": last + how if entries else "import"}
             print(f"Left out, as it also fails without the mutant: {last}", file=sys.stderr)
@@ -53,7 +57,20 @@ def trial(survey, mutant, source, seconds):
     return result
 
 
-def described(mutant, source, mutated):
+def result_of(survey, mutant, seconds, is_read):
+    """The result of a mutant's trial. It is kept, and tried again only if it survived and has no reading."""
+    kept = survey.folder / f"results-{survey.version}" / f"{mutant.id}.json"
+    result = json.loads(kept.read_text()) if kept.exists() else None
+    if result is None or not (result["by"] or is_read):
+        with tempfile.TemporaryDirectory(dir=survey.folder) as folder:
+            result = trial(survey, mutant, seconds, Path(folder))
+        kept.parent.mkdir(exist_ok=True)
+        kept.write_text(json.dumps(result))
+    return result
+
+
+def described(mutant, source):
+    mutated = mutant.applied(source)
     changes = [line for line in difflib.ndiff(source.splitlines(), mutated.splitlines()) if line[0] in "+-"]
     lines = [f"{line[0]} {line[1:].strip()}" for line in changes]
     return "\n    ".join([f"{mutant.id} {mutant.file}:{mutant.position[0]}", *lines])
@@ -70,20 +87,15 @@ def evidence(result):
 
 def score(survey, options):
     readings = tomllib.loads(READINGS.read_text(encoding="utf-8"))
-    kept = survey.folder / f"results-{survey.version}.json"
-    results = json.loads(kept.read_text()) if kept.exists() else {}
     sources = {file: survey.sources[file] for file in fnmatch.filter(survey.sources, options.files)}
+    mutants = draw(sources, options.seed, options.count)
     counts = Counter()
-    for mutant in draw(sources, options.seed, options.count):
-        mutated, reading = mutant.applied(sources[mutant.file]), readings.get(mutant.id, {})
-        if mutant.id not in results or not (results[mutant.id]["by"] or reading.get("changes")):
-            results[mutant.id] = trial(survey, mutant, mutated, options.seconds)
-            kept.write_text(json.dumps(results))
-        result = results[mutant.id]
-        is_harmless = reading.get("changes", "an answer") != "an answer"
-        outcome = result["by"] or ("changes no answer" if is_harmless else "survived")
-        counts[outcome] += 1
-        print(f"{outcome}: {described(mutant, sources[mutant.file], mutated)}\n    {evidence(result)}", flush=True)
+    with ThreadPoolExecutor(options.jobs) as pool:
+        results = pool.map(lambda mutant: result_of(survey, mutant, options.seconds, mutant.id in readings), mutants)
+        for mutant, result in zip(mutants, results, strict=True):
+            outcome = result["by"] or ("changes no answer" if mutant.id in readings else "survived")
+            counts[outcome] += 1
+            print(f"{outcome}: {described(mutant, sources[mutant.file])}\n    {evidence(result)}", flush=True)
     caught = sum(counts[by] for by in CAUGHT)
     print(f"{dict(counts)}\nCaught {caught} of the {caught + counts['survived']} that change an answer.")
     return caught >= TARGET * (caught + counts["survived"])
@@ -103,6 +115,7 @@ def main():
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--count", type=int, default=200, help="how many mutants")
     parser.add_argument("--seconds", type=float, default=20, help="of cases, and again of tests, for each mutant")
+    parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="how many mutants to try at once")
     parser.add_argument("--files", default="*", help="mutate only these, such as 'kernels/*'")
     parser.add_argument("--estimators", nargs="+", default=[], help="use only the cases of these")
     parser.add_argument("--tests", nargs="+", default=TESTS, help="the files or folders of tests")

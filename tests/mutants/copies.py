@@ -1,4 +1,4 @@
-"""Copies of the project to run checks in: a plain one, one with probes, and one for the mutant in hand."""
+"""Copies of the project to run checks in: a plain one, one with probes, and one for each mutant in hand."""
 
 import ast
 import contextlib
@@ -44,10 +44,14 @@ class Copy:
             else:
                 shutil.copy(part, self.folder)
 
+    def copied(self, folder):
+        """A copy of this copy, compiled kernels included. A copy can run only one job at a time."""
+        shutil.rmtree(folder, ignore_errors=True)
+        return Copy(shutil.copytree(self.folder, folder))
+
     def mutated(self, folder, file, line, source):
         """A copy of this copy with one line of a file edited. Only kernels that can depend on it will compile anew."""
-        shutil.rmtree(folder, ignore_errors=True)
-        mutant = Copy(shutil.copytree(self.folder, folder))
+        mutant = self.copied(folder)
         path = mutant.package / file
         path.write_text(source, encoding="utf-8")
         for bytecode in path.parent.glob(f"__pycache__/{path.stem}.*.pyc"):
