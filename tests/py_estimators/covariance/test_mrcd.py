@@ -268,3 +268,17 @@ def test_many_rows_keep_the_cutoff_of_r():
 def test_bad_input_is_refused_with_its_cause(X, options, message):
     with pytest.raises(InputError, match=message):
         mrcd(X, **options)
+
+
+@pytest.mark.parametrize(("rho", "far"), [(1e-8, 1e6), (0.5, 1e10)])
+def test_a_subset_is_refused_by_its_condition_number_and_not_by_its_size(rho, far):
+    """The smallest variance of a wide fit is rho, and one value of a row makes the largest about its square over n."""
+
+    def fit(value):
+        X = RRandom(1).rnorm((10, 20))
+        X[0, 1] = value
+        return mrcd(X, alpha=1, rho=rho)
+
+    assert fit(far / 10).covariance[1, 1] == pytest.approx((1 - rho) * (far / 10) ** 2 / 10, rel=1e-3)
+    with pytest.raises(InputError, match="column 1 so extreme"):
+        fit(10 * far)

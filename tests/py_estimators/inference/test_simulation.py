@@ -78,7 +78,8 @@ def standard(rows):
 
 @pytest.mark.parametrize(
     ("n", "missing", "count"),
-    [(500, (), 80), (500, (0.1,) * 5, 48), (20, (0.1,) * 5, 600), (25_000, (0.1,) * 5, 2), (900, (), 45)],
+    [(500, (), 80), (900, (), 45)]
+    + [(n, (0.1,) * 5, count) for n, count in ((20, 600), (233, 104), (500, 48), (25_000, 2))],
 )
 def test_a_simulation_has_its_samples_and_three_new_rows_for_each_fitted_one(n, missing, count):
     fitted, new, weights = simulation.simulate(standard, n, Population((1.0,) * 5, missing=missing))

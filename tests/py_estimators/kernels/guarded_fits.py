@@ -60,10 +60,41 @@ def fits():
     yield pe.ogk(data(515, 3)).covariance
     yield pe.stahel_donoho(data(515, 2)).covariance
     yield from draws(pe.RRandom(1))
+    yield from rare_paths()
+
+
+def rare_paths():
+    """Even counts, ties, singular starts and far rows take other branches of the same kernels."""
+    smooth = data(32, 3)
+    levels = np.random.default_rng(1).integers(0, 4, (48, 3)).astype(float)
+    far = np.vstack([smooth, 1e200 * data(4, 3)])
+    for X in (smooth, levels, far):
+        for method in (pe.mcd, pe.mve, pe.cov_rob, pe.s_estimate, pe.m_estimate):
+            yield method(X, nsamp=20).covariance
+        for method in ("bisquare", "rocke"):
+            yield pe.s_estimate(X, method=method, nsamp=20).covariance
+        for method in (pe.ogk, pe.olive_hawkins, pe.mrcd):
+            yield method(X).covariance
+        yield pe.spearman(X).correlation
+        yield pe.qn(X[:, 0])
+    for X in (smooth, levels):
+        yield pe.mcd(X[:14], nsamp="exact").covariance
+        yield pe.cov_rob(X[:14], nsamp="exact").covariance
+        yield pe.s_estimate(X, nsamp=20, as_r=True).covariance
+        yield pe.spherical_pca(X).eigenvalues
+        for scale in ("mad", "sd"):
+            yield pe.pursuit_pca(X, scale=scale).eigenvalues
+    yield pe.mcd(np.where(np.eye(32, 3) + np.eye(32, 3, 1), np.nan, smooth), nsamp=20, missing="use").covariance
+    yield pe.mcd(np.column_stack([smooth, smooth.sum(axis=1)]), nsamp=20, as_r=True).center  # an exact fit
+    yield pe.spearman(1 + 1e-13 * smooth).correlation  # values that differ in their last bits
+    yield pe.ogk(data(600, 3).round()).covariance
+    yield pe.pursuit_pca(data(204, 3), k=1).eigenvalues
 
 
 def draws(rng):
     yield from (rng.runif(701), rng.rnorm(5), rng.rexp(5), rng.rgamma(5, 2), rng.rt(5, 3), rng.rbinom(5, 90, 0.4))
+    yield from (rng.runif(5, [0, 1], [2, 3, 4]), rng.rnorm(5, [0, 1], [1, 0]), rng.rgamma(50, [0.5, 5, 20]))
+    yield rng.rbinom(50, [5, 90, 900], [0.1, 0.9])
     for replace in (False, True):
         yield rng.sample(9, 9, replace=replace)
         for n in (9, 301):
@@ -132,7 +163,8 @@ def every_kernel():
 
 if __name__ == "__main__":
     pe.set_threads(2)
-    warnings.simplefilter("ignore", pe.TwoPopulationsWarning)
+    for expected in (pe.TwoPopulationsWarning, pe.ExactFitWarning):
+        warnings.simplefilter("ignore", expected)
     reached, results = set(), []
     for filling in FILLINGS:
         Kernel.__call__ = guarded_call(filling, reached)
