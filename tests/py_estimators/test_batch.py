@@ -144,6 +144,12 @@ def test_polars_groups_are_those_of_pandas():
     np.testing.assert_allclose(centers, FRAME.groupby(["site", (FRAME.x > 0).to_numpy()]).mean())
 
 
+@pytest.mark.parametrize("library", ["__main__", "xarray"])
+def test_another_librarys_groupby_is_not_taken_for_that_of_polars(library):
+    tables = type("GroupBy", (dict,), {"__module__": library})(first=STACK[0], second=STACK[1])
+    assert list(fit_each(pearson, tables).groups) == ["first", "second"]
+
+
 def test_a_missing_polars_key_is_a_group():
     frame = pl.from_pandas(FRAME.assign(site=FRAME.site.map({30: "b", 20: "a"})))
     assert [len(fit.used) for fit in fit_each(ogk, frame.group_by("site"))] == [30, 40, 20]

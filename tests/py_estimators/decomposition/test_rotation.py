@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from py_estimators import InputError, classical_pca, oblimin, principal_loadings, promax, varimax
+from py_estimators.decomposition import gradient_projection
 
 PATTERN = np.repeat(np.diag([0.9, 0.8, 0.7]), 3, axis=0)
 CORRELATIONS = np.array([[1, 0.5, 0.2], [0.5, 1, 0.3], [0.2, 0.3, 1]])
@@ -72,3 +73,12 @@ def test_oblimin_warns_only_of_the_matrices_that_fail():
         oblimin(LOADINGS / 10, as_r=True)
     with pytest.warns(RuntimeWarning, match="for 1 of the 3 matrices"):
         oblimin([LOADINGS, LOADINGS / 10, LOADINGS], as_r=True)
+
+
+@pytest.mark.parametrize(("move", "curvature", "step"), [(1, 4, 0.25), (1, -4, 0.25), (1, 0, 3), (0, 4, 3)])
+def test_a_step_is_the_inverse_of_the_curvature_or_else_stays(move, curvature, step):
+    before, after = (
+        gradient_projection._State(axes, curvature * axes, np.zeros(1))
+        for axes in (np.zeros((1, 2, 2)), np.full((1, 2, 2), move))
+    )
+    assert gradient_projection._barzilai_borwein(before, after, np.array([3.0])) == [step]

@@ -20,3 +20,8 @@ def test_the_eigenvalues_are_the_squared_mads_of_the_scores(spectra):
 def test_a_centre_on_a_row_is_found(as_r):
     result = spherical_pca([[0, 0], [2, 0], [-1, 2], [-1, -1]], as_r=as_r)
     assert result.center.tolist() == [0, 0] and ("never ends" in result.summary()) == as_r
+
+
+@pytest.mark.parametrize("as_r", [False, True])
+def test_only_rs_form_says_that_it_depends_on_the_unit(hbk, as_r):
+    assert any("depend on the data's unit" in note for note in spherical_pca(hbk, as_r=as_r).notes) == as_r
