@@ -225,7 +225,7 @@ def refine_m(
 ) -> int:
     """Reweight from the distances in `space` at a fixed scale, until the mean loss falls by no more than `least_fall`.
 
-    Returns the rounds taken, or 0 if they did not lower the loss. The last weights stay in `space`.
+    Returns the rounds taken, or 0 if the loss rose by more than that. The last weights stay in `space`.
     """
     initial = loss = mean_loss(space.distances, data.n, precision)[0]
     done, fall = 0, np.inf
@@ -234,4 +234,5 @@ def refine_m(
             return 0
         previous, loss = loss, mean_loss(space.distances, data.n, precision)[0]
         done, fall = done + 1, previous - loss
-    return done if loss <= initial else 0
+    # An S-estimate that weights p + 1 rows is already a solution, and rounding alone moves its loss.
+    return done if loss <= initial + least_fall else 0

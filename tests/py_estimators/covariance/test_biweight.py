@@ -114,3 +114,10 @@ def test_the_deterministic_search_draws_nothing():
     rng = RRandom(1)
     s_estimate(contaminated(50, 2), nsamp="deterministic", seed=rng)
     np.testing.assert_array_equal(rng.state, RRandom(1).state)
+
+
+def test_an_s_estimate_that_already_solves_the_mm_equations_takes_one_round_as_in_r():
+    """With weight on p + 1 rows only, a round changes the loss by rounding error of either sign."""
+    fits = [mm_estimate(RRandom(seed).rnorm((9, 4))) for seed in range(40)]
+    solved = [fit for fit in fits if np.count_nonzero(fit.weights) == 5]
+    assert len(solved) >= 10 and {fit.iterations for fit in solved} == {1}
