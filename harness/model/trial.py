@@ -78,14 +78,14 @@ class Trial:
         case = self.case_with(**options)
         return replace(self, case=case, candidate_outcome=self.candidate.run(case))
 
-    def nudged_answers(self) -> Iterator[Fields]:
+    def nudged_answers(self, copies: int = NUDGES) -> Iterator[Fields]:
         """The reference's answers when each nonzero value moves by at most one unit in its last place.
 
         In every second copy, equal values stay equal.
         """
         data, time_limit = self.case.data, 3 + 10 * self.reference_outcome.seconds
         ranks = np.column_stack([np.unique(column, return_inverse=True)[1] for column in data.values.T])
-        for number in range(NUDGES):
+        for number in range(copies):
             steps = np.random.RandomState(number).randint(-1, 2, data.values.shape)  # NumPy keeps this stream fixed
             if number % 2:
                 steps = np.take_along_axis(steps, ranks, axis=0)

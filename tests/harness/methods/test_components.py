@@ -1,10 +1,15 @@
 """No tolerance or equivalent problem of the PCA methods excuses a planted fault."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from harness.judging.judge import judge
 from harness.methods import method_named
+from harness.methods.components.common import other_case
+from harness.methods.components.robpca import UNSTEADY_SIGNS
+from harness.model.trial import Trial
 from harness.model.verdicts import Verdict
 from harness.sides import LiveR, Ours
 from py_estimators.decomposition import flags, pursuit, result, span, wide
@@ -45,6 +50,21 @@ def test_as_many_outliers_as_h_leaves_out_are_set_aside_where_they_inflate_rs_fi
     cases = [case for case in method_named("robpca").own_cases(samples) if "five-of-30" in case.id]
     judgements = [judge(case, Ours(), LiveR()) for case in cases[:6]]
     assert all(each.passes for each in judgements) and any("group" in each.departures for each in judgements)
+
+
+def test_a_sign_is_excused_only_if_rounding_changes_it_in_r(samples):
+    whole = next(case for case in method_named("robpca").own_cases(samples) if "five-of-30/5/times-0.1" in case.id)
+    trial = Trial.run(other_case(whole, whole.data.values[5:], "part", as_r=True), Ours(), LiveR())
+    of_r = trial.reference_fields
+    unsteady = next(each["signs"] for each in trial.nudged_answers(300) if (each["signs"] != of_r["signs"]).any())
+
+    def excuse(**fields):
+        outcome = replace(trial.candidate_outcome, fields=trial.candidate_fields | fields)
+        return UNSTEADY_SIGNS.demonstrate(replace(trial, candidate_outcome=outcome))
+
+    assert excuse(signs=unsteady)
+    assert not excuse(signs=-of_r["signs"])
+    assert not excuse(signs=unsteady, eigenvalues=1.0001 * of_r["eigenvalues"])
 
 
 def test_components_may_have_either_sign(samples, monkeypatch):
