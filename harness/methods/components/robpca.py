@@ -8,7 +8,6 @@ import numpy as np
 
 from harness.evidence.equivalents import NEAR_SINGULAR, Equivalent, of_twin
 from harness.evidence.formulas import subset_size
-from harness.evidence.known import KnownDifference
 from harness.evidence.reduced import GROUP, RELATIONS, TIED_COLUMNS
 from harness.methods import method_named
 from harness.methods.components.common import (
@@ -73,30 +72,6 @@ def _as_pca_of_mcd(trial: Trial) -> Iterator[Equivalent]:
     )
 
 
-def _unsteady_signs(trial: Trial) -> str | None:
-    if [difference.name for difference in trial.failing] != ["signs"]:
-        return None
-    ours = trial.candidate_fields["signs"]
-    unexplained = ours != trial.reference_fields["signs"]
-    names = " and ".join(f"PC{number + 1}" for number in np.flatnonzero(unexplained))
-    for answer in trial.nudged_answers(_COPIES_FOR_SIGNS):
-        if np.shape(answer.get("signs")) == ours.shape:
-            unexplained &= answer["signs"] != ours
-        if not unexplained.any():
-            return f"Only the sign of {names} differs, and R gives ours once the data change in their last bit."
-    return None
-
-
-_COPIES_FOR_SIGNS = 300  # R may change a sign on only one copy in 60
-UNSTEADY_SIGNS = KnownDifference(
-    "unsteady_signs",
-    "ROBPCA's signs in R are those of a chain of singular value decompositions, in which rounding can change them.",
-    f"only signs differ, and R gives each of ours on one of up to {_COPIES_FOR_SIGNS} copies of the data changed by "
-    "one unit in the last place.",
-    _unsteady_signs,
-)
-
-
 class Robpca(Components):
     name = "robpca"
     title = "ROBPCA"
@@ -104,7 +79,6 @@ class Robpca(Components):
     usual_on = ("wide",)
     usual_options = {}
     fields = (*Components.fields, Field("signs", "k", Unit.DISCRETE, "components"))
-    known_differences = (UNSTEADY_SIGNS, *Components.known_differences)
     departures = (
         *FOR_WIDE_DATA,
         ROBUST_SCALE,

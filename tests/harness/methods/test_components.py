@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from harness.evidence.rounding import ROUNDING_DECIDES
 from harness.judging.judge import judge
 from harness.methods import method_named
 from harness.methods.components.common import other_case
-from harness.methods.components.robpca import UNSTEADY_SIGNS
 from harness.model.trial import Trial
 from harness.model.verdicts import Verdict
 from harness.sides import LiveR, Ours
@@ -60,7 +60,7 @@ def test_a_sign_is_excused_only_if_rounding_changes_it_in_r(samples):
 
     def excuse(**fields):
         outcome = replace(trial.candidate_outcome, fields=trial.candidate_fields | fields)
-        return UNSTEADY_SIGNS.demonstrate(replace(trial, candidate_outcome=outcome))
+        return ROUNDING_DECIDES.demonstrate(replace(trial, candidate_outcome=outcome))
 
     assert excuse(signs=unsteady)
     assert not excuse(signs=-of_r["signs"])
