@@ -82,8 +82,13 @@ def is_rounding_noise(trial: Trial, read: Reader) -> bool:
     """Whether R's answer is itself made of rounding error, as on a singular matrix, wherever the candidate differs.
 
     Tied and typed values stay as they are, so a port that treats a tie or a threshold otherwise is not let off.
+    A far outlier may move even if it is typed, since any sum with it rounds the other values.
     """
-    if not any(_is_computed(values).any() for values in trial.case.data.call.numbers()):
+    return any(_moves_with(may_move, trial, read) for may_move in (_is_computed, _is_far))
+
+
+def _moves_with(may_move: Mask, trial: Trial, read: Reader) -> bool:
+    if not any(may_move(values).any() for values in trial.case.data.call.numbers()):
         return False
     if trial.failing:
         names = [each.name for each in trial.failing]
@@ -91,7 +96,7 @@ def is_rounding_noise(trial: Trial, read: Reader) -> bool:
     else:  # the candidate refuses
         names, errors = list(trial.reference_fields), None
     largest = np.zeros(len(names))
-    for number, movement in enumerate(_movements(trial, names, read, _is_computed), start=1):
+    for number, movement in enumerate(_movements(trial, names, read, may_move), start=1):
         largest = np.maximum(largest, movement)
         if number == NUDGES // 2 and largest.max(initial=0) <= STEADY:
             return False
@@ -111,9 +116,23 @@ def _is_computed(X: np.ndarray) -> np.ndarray:
     with np.errstate(all="ignore"):
         scaled = X * 10.0 ** (TYPED_DIGITS - 1 - np.floor(np.log10(np.abs(X))))
         is_long = np.abs(scaled - np.round(scaled)) > 1e-3
-    columns = X.reshape(len(X), -1).T if X.size else ()
-    counts = [np.unique(column, return_inverse=True, return_counts=True)[1:] for column in columns]
-    return is_long & np.transpose([count[place] == 1 for place, count in counts]).astype(bool).reshape(X.shape)
+    return is_long & _is_untied(X)
+
+
+def _is_far(X: np.ndarray) -> np.ndarray:
+    """The cells that occur once in their column, and whose last bit is not negligible beside its typical value."""
+    with np.errstate(all="ignore"):
+        is_far = [np.spacing(np.abs(column)) > STEADY * np.median(_sizes([column])) for column in _columns(X)]
+    return np.transpose(is_far).astype(bool).reshape(X.shape) & _is_nonzero(X) & _is_untied(X)
+
+
+def _columns(X: np.ndarray) -> Iterable[np.ndarray]:
+    return X.reshape(len(X), -1).T if X.size else ()
+
+
+def _is_untied(X: np.ndarray) -> np.ndarray:
+    counts = [np.unique(column, return_inverse=True, return_counts=True)[1:] for column in _columns(X)]
+    return np.transpose([count[place] == 1 for place, count in counts]).astype(bool).reshape(X.shape)
 
 
 def _movements(trial: Trial, names: list[str], read: Reader, may_move: Mask) -> Iterator[np.ndarray]:

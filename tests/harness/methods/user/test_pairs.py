@@ -272,3 +272,11 @@ def test_a_recording_of_a_narrow_match_allows_for_rounding_as_r_does(project):
     inverse = LiveR().run(method.case(Dataset("data", data), pair["options"])).fields["value"]
     assert compare(data, candidate=lambda X: inverse * (1 + 5e-11), **pair, record="r.zip").conforms
     assert compare(data, candidate=lambda X: inverse * (1 + 2e-10), **pair, recording="r.zip").conforms
+
+
+@pytest.mark.parametrize(("error", "verdict"), [(1e-5, "not_run"), (0.1, "mismatch")])
+def test_the_last_bit_of_a_far_outlier_excuses_only_as_much_as_it_moves_r(error, verdict):
+    """Doubles near 1e12 are 1e-4 apart."""
+    data = np.vstack([X, np.full(3, 1e12)])
+    comparison = check("X[31, ] - 1e12 + 1", lambda X: X[30] - 1e12 + 1 + error, data)
+    assert case_of(comparison)["verdict"] == verdict
