@@ -82,12 +82,13 @@ def is_rounding_noise(trial: Trial, read: Reader) -> bool:
     """Whether R's answer is itself made of rounding error, as on a singular matrix, wherever the candidate differs.
 
     Tied and typed values stay as they are, so a port that treats a tie or a threshold otherwise is not let off.
-    A far outlier may move even if it is typed, since any sum with it rounds the other values.
+    A far outlier may move even if it is typed, since any sum with it rounds the other values. But if R then moves far,
+    the value may be a code that R looks for, such as 999999999 for a missing one.
     """
-    return any(_moves_with(may_move, trial, read) for may_move in (_is_computed, _is_far))
+    return _moves_with(_is_computed, trial, read) or _moves_with(_is_far, trial, read, at_most=NOISE)
 
 
-def _moves_with(may_move: Mask, trial: Trial, read: Reader) -> bool:
+def _moves_with(may_move: Mask, trial: Trial, read: Reader, at_most: float = np.inf) -> bool:
     if not any(may_move(values).any() for values in trial.case.data.call.numbers()):
         return False
     if trial.failing:
@@ -98,6 +99,8 @@ def _moves_with(may_move: Mask, trial: Trial, read: Reader) -> bool:
     largest = np.zeros(len(names))
     for number, movement in enumerate(_movements(trial, names, read, may_move), start=1):
         largest = np.maximum(largest, movement)
+        if largest.max(initial=0) > at_most:
+            return False
         if number == NUDGES // 2 and largest.max(initial=0) <= STEADY:
             return False
     if errors is None:

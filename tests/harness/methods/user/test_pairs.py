@@ -278,5 +278,12 @@ def test_a_recording_of_a_narrow_match_allows_for_rounding_as_r_does(project):
 def test_the_last_bit_of_a_far_outlier_excuses_only_as_much_as_it_moves_r(error, verdict):
     """Doubles near 1e12 are 1e-4 apart."""
     data = np.vstack([X, np.full(3, 1e12)])
-    comparison = check("X[31, ] - 1e12 + 1", lambda X: X[30] - 1e12 + 1 + error, data)
+    comparison = check("(X[31, ] - 1e12) / 100 + 1", lambda X: (X[30] - 1e12) / 100 + 1 + error, data)
     assert case_of(comparison)["verdict"] == verdict
+
+
+@pytest.mark.parametrize(("name", "port"), [("mean", np.mean), ("median", np.median)])
+def test_a_port_that_forgets_a_far_code_for_missing_values_is_a_mismatch(name, port):
+    data = np.vstack([X, np.full(3, 999_999_999.0)])
+    comparison = check(f"{name}(X[X != 999999999])", lambda X: port(X), data)
+    assert case_of(comparison)["verdict"] == "mismatch"
